@@ -1,0 +1,1 @@
+"""Receives OTLP, checks obligations, and stores and shows the results."""

@@ -1,0 +1,1 @@
+"""Destinations for traces and findings, and the delivery loop that they share."""

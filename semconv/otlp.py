@@ -1,0 +1,69 @@
+"""OTLP messages: the three signals, and attribute values as plain Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+
+Signal: TypeAlias = Literal["traces", "logs", "metrics"]
+Export: TypeAlias = (
+    ExportTraceServiceRequest | ExportLogsServiceRequest | ExportMetricsServiceRequest
+)
+
+EXPORTS: dict[Signal, type[Export]] = {
+    "traces": ExportTraceServiceRequest,
+    "logs": ExportLogsServiceRequest,
+    "metrics": ExportMetricsServiceRequest,
+}
+_SIGNALS = {export: signal for signal, export in EXPORTS.items()}
+_INT64 = range(-(2**63), 2**63)
+
+
+def signal_of(export: Export) -> Signal:
+    return _SIGNALS[type(export)]
+
+
+def read_value(value: AnyValue) -> Any:
+    if text := value.string_value:  # the common case, and much cheaper than WhichOneof
+        return text
+    match value.WhichOneof("value"):
+        case "array_value":
+            return [read_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return read_attributes(value.kvlist_value.values)
+        case None:
+            return None
+        case scalar:
+            return getattr(value, scalar)
+
+
+def read_attributes(attributes: Iterable[KeyValue]) -> dict[str, Any]:
+    return {attribute.key: read_value(attribute.value) for attribute in attributes}
+
+
+def write_value(value: Any) -> AnyValue:
+    match value:
+        case None:
+            return AnyValue()
+        case bool():
+            return AnyValue(bool_value=value)
+        case int() if value in _INT64:
+            return AnyValue(int_value=value)
+        case float():
+            return AnyValue(double_value=value)
+        case bytes():
+            return AnyValue(bytes_value=value)
+        case Mapping():
+            return AnyValue(kvlist_value={"values": write_attributes(value)})
+        case list() | tuple():
+            return AnyValue(array_value={"values": [write_value(item) for item in value]})
+    return AnyValue(string_value=str(value))
+
+
+def write_attributes(attributes: Mapping[str, Any]) -> list[KeyValue]:
+    return [KeyValue(key=key, value=write_value(value)) for key, value in attributes.items()]
