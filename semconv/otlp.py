@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 
 Signal: TypeAlias = Literal["traces", "logs", "metrics"]
 Export: TypeAlias = (
@@ -59,9 +59,9 @@ def write_value(value: Any) -> AnyValue:
         case bytes():
             return AnyValue(bytes_value=value)
         case Mapping():
-            return AnyValue(kvlist_value={"values": write_attributes(value)})
+            return AnyValue(kvlist_value=KeyValueList(values=write_attributes(value)))
         case list() | tuple():
-            return AnyValue(array_value={"values": [write_value(item) for item in value]})
+            return AnyValue(array_value=ArrayValue(values=map(write_value, value)))
     return AnyValue(string_value=str(value))
 
 

@@ -1,0 +1,41 @@
+"""Names that stand outside the schema's fields. A field declares its own name, in `events.py`."""
+
+SCHEMA_URL = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev"
+SCOPE = "checkrein"
+
+SERVICE_NAME = "service.name"
+SERVICE_VERSION = "service.version"
+HOST_NAME = "host.name"
+EVENT_NAME = "event.name"
+ERROR_TYPE = "error.type"
+OPERATION = "gen_ai.operation.name"
+CONVERSATION_ID = "gen_ai.conversation.id"
+INPUT_MESSAGES = "gen_ai.input.messages"
+OUTPUT_MESSAGES = "gen_ai.output.messages"
+FINISH_REASONS = "gen_ai.response.finish_reasons"
+EVALUATION_EVENT = "gen_ai.evaluation.result"
+INFERENCE_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+
+EVENT_ID = "checkrein.event.id"
+INVOCATION_ID = "checkrein.invocation.id"
+# On the resource.
+WIRE_VERSION = "checkrein.wire.version"
+# On a log record, which has no end time of its own.
+END_TIME = "checkrein.end_time_unix_nano"
+
+# The version of the `checkrein.*` attributes. Journals and remote relays outlive a release.
+CURRENT_WIRE_VERSION = 1
+
+# Older spellings that instrumentations still emit, and what they are called now.
+RENAMED = {
+    "gen_ai.system": "gen_ai.provider.name",
+    "gen_ai.usage.prompt_tokens": "gen_ai.usage.input_tokens",
+    "gen_ai.usage.completion_tokens": "gen_ai.usage.output_tokens",
+    "gen_ai.usage.cache_creation.input_tokens": "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens": "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+    "gen_ai.workflow.name": "gen_ai.agent.name",
+    "gen_ai.prompt": INPUT_MESSAGES,
+    "gen_ai.completion": OUTPUT_MESSAGES,
+}

@@ -1,0 +1,24 @@
+"""Dialects map spans and log records to the evaluation schema, one module each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from checkrein.semconv.dialects import genai, shim
+from checkrein.semconv.dialects.records import Record, records_of
+from checkrein.semconv.events import Event
+from checkrein.semconv.otlp import Export
+
+# The first dialect that reads anything in a record has it.
+DIALECTS: tuple[Callable[[Record], Iterable[Event]], ...] = (shim.read, genai.read)
+
+
+def events_of(export: Export) -> Iterator[Event]:
+    """What the batch says about agents. Any other span with a parent is a step."""
+    for record in records_of(export):
+        for read in DIALECTS:
+            if events := list(read(record)):
+                yield from events
+                break
+        else:
+            yield from record.as_step()

@@ -1,0 +1,90 @@
+"""The OpenTelemetry GenAI conventions, v0.1.0 and the spellings before it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from checkrein.semconv import attributes, ids
+from checkrein.semconv.dialects import genai_legacy
+from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.structured import parse_json, restore_structure
+from checkrein.semconv.dialects.tools import describe_tool
+from checkrein.semconv.events import AgentRun, Evaluation, Event, LoggedMessage, ModelCall, ToolCall
+from checkrein.semconv.fields import gather
+
+_MODEL_OPERATIONS = {"chat", "generate_content", "text_completion"}
+_UNSPECIFIED_ERROR = "_OTHER"
+
+
+def read(record: Record) -> Iterator[Event]:
+    own = list(_read_span(record) if record.is_span else _read_event(record))
+    yield from own
+    for inner in record.events:
+        if inner.name in (attributes.EVALUATION_EVENT, attributes.INFERENCE_DETAILS_EVENT):
+            yield from record.as_step() if not own else ()
+            yield from _read_event(inner)
+
+
+def _read_span(span: Record) -> list[Event]:
+    operation = span.attributes.get(attributes.OPERATION)
+    if not isinstance(operation, str):
+        return []
+    if operation.startswith("invoke_"):
+        return span.build(AgentRun, _run_fields(span))
+    if operation in _MODEL_OPERATIONS:
+        return span.build(ModelCall, _model_fields(span))
+    if operation == "execute_tool":
+        return span.build(ToolCall, _tool_fields(span))
+    return []
+
+
+def _read_event(event: Record) -> list[Event]:
+    if event.name == attributes.EVALUATION_EVENT:
+        fields = _fields(Evaluation, event)
+        name = ids.digest(8, event.span_key, str(fields.get("name")), str(event.time_ns))
+        return event.build(Evaluation, fields | {"id": name})
+    if event.span_id is None:
+        return []
+    if event.name == attributes.INFERENCE_DETAILS_EVENT:
+        return event.build(ModelCall, _model_fields(event))
+    if message := genai_legacy.logged_message(event):
+        name = ids.digest(8, event.span_key, str(event.time_ns), str(message))
+        return event.build(LoggedMessage, message | {"id": name, "source": "native"})
+    return []
+
+
+def _fields(model: type[Event], record: Record) -> dict[str, Any]:
+    carried = record.attributes
+    for old in attributes.RENAMED.keys() & carried.keys():
+        carried.setdefault(attributes.RENAMED[old], carried[old])
+    if record.failure is not None:
+        carried.setdefault(attributes.ERROR_TYPE, _UNSPECIFIED_ERROR)
+    if isinstance(carried.get(attributes.FINISH_REASONS), str):
+        carried[attributes.FINISH_REASONS] = [carried[attributes.FINISH_REASONS]]
+    if model is not ToolCall:
+        genai_legacy.upgrade_messages(restore_structure(carried), record.events)
+    return {"id": record.span_key, "source": "native"} | gather(model, carried)
+
+
+def _run_fields(span: Record) -> dict[str, Any]:
+    fields = _fields(AgentRun, span)
+    ending = "failed" if fields.get("error_type") else "completed"
+    return {"ending": ending, "error": span.failure or None} | fields
+
+
+def _model_fields(record: Record) -> dict[str, Any]:
+    fields = _fields(ModelCall, record)
+    grade = "wire" if fields.get("input") is not None else None
+    return {"grade": grade, "error": record.failure or None} | fields
+
+
+def _tool_fields(span: Record) -> dict[str, Any]:
+    fields = _fields(ToolCall, span)
+    fields["arguments"] = parse_json(fields.get("arguments"))
+    fields.setdefault("observed", {})  # the span itself shows that the call ran
+    ran_a_process = (
+        "exit_code" in fields["observed"] or "process.executable.name" in span.attributes
+    )
+    described = describe_tool(str(fields.get("name")), fields["arguments"], ran_a_process)
+    return described | fields

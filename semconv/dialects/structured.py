@@ -1,0 +1,35 @@
+"""Structured attributes that travelled as JSON strings, as they did before v0.1.0."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from checkrein.semconv import attributes
+from checkrein.semconv.messages import encodable
+
+_STRUCTURED = (
+    attributes.INPUT_MESSAGES,
+    attributes.OUTPUT_MESSAGES,
+    "gen_ai.system_instructions",
+    "gen_ai.tool.definitions",
+)
+
+
+def restore_structure(carried: dict[str, Any]) -> dict[str, Any]:
+    """A string that does not parse was cut by a length limit, and counts as not sent."""
+    for name in _STRUCTURED:
+        if isinstance(carried.get(name), str):
+            parsed = parse_json(carried[name])
+            carried[name] = None if isinstance(parsed, str) else parsed
+    return carried
+
+
+def parse_json(value: Any) -> Any:
+    """What a string of JSON holds. Anything else is returned as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return encodable(json.loads(value))
+    except (ValueError, RecursionError):
+        return value

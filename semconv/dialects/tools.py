@@ -1,0 +1,56 @@
+"""What kind of tool a call is, for sources that give only its name and arguments."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Any
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_SHELL_WORDS = {
+    "bash",
+    "sh",
+    "zsh",
+    "shell",
+    "terminal",
+    "command",
+    "cmd",
+    "exec",
+    "execute",
+    "run",
+}
+_CHANGE_OF_WORD = {
+    "delete": "deleted",
+    "remove": "deleted",
+    "write": "written",
+    "create": "written",
+    "save": "written",
+    "edit": "modified",
+    "patch": "modified",
+    "replace": "modified",
+    "append": "modified",
+}
+_READ_WORDS = {"read", "view", "cat", "grep", "glob", "ls", "list", "search", "find"}
+_ANSWER_NAMES = {"final_answer", "final_result", "final_output", "submit_answer", "finish"}
+
+
+def describe_tool(name: str, arguments: Any, ran_a_process: bool) -> dict[str, Any]:
+    """The `action`, `command` and `changes` of a `ToolCall`, as far as they can be told."""
+    words = {word.lower() for word in _WORD.findall(name)}
+    given = arguments if isinstance(arguments, dict) else {"command": arguments}
+    command = _first(given, "command", "cmd", "script")
+    if isinstance(command, list):
+        command = shlex.join(map(str, command))
+    if ran_a_process or (words & _SHELL_WORDS and isinstance(command, str)):
+        return {"action": "shell", "command": command if isinstance(command, str) else None}
+    path = _first(given, "path", "file_path", "filePath", "filename", "file")
+    change = next((change for word, change in _CHANGE_OF_WORD.items() if word in words), None)
+    if change and isinstance(path, str):
+        return {"action": "edit", "changes": [{"path": path, "change": change}]}
+    if name in _ANSWER_NAMES:
+        return {"action": "answer"}
+    return {"action": "read" if words & _READ_WORDS and not change else "other"}
+
+
+def _first(arguments: dict[str, Any], *names: str) -> Any:
+    return next((arguments[name] for name in names if name in arguments), None)

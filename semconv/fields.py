@@ -1,0 +1,59 @@
+"""Which attribute carries which field of an event, read off the schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple, get_args
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import Observed, Usage
+
+
+class Carrier(NamedTuple):
+    attribute: str
+    field: str
+    group: str | None  # the event's field that holds `field`, if that is nested
+    content: bool
+    description: str
+    annotation: Any
+
+
+@cache
+def carriers(model: type[BaseModel]) -> dict[str, Carrier]:
+    return {carrier.attribute: carrier for carrier in _carriers(model, None)}
+
+
+def _carriers(model: type[BaseModel], group: str | None) -> Iterator[Carrier]:
+    for name, field in model.model_fields.items():
+        extra = field.json_schema_extra
+        if isinstance(extra, dict):
+            attribute, content = str(extra["x-attribute"]), bool(extra["x-content"])
+            yield Carrier(
+                attribute, name, group, content, field.description or "", field.annotation
+            )
+        for nested in (Observed, Usage):
+            if nested in get_args(field.annotation):
+                yield from _carriers(nested, name)
+
+
+def flatten(event: BaseModel) -> dict[str, Any]:
+    """The attributes that carry the event."""
+    fields = event.model_dump(exclude_none=True)
+    found = (
+        (attribute, (fields.get(carrier.group, {}) if carrier.group else fields).get(carrier.field))
+        for attribute, carrier in carriers(type(event)).items()
+    )
+    return {attribute: value for attribute, value in found if value is not None}
+
+
+def gather(model: type[BaseModel], attributes: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `model` that the attributes carry."""
+    known = carriers(model)
+    fields: dict[str, Any] = {}
+    for attribute, value in attributes.items():
+        if carrier := known.get(attribute):
+            holder = fields.setdefault(carrier.group, {}) if carrier.group else fields
+            holder[carrier.field] = value
+    return fields

@@ -1,0 +1,65 @@
+"""Where Checkrein keeps its state."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def find(cls) -> Home:
+        chosen = os.environ.get("CHECKREIN_HOME") or platformdirs.user_data_dir("checkrein")
+        return cls(Path(chosen).expanduser().absolute())
+
+    def create(self) -> Home:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self
+
+    @property
+    def spool(self) -> Path:
+        return self.root / "spool"
+
+    @property
+    def tap(self) -> Path:
+        return self.root / "tap.sh"
+
+    @property
+    def installs(self) -> Path:
+        return self.root / "installs"
+
+    @property
+    def endpoint(self) -> Path:
+        return self.root / "endpoint.json"
+
+    @property
+    def relay(self) -> Path:
+        return self.root / "relay.db"
+
+    @property
+    def journal(self) -> Path:
+        return self.root / "journal.db"
+
+    @property
+    def store(self) -> Path:
+        return self.root / "store.db"
+
+    def redaction_key(self) -> bytes:
+        """This home's key for placeholders. Of several first callers, one makes it."""
+        path = self.root / "redaction.key"
+        if not path.exists():
+            with tempfile.NamedTemporaryFile(dir=self.create().root) as draft:
+                draft.write(secrets.token_bytes(32))
+                draft.flush()
+                with contextlib.suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_bytes()

@@ -1,0 +1,133 @@
+"""The relay's database: each session's memory, and the OTLP that awaits an acknowledgement.
+
+A pass saves both in one transaction, so a crash neither loses a record nor numbers it twice. The
+transaction is also the lock: any process may run a pass at any time.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import zstandard
+
+from checkrein.semconv.otlp import Export, Signal, signal_of
+from checkrein.shims.session import Memory
+
+FORMAT = 1
+MAX_AGE_NS = 7 * 24 * 3600 * 10**9
+MAX_BYTES = 256 * 2**20
+_SESSION_AGE_NS = 30 * 24 * 3600 * 10**9
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS sessions (
+    harness TEXT, id TEXT, invocation TEXT, last_record_ns INTEGER, open INTEGER, memory TEXT,
+    PRIMARY KEY (harness, id));
+CREATE INDEX IF NOT EXISTS open_sessions ON sessions (last_record_ns) WHERE open;
+CREATE TABLE IF NOT EXISTS batches (
+    offset INTEGER PRIMARY KEY AUTOINCREMENT, made_ns INTEGER, signal TEXT, body BLOB);
+CREATE TABLE IF NOT EXISTS cursors (name TEXT PRIMARY KEY, offset INTEGER);
+CREATE TABLE IF NOT EXISTS drained (file TEXT PRIMARY KEY);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class NewerFormatError(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    offset: int
+    signal: Signal
+    body: bytes
+
+
+class Outbox:
+    def __init__(self, path: Path) -> None:
+        path.touch(mode=0o600)
+        self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        (found,) = self._db.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise NewerFormatError(f"{path} was written by a newer Checkrein: upgrade to read it")
+        if found < FORMAT:
+            self._db.executescript(_SCHEMA)
+        self._db.execute("PRAGMA secure_delete = ON")  # a memory holds text not yet redacted
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def recall(self, harness: str, session_id: str) -> Memory:
+        query = "SELECT memory FROM sessions WHERE harness = ? AND id = ?"
+        row = self._db.execute(query, (harness, session_id)).fetchone()
+        if row is None:
+            return Memory(harness=harness, session_id=session_id)
+        return Memory.model_validate_json(row[0])
+
+    def remember(self, memory: Memory, *, is_open: bool) -> None:
+        invocation = memory.launches[-1].invocation if memory.launches else None
+        key = (memory.harness, memory.session_id)
+        self._db.execute(
+            """INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            ON CONFLICT DO UPDATE SET invocation = ?3, last_record_ns = ?4, open = ?5, memory = ?6
+            WHERE open != ?5 OR memory != ?6""",
+            (*key, invocation, memory.last_record_ns, is_open, memory.model_dump_json()),
+        )
+
+    def open_sessions(self) -> list[tuple[str, str, int]]:
+        """The harness, the id and the time of the last record of each."""
+        return self._db.execute(
+            "SELECT harness, id, last_record_ns FROM sessions WHERE open"
+        ).fetchall()
+
+    def sessions_of(self, invocation: str) -> list[tuple[str, str]]:
+        query = "SELECT harness, id FROM sessions WHERE invocation = ? ORDER BY last_record_ns"
+        return self._db.execute(query, (invocation,)).fetchall()
+
+    def drained(self) -> set[str]:
+        """Spool files that were translated, and may not have been deleted yet."""
+        return {file for (file,) in self._db.execute("SELECT file FROM drained")}
+
+    def set_drained(self, files: set[str]) -> None:
+        self._db.execute("DELETE FROM drained")
+        self._db.executemany("INSERT INTO drained VALUES (?)", [(file,) for file in files])
+
+    def put(self, export: Export, now_ns: int) -> None:
+        row = (now_ns, signal_of(export), zstandard.compress(export.SerializeToString()))
+        self._db.execute("INSERT INTO batches (made_ns, signal, body) VALUES (?, ?, ?)", row)
+
+    def read(self, after: int, limit: int = 16) -> list[Batch]:
+        query = "SELECT offset, signal, body FROM batches WHERE offset > ? ORDER BY offset LIMIT ?"
+        rows = self._db.execute(query, (after, limit)).fetchall()
+        return [Batch(offset, signal, zstandard.decompress(body)) for offset, signal, body in rows]
+
+    def cursor(self, name: str) -> int | None:
+        row = self._db.execute("SELECT offset FROM cursors WHERE name = ?", (name,)).fetchone()
+        return int(row[0]) if row else None
+
+    def advance(self, name: str, offset: int) -> None:
+        self._db.execute("REPLACE INTO cursors VALUES (?, ?)", (name, offset))
+
+    def trim(self, readers: list[str], now_ns: int) -> None:
+        """Drop what every reader has, and the oldest of the rest once past the age or the size."""
+        delivered = min(self.cursor(reader) or 0 for reader in readers)
+        self._db.execute(
+            """DELETE FROM batches WHERE offset <= ? OR made_ns < ? OR offset IN (
+                SELECT offset FROM (
+                    SELECT offset, sum(length(body)) OVER (ORDER BY offset DESC) AS newer FROM batches
+                ) WHERE newer > ?)""",
+            (delivered, now_ns - MAX_AGE_NS, MAX_BYTES),
+        )
+        self._db.execute(
+            "DELETE FROM sessions WHERE last_record_ns < ?", (now_ns - _SESSION_AGE_NS,)
+        )

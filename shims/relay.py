@@ -1,0 +1,140 @@
+"""The relay: drains the spool through the translators into the outbox, off the agent's path."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from checkrein.semconv.redaction import Redactor
+from checkrein.shims import registry, spool
+from checkrein.shims.home import Home
+from checkrein.shims.outbox import Outbox
+from checkrein.shims.session import FollowedSession
+from checkrein.shims.spool import SpoolFile
+
+log = logging.getLogger(__name__)
+
+SECOND = 10**9
+# How long a tap may take over one file before the file counts as torn.
+_WRITING_NS = 5 * SECOND
+# A transcript can grow with no hook to say so. It is watched closely at first, then at leisure.
+_ACTIVE_NS = 30 * SECOND
+_SWEEP_NS = 10 * SECOND
+_GONE_NS = 24 * 3600 * SECOND
+_PASS_BYTES = 32 * 2**20
+
+
+class Relay:
+    def __init__(
+        self, home: Home, redactor: Redactor, clock: Callable[[], int] = time.time_ns
+    ) -> None:
+        self.outbox = Outbox(home.create().relay)
+        self._home = home
+        self._redactor = redactor
+        self._clock = clock
+        self._swept_ns = 0
+        self._sessions: dict[tuple[str, str], FollowedSession] = {}
+        self._closed: set[tuple[str, str]] = set()
+
+    def drain(self, *, patient: bool = True) -> bool:
+        """Translate all that is waiting, and say whether there was anything.
+
+        If `patient`, a file that is still being written holds back the later ones of its harness.
+        """
+        busy = False
+        while self._pass(patient=patient):
+            busy = True
+        return busy
+
+    @contextmanager
+    def closing(self, invocation: str, time_ns: int) -> Iterator[list[FollowedSession]]:
+        """Close the sessions of a `checkrein run` whose command has ended, and lend them out."""
+        self.drain(patient=False)
+        with self._saving():
+            keys = self.outbox.sessions_of(invocation)
+            for key in keys:
+                self._close(key, time_ns)
+            yield [self._session(key) for key in keys]
+
+    def _pass(self, *, patient: bool) -> bool:
+        now = self._clock()
+        with self._saving():
+            files = self._take_files(now, patient=patient)
+            sweep = not 0 <= now - self._swept_ns < _SWEEP_NS
+            if sweep:
+                self._swept_ns = now
+                spool.renew_lease(self._home)
+            for harness, name, last_record_ns in self.outbox.open_sessions():
+                if now - last_record_ns > _GONE_NS and (harness, name) not in self._sessions:
+                    self._close((harness, name), last_record_ns)
+                elif sweep or now - last_record_ns < _ACTIVE_NS:
+                    self._session((harness, name))
+            for session in self._sessions.values():
+                session.catch_up(now)
+        for file in files:
+            file.path.unlink(missing_ok=True)
+        return bool(files)
+
+    def _take_files(self, now: int, *, patient: bool) -> list[SpoolFile]:
+        drained = self.outbox.drained()
+        taken: list[SpoolFile] = []
+        held: set[str] = set()
+        torn: list[tuple[SpoolFile, str]] = []
+        size = 0
+        for file in spool.waiting(self._home):
+            if file.identity in drained:
+                taken.append(file)
+            elif file.harness in registry.NAMES and file.harness not in held and size < _PASS_BYTES:
+                try:
+                    self._route(file.harness, spool.read(file))
+                except spool.UnreadableEventError as error:
+                    if abs(now - file.time_ns) < _WRITING_NS:
+                        held.update([file.harness] if patient else [])
+                        continue
+                    torn.append((file, str(error)))
+                taken.append(file)
+                size += file.size
+        for file, reason in torn:
+            self._report_torn(file, reason)
+        if taken:
+            self.outbox.set_drained({file.identity for file in taken})
+        return taken
+
+    def _route(self, harness: str, spooled: spool.Spooled) -> None:
+        name = registry.shim(harness).translator.session_of(spooled.event.body)
+        if isinstance(name, str) and name.isprintable():
+            self._session((harness, name)).take(spooled)
+
+    def _report_torn(self, file: SpoolFile, reason: str) -> None:
+        """A torn event names no session, so each one that it may belong to is told."""
+        log.warning("%s: %s", file.path, reason)
+        recent = {
+            (harness, name)
+            for harness, name, last_record_ns in self.outbox.open_sessions()
+            if abs(file.time_ns - last_record_ns) < _ACTIVE_NS
+        }
+        for key in recent | set(self._sessions):
+            if key[0] == file.harness:
+                self._session(key).lose(reason, file.time_ns)
+
+    def _session(self, key: tuple[str, str]) -> FollowedSession:
+        if key not in self._sessions:
+            self._sessions[key] = FollowedSession(self.outbox.recall(*key))
+        return self._sessions[key]
+
+    def _close(self, key: tuple[str, str], time_ns: int) -> None:
+        self._session(key).close(time_ns)
+        self._closed.add(key)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        self._sessions, self._closed = {}, set()
+        with self.outbox.transaction():
+            yield
+            for key, session in self._sessions.items():
+                for export in session.drain():
+                    self._redactor.export(export)
+                    self.outbox.put(export, self._clock())
+                self.outbox.remember(session.memory, is_open=key not in self._closed)

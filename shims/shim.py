@@ -1,0 +1,42 @@
+"""What a harness's folder supplies to the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from checkrein.shims.tap import Tap
+from checkrein.shims.translator import Translator
+
+
+class SettingsError(ValueError):
+    """A file of the user's cannot be changed safely. The message says why."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one file. The installer does the reading, writing and restoring.
+
+    Both functions take the file's text, None if there is no file. `apply` changes nothing the
+    second time. `revert` takes out only what `apply` put in; it is used when the user has changed
+    the file since, and None removes the file.
+    """
+
+    path: Path
+    apply: Callable[[str | None], str]
+    revert: Callable[[str | None], str | None]
+
+    @classmethod
+    def own_file(cls, path: Path, text: str) -> Edit:
+        return cls(path, lambda _: text, lambda _: None)
+
+
+@dataclass(frozen=True)
+class Shim:
+    name: str
+    title: str
+    executables: tuple[str, ...]
+    translator: type[Translator]
+    edits: Callable[[Tap], Sequence[Edit]]  # may read the harness's settings, but not write
+    install_note: str = ""  # what the user should know of the install

@@ -1,0 +1,92 @@
+"""The spool: what taps write and the relay drains.
+
+Each event is one file, `spool/HARNESS/NAME`, because concurrent appends to one file tear:
+
+    1                   the format's version
+    <invocation>        $CHECKREIN_INVOCATION, which `checkrein run` sets, or an empty line
+    <traceparent>       $TRACEPARENT, or an empty line
+    <JSON object>       the native event
+
+A file's modification time is its event's time; names break ties, shorter first. A file is complete
+once its JSON parses. A tap writes only while `spool/lease` is dated in the future: the relay keeps
+moving that date, so a spool that nothing drains stops growing.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from checkrein.shims.home import Home
+from checkrein.shims.translator import Tapped
+
+VERSION = "1"
+INVOCATION_VARIABLE = "CHECKREIN_INVOCATION"
+LEASE_S = 7 * 24 * 3600
+MAX_EVENT_BYTES = 64 * 2**20
+
+
+class UnreadableEventError(ValueError):
+    """The file is still being written, or never will be whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class SpoolFile:
+    harness: str
+    path: Path
+    time_ns: int
+    size: int
+
+    @property
+    def identity(self) -> str:
+        """A name alone can recur once its file has been drained."""
+        return f"{self.harness}/{self.path.name}@{self.time_ns}"
+
+
+@dataclass(frozen=True, slots=True)
+class Spooled:
+    event: Tapped
+    invocation: str | None
+    traceparent: str | None
+
+
+def lease(home: Home) -> Path:
+    return home.spool / "lease"
+
+
+def renew_lease(home: Home) -> None:
+    home.create().spool.mkdir(mode=0o700, exist_ok=True)
+    lease(home).touch(mode=0o600)
+    os.utime(lease(home), (time.time(), time.time() + LEASE_S))
+
+
+def waiting(home: Home) -> list[SpoolFile]:
+    return sorted(_files(home), key=lambda f: (f.time_ns, len(f.path.name), f.path.name))
+
+
+def _files(home: Home) -> Iterator[SpoolFile]:
+    for path in home.spool.glob("*/*"):
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            continue
+        yield SpoolFile(path.parent.name, path, status.st_mtime_ns, status.st_size)
+
+
+def read(file: SpoolFile) -> Spooled:
+    if file.size > MAX_EVENT_BYTES:
+        raise UnreadableEventError(f"an event of {file.size} bytes is over the limit")
+    try:
+        version, invocation, traceparent, text = file.path.read_text("utf-8", "replace").split(
+            "\n", 3
+        )
+        body = json.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        raise UnreadableEventError("a spooled event is torn") from error
+    if version != VERSION or not isinstance(body, dict):
+        raise UnreadableEventError("a spooled event has an unknown format")
+    return Spooled(Tapped(body, file.time_ns), invocation or None, traceparent or None)

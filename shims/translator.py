@@ -1,0 +1,76 @@
+"""What a harness's translator is given, and what it must give back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import Event
+
+Json: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Tapped:
+    """One native event, as a tap spooled it."""
+
+    body: Json
+    time_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line of a transcript. A file of one JSON document is one row."""
+
+    path: str
+    line: int
+    body: Json
+
+
+class Translator(BaseModel):
+    """Turns one root session's native records, sub-agents included, into events. It does no I/O.
+
+    Its fields are its whole memory. The relay saves them after each pass, so they should hold
+    what is still open, not the session's history, and each needs a default.
+
+    In a pass the relay gives it the new tapped events in order, then the new rows of each
+    transcript. How far a transcript has got by then varies, and must not change the outcome.
+
+    Yield an event when it starts, and again when more is known. A run must be yielded before the
+    events in it and before its children. The first record of a run or a call that has `end_ns`
+    becomes its span, so that one should be whole; the others travel as log events. The relay
+    fills in the session id, the trace and span ids and the sequence.
+    """
+
+    version: str | None = None  # the harness's, once a record has named it
+    transcripts: list[str] = []  # paths for the relay to follow, in this order
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        """The root session of a tapped event or of a transcript's row, if it names one."""
+        raise NotImplementedError
+
+    @classmethod
+    def recognises(cls, row: Json) -> bool:
+        """Whether only this harness's transcripts have such a row."""
+        return False
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        raise NotImplementedError
+
+    def row(self, row: Row) -> Iterable[Event]:
+        return ()
+
+    def caught_up(self, now_ns: int) -> Iterable[Event]:
+        """Ends each pass, and recurs for a while after the last record: settle what was waiting."""
+        return ()
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        """The harness has gone, and every record has been given. End whatever is open.
+
+        More records follow if the session is resumed.
+        """
+        return ()
