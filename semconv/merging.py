@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from checkrein.semconv.events import Event
+from checkrein.semconv.events import BaseEvent
 
-E = TypeVar("E", bound=Event)
+E = TypeVar("E", bound=BaseEvent)
 _GROUPS = ("observed", "usage")
 
 

@@ -124,7 +124,8 @@ class Outbox:
         self._db.execute(
             """DELETE FROM batches WHERE offset <= ? OR made_ns < ? OR offset IN (
                 SELECT offset FROM (
-                    SELECT offset, sum(length(body)) OVER (ORDER BY offset DESC) AS newer FROM batches
+                    SELECT offset, sum(length(body)) OVER (ORDER BY offset DESC) AS newer
+                    FROM batches
                 ) WHERE newer > ?)""",
             (delivered, now_ns - MAX_AGE_NS, MAX_BYTES),
         )
