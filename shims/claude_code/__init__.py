@@ -1,0 +1,13 @@
+"""The shim for Claude Code: a plugin of command hooks, and the session's transcripts."""
+
+from checkrein.shims.claude_code import plugin
+from checkrein.shims.claude_code.translator import ClaudeCodeTranslator
+from checkrein.shims.shim import Shim
+
+SHIM = Shim(
+    name=plugin.NAME,
+    title="Claude Code",
+    executables=("claude",),
+    translator=ClaudeCodeTranslator,
+    edits=plugin.edits,
+)

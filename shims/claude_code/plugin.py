@@ -1,0 +1,49 @@
+"""The plugin that taps Claude Code's hooks."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+from checkrein.shims.shim import Edit
+from checkrein.shims.tap import Tap
+
+NAME = "claude-code"
+
+# The transcript holds nearly everything. Hooks name it, wake the relay, and add what it lacks.
+HOOKS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "StopFailure",
+    "SessionEnd",
+)
+_TIMEOUT_S = 5
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
+
+
+def edits(tap: Tap) -> list[Edit]:
+    """A plugin under `skills/` loads with no approval and no change to the user's settings."""
+    folder = config_folder() / "skills" / "checkrein"
+    manifest = {"name": "checkrein", "description": "Records hook events. Changes nothing."}
+    # Synchronous: asynchronous hooks arrive out of order, and the last ones are lost at exit.
+    handler = {"type": "command", "command": tap.hook_command(NAME), "timeout": _TIMEOUT_S}
+    hooks = {"hooks": {event: [{"hooks": [handler]}] for event in HOOKS}}
+    return [
+        Edit.own_file(folder / ".claude-plugin" / "plugin.json", _as_file(manifest)),
+        Edit.own_file(folder / "hooks" / "hooks.json", _as_file(hooks)),
+    ]
+
+
+def _as_file(value: object) -> str:
+    return json.dumps(value, indent=2) + "\n"
