@@ -1,0 +1,17 @@
+"""Codex: command hooks that name the rollout files, and a translator of both."""
+
+from checkrein.shims.codex.install import edits
+from checkrein.shims.codex.translator import CodexTranslator
+from checkrein.shims.shim import Shim
+
+SHIM = Shim(
+    name="codex",
+    title="Codex",
+    executables=("codex",),
+    translator=CodexTranslator,
+    edits=edits,
+    install_note=(
+        "Codex skips hooks that are not trusted, so these hooks were trusted as part of the "
+        "install, in its config.toml. Sessions that are open now must be restarted."
+    ),
+)

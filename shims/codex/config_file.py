@@ -1,0 +1,93 @@
+"""Changes the entries under `hooks.state` in config.toml, and nothing else in it."""
+
+from __future__ import annotations
+
+import copy
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from checkrein.shims.shim import SettingsError
+from checkrein.shims.translator import Json
+
+# An entry as Codex writes it: a blank line, a header with a quoted key, then its settings.
+_ENTRY = re.compile(
+    r"""(?P<gap>^\r?\n)?^[ \t]*\[hooks\.state\.(?P<key>"(?:[^"\\\n]|\\.)*"|'[^'\n]*')\].*\n?"""
+    r"(?:[ \t]*\w+[ \t]*=.*\n?)*",
+    re.MULTILINE,
+)
+
+
+class ConfigFile:
+    def __init__(self, path: Path, text: str) -> None:
+        self._path = path
+        self._text = text
+        try:
+            self._settings = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise SettingsError(f"{path}: {error}") from error
+        try:
+            entries = self._settings.get("hooks", {}).get("state", {})
+            self.hashes = {key: entry.get("trusted_hash") for key, entry in entries.items()}
+        except AttributeError as error:
+            raise SettingsError(f"{path}: `hooks.state` is not a table of tables") from error
+
+    def changed(self, drop: set[str], move: dict[str, str], add: dict[str, str]) -> str:
+        """The text with entries dropped, moved to other keys, and added with these hashes."""
+        if not (drop or move or add):
+            return self._text
+        meant = copy.deepcopy(self._settings)
+        _change(meant, drop, move, add)
+        for draft in self._drafts(drop, move, add):
+            with suppress(tomllib.TOMLDecodeError):
+                if _without_empty_state(tomllib.loads(draft)) == _without_empty_state(meant):
+                    return draft
+        raise SettingsError(f"{self._path}: `hooks.state` is in a form that cannot be edited")
+
+    def _drafts(self, drop: set[str], move: dict[str, str], add: dict[str, str]) -> Iterator[str]:
+        # Lines come first: tomlkit deletes, with a table, the user's comments that follow it.
+        yield self._by_lines(drop, move, add)
+        with suppress(TOMLKitError, ValueError):
+            document = tomlkit.parse(self._text)  # inline tables and dotted keys
+            _change(document, drop, move, add)
+            yield self._with_line_ends(document.as_string())
+
+    def _by_lines(self, drop: set[str], move: dict[str, str], add: dict[str, str]) -> str:
+        def rewrite(entry: re.Match[str]) -> str:
+            key = str(tomlkit.value(entry["key"]))
+            if key in move:
+                return entry[0].replace(entry["key"], _quoted(move[key]), 1)
+            return "" if key in drop else entry[0]
+
+        text = _ENTRY.sub(rewrite, self._text)
+        for key, digest in add.items():
+            gap = "\n" if text else ""
+            entry = f'{gap}[hooks.state.{_quoted(key)}]\ntrusted_hash = "{digest}"\n'
+            text += self._with_line_ends(entry)
+        return text
+
+    def _with_line_ends(self, text: str) -> str:
+        return re.sub(r"\r?\n", "\r\n", text) if "\r\n" in self._text else text
+
+
+def _change(settings: Any, drop: set[str], move: dict[str, str], add: dict[str, str]) -> None:
+    entries = settings.setdefault("hooks", {}).setdefault("state", {})
+    moved = {new: dict(entries[old]) for old, new in move.items()}
+    for key in [*drop, *move]:
+        del entries[key]
+    entries.update(moved | {key: {"trusted_hash": digest} for key, digest in add.items()})
+
+
+def _without_empty_state(settings: Json) -> Json:
+    hooks = {name: value for name, value in settings.get("hooks", {}).items() if value != {}}
+    return settings | {"hooks": hooks}
+
+
+def _quoted(key: str) -> str:
+    return tomlkit.string(key).as_string()

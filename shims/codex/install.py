@@ -1,0 +1,26 @@
+"""The two files that attach the tap: hooks.json lists the hooks, and config.toml trusts them."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from checkrein.shims.codex.hooks_file import HooksFile
+from checkrein.shims.codex.trust import Trust
+from checkrein.shims.shim import Edit
+from checkrein.shims.tap import Tap
+
+
+def codex_home() -> Path:
+    """As Codex spells it in trust keys: it resolves links in $CODEX_HOME, but not in ~/.codex."""
+    chosen = os.environ.get("CODEX_HOME")
+    return Path(chosen).resolve() if chosen else Path.home() / ".codex"
+
+
+def edits(tap: Tap) -> list[Edit]:
+    hooks = HooksFile(codex_home() / "hooks.json", tap.hook_command("codex"))
+    trust = Trust(codex_home() / "config.toml", hooks)
+    return [
+        Edit(hooks.path, hooks.apply, hooks.revert),
+        Edit(trust.path, trust.apply, trust.revert),
+    ]
