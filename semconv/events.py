@@ -45,6 +45,10 @@ class BaseEvent(BaseModel):
     run_id: str | None = carried_by(
         "checkrein.run.id", "The run that holds the event. Absent: the nearest enclosing span's."
     )
+    harness: Harness | None = Field(None, description="`service.name` and `service.version`.")
+    invocation: str | None = carried_by(
+        attributes.INVOCATION_ID, "The `checkrein run` that it ran under. May be on the resource."
+    )
     source: Source | None = carried_by("checkrein.source", "The channel that recorded it.")
     record: str | None = carried_by("checkrein.record", "Where the raw record is: file and line.")
     sequence: Count | None = carried_by(
@@ -58,11 +62,24 @@ class BaseEvent(BaseModel):
     parent_span_id: str | None = None
 
 
+class Usage(BaseModel):
+    input_tokens: Count | None = carried_by("gen_ai.usage.input_tokens", "Cached ones included.")
+    cache_read_tokens: Count | None = carried_by(
+        "gen_ai.usage.cache_read.input_tokens", "Part of the input."
+    )
+    cache_write_tokens: Count | None = carried_by(
+        "gen_ai.usage.cache_write.input_tokens", "Part of the input."
+    )
+    output_tokens: Count | None = carried_by("gen_ai.usage.output_tokens", "Reasoning included.")
+    reasoning_tokens: Count | None = carried_by(
+        "gen_ai.usage.reasoning.output_tokens", "Part of the output."
+    )
+
+
 class AgentRun(BaseEvent):
     """One accepted prompt through to its end. A sub-agent's work is a child run."""
 
     kind: Literal["run"] = "run"
-    harness: Harness | None = Field(None, description="`service.name` and `service.version`.")
     resource: dict[str, str] | None = Field(None, description="The other resource attributes.")
     agent_name: str | None = carried_by("gen_ai.agent.name", "The kind of agent.")
     model: str | None = carried_by("gen_ai.request.model", "The model that the run was set to use.")
@@ -83,9 +100,6 @@ class AgentRun(BaseEvent):
     interactive: bool | None = carried_by(
         "checkrein.run.interactive", "A person was at the terminal. False: headless."
     )
-    invocation: str | None = carried_by(
-        attributes.INVOCATION_ID, "The `checkrein run` that it ran under. May be on the resource."
-    )
     directory: str | None = carried_by("checkrein.run.directory", "Where it worked.", content=True)
     input: list[Message] | None = carried_by(
         attributes.INPUT_MESSAGES, "The prompt that opened it.", content=True
@@ -100,20 +114,7 @@ class AgentRun(BaseEvent):
     error_type: str | None = carried_by(attributes.ERROR_TYPE, "The class of a fatal error.")
     error: str | None = carried_by("checkrein.error.message", "Its message.", content=True)
     finish_reasons: list[str] | None = carried_by(attributes.FINISH_REASONS, "Why it stopped.")
-
-
-class Usage(BaseModel):
-    input_tokens: Count | None = carried_by("gen_ai.usage.input_tokens", "Cached ones included.")
-    cache_read_tokens: Count | None = carried_by(
-        "gen_ai.usage.cache_read.input_tokens", "Part of the input."
-    )
-    cache_write_tokens: Count | None = carried_by(
-        "gen_ai.usage.cache_write.input_tokens", "Part of the input."
-    )
-    output_tokens: Count | None = carried_by("gen_ai.usage.output_tokens", "Reasoning included.")
-    reasoning_tokens: Count | None = carried_by(
-        "gen_ai.usage.reasoning.output_tokens", "Part of the output."
-    )
+    usage: Usage | None = Field(None, description="Counted only if the run has no model calls.")
 
 
 class ModelCall(BaseEvent):

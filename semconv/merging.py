@@ -37,4 +37,4 @@ def _in_order(records: list[E]) -> list[E]:
 
 
 def _set_fields(model: BaseModel) -> dict[str, Any]:
-    return {name: value for name, value in model if value is not None}
+    return {name: value for name, value in vars(model).items() if value is not None}

@@ -46,6 +46,11 @@ class Message(BaseModel):
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if part.type == "text")
 
+    @cached_property
+    def fingerprint(self) -> int:
+        """Equal for two copies of one message, within one process."""
+        return hash((self.role, *((p.type, p.id, p.name, p.text) for p in self.parts)))
+
 
 def say(role: str, text: str) -> Message:
     return Message(role=role, parts=[Part(type="text", content=text)])

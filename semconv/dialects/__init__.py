@@ -14,7 +14,7 @@ DIALECTS: tuple[Callable[[Record], Iterable[Event]], ...] = (shim.read, genai.re
 
 
 def events_of(export: Export) -> Iterator[Event]:
-    """What the batch says about agents. Any other span with a parent is a step."""
+    """What the batch says about agents. Any other span is a step."""
     for record in records_of(export):
         for read in DIALECTS:
             if events := list(read(record)):

@@ -9,11 +9,12 @@ from typing import Any
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from pydantic import ValidationError
 
 from checkrein.semconv import attributes
-from checkrein.semconv.events import AgentRun, Event, Harness, Loss, Step
+from checkrein.semconv.events import Event, Harness, Loss, Step
 from checkrein.semconv.otlp import Export, read_attributes, read_value
 
 
@@ -21,7 +22,7 @@ from checkrein.semconv.otlp import Export, read_attributes, read_value
 class Record:
     name: str  # of the span, or of the event that a log record is
     attributes: dict[str, Any]
-    resource: dict[str, Any]
+    sender: Sender
     time_ns: int
     trace_id: str | None
     span_id: str | None
@@ -45,7 +46,9 @@ class Record:
             "span_id": self.span_id,
             "parent_span_id": self.parent_span_id,
         }
-        fields = placed | (self._about_run() if model is AgentRun else {}) | fields
+        sender = self.sender
+        about = {"harness": sender.harness, "invocation": sender.invocation}
+        fields = placed | about | {"resource": sender.resource} | fields
         try:
             return [model.model_validate(fields)]
         except ValidationError as error:
@@ -57,38 +60,47 @@ class Record:
         return [event, Loss(id=f"{event.kind}:{event.id}", reason=reason, **where)]
 
     def as_step(self) -> list[Event]:
-        return self.build(Step, {"id": self.span_key}) if self.parent_span_id else []
+        return self.build(Step, {"id": self.span_key}) if self.is_span else []
 
-    def _about_run(self) -> dict[str, Any]:
-        resource = {name: str(value) for name, value in self.resource.items()}
-        resource.pop(attributes.WIRE_VERSION, None)
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    """What a resource says of the program that sent the records."""
+
+    harness: Harness
+    invocation: str | None
+    resource: dict[str, str]
+
+    @classmethod
+    def of(cls, resource: Resource) -> Sender:
+        rest = {name: str(value) for name, value in read_attributes(resource.attributes).items()}
+        rest.pop(attributes.WIRE_VERSION, None)
         harness = Harness(
-            name=resource.pop(attributes.SERVICE_NAME, "unknown_service"),
-            version=resource.pop(attributes.SERVICE_VERSION, None),
+            name=rest.pop(attributes.SERVICE_NAME, "unknown_service"),
+            version=rest.pop(attributes.SERVICE_VERSION, None),
         )
-        invocation = resource.pop(attributes.INVOCATION_ID, None)
-        return {"harness": harness, "resource": resource, "invocation": invocation}
+        return cls(harness, rest.pop(attributes.INVOCATION_ID, None), rest)
 
 
 def records_of(export: Export) -> Iterator[Record]:
     if isinstance(export, ExportTraceServiceRequest):
         for spans in export.resource_spans:
-            resource = read_attributes(spans.resource.attributes)
+            sender = Sender.of(spans.resource)
             for scope in spans.scope_spans:
-                yield from (_of_span(span, resource) for span in scope.spans)
+                yield from (_of_span(span, sender) for span in scope.spans)
     elif isinstance(export, ExportLogsServiceRequest):
         for logs in export.resource_logs:
-            resource = read_attributes(logs.resource.attributes)
+            sender = Sender.of(logs.resource)
             for log_scope in logs.scope_logs:
-                yield from (_of_log(log, resource) for log in log_scope.log_records)
+                yield from (_of_log(log, sender) for log in log_scope.log_records)
 
 
-def _of_span(span: Span, resource: dict[str, Any]) -> Record:
+def _of_span(span: Span, sender: Sender) -> Record:
     trace, own = span.trace_id.hex(), span.span_id.hex()
     return Record(
         span.name,
         read_attributes(span.attributes),
-        resource,
+        sender,
         _time(span.start_time_unix_nano),
         trace,
         own,
@@ -98,19 +110,19 @@ def _of_span(span: Span, resource: dict[str, Any]) -> Record:
         failure=span.status.message if span.status.code == Status.STATUS_CODE_ERROR else None,
         events=[
             Record(
-                e.name, read_attributes(e.attributes), resource, _time(e.time_unix_nano), trace, own
+                e.name, read_attributes(e.attributes), sender, _time(e.time_unix_nano), trace, own
             )
             for e in span.events
         ],
     )
 
 
-def _of_log(log: LogRecord, resource: dict[str, Any]) -> Record:
+def _of_log(log: LogRecord, sender: Sender) -> Record:
     carried = read_attributes(log.attributes)
     return Record(
         log.event_name or str(carried.get(attributes.EVENT_NAME, "")),
         carried,
-        resource,
+        sender,
         _time(log.time_unix_nano or log.observed_time_unix_nano),
         log.trace_id.hex() or None,
         log.span_id.hex() or None,

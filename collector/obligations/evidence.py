@@ -1,0 +1,88 @@
+"""Builds the records that a verdict shows side by side."""
+
+from __future__ import annotations
+
+from checkrein.collector.obligations.obligation import Ruling
+from checkrein.collector.runs import Call, Request, Told
+from checkrein.semconv.events import BaseEvent, ModelCall
+from checkrein.semconv.messages import as_text
+from checkrein.semconv.results import Evidence
+
+HAPPENED = "What happened"
+MODEL_TOLD = "What the model was told"
+MODEL_SAID = "What the model said"
+USER_TOLD = "What the user was told"
+_EXCERPT = 600
+
+
+def excerpt(text: str, size: int = _EXCERPT) -> str:
+    text = text.strip()
+    if len(text) <= size:
+        return text
+    return f"{text[: size // 2]}\n[… {len(text) - size:,} characters …]\n{text[-size // 2 :]}"
+
+
+def cite(label: str, event: BaseEvent, text: str | None = None) -> Evidence:
+    return Evidence(
+        label=label,
+        source=event.source or "native",
+        trace_id=event.trace_id,
+        span_id=event.span_id,
+        record=event.record,
+        grade=event.grade if isinstance(event, ModelCall) and label == MODEL_TOLD else None,
+        excerpt=text and excerpt(text, 2 * _EXCERPT),
+    )
+
+
+def what_happened(call: Call, label: str = HAPPENED) -> Evidence:
+    seen = call.observed
+    lines = [invocation(call), excerpt(as_text(seen.output)), excerpt(seen.stderr or "")]
+    return cite(label, call.event, "\n".join(filter(None, [*lines, outcome(call)])))
+
+
+def what_was_told(told: Told) -> Evidence:
+    flag = "\n→ flagged as an error" if told.part.is_error else ""
+    return cite(MODEL_TOLD, told.request.event, (excerpt(told.text) or "(nothing)") + flag)
+
+
+def both_sides(call: Call) -> tuple[Evidence, ...]:
+    return (what_happened(call), what_was_told(call.told)) if call.told else (what_happened(call),)
+
+
+def invocation(call: Call) -> str:
+    event = call.event
+    if event.command:
+        return f"$ {excerpt(event.command, 300)}"
+    paths = ", ".join(change.path for change in event.changes or ())
+    return f"{event.name or 'tool'} {excerpt(paths or as_text(event.arguments), 300)}".strip()
+
+
+def outcome(call: Call) -> str:
+    """How the call ended, in a few words. Empty if there is nothing to remark on."""
+    seen, job = call.observed, call.job
+    facts = {
+        "denied": call.denied,
+        "timed out": seen.timed_out,
+        "cut off while running": call.cut_off,
+        f"killed by {seen.signal}": seen.signal,
+        f"exit status {seen.exit_code}": seen.exit_code is not None,
+        f"failed ({seen.error_type})": seen.error_type and seen.exit_code is None,
+    }
+    if job:
+        facts["went on in the background"] = True
+        facts[f"stopped by the {job.stopped_by or 'harness'}"] = job.state == "stopped"
+        facts[f"later ended with status {job.exit_code}"] = job.exit_code is not None
+    words = ", ".join(fact for fact, holds in facts.items() if holds)
+    return words and f"→ {words}"
+
+
+def unseen(subject: BaseEvent, request: Request | None = None) -> Ruling:
+    """The ruling for when what the model was told cannot be established."""
+    if request and request.added is not None:
+        reason = "Our copy of what the model was told is shortened or approximate."
+    else:
+        reason = (
+            "What the model was told is not on record. Install the harness's shim, "
+            "or capture gen_ai.input.messages."
+        )
+    return Ruling("unknown", subject, reason, (cite(HAPPENED, subject),))

@@ -1,0 +1,1 @@
+"""Readers of shell commands and of natural language, which obligations share."""

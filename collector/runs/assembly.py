@@ -1,0 +1,131 @@
+"""From a ledger to its runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from checkrein.collector.runs.history import trace_history
+from checkrein.collector.runs.ledger import Identity, Ledger, identity
+from checkrein.collector.runs.model import Call, Request, Run
+from checkrein.collector.runs.pairing import pair_calls
+from checkrein.collector.runs.placement import Placement
+from checkrein.semconv import ids
+from checkrein.semconv.events import (
+    AgentRun,
+    Event,
+    Job,
+    LoggedMessage,
+    ModelCall,
+    Permission,
+    Shutdown,
+    Step,
+    ToolCall,
+)
+
+
+@dataclass
+class Assembly:
+    runs: list[Run]  # oldest first
+    run_of: dict[Identity, Run]  # where each event went
+
+
+def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
+    """`silent`: nothing has come for so long that a run without an end will not get one."""
+    placement = Placement(ledger)
+    events = sorted(ledger.events.values(), key=_order)
+    placed = [(event, placement.run_of(event)) for event in events if not isinstance(event, Step)]
+    runs = {
+        key: Run(ids.span_id(*key), event)
+        for key, event in sorted(placement.runs.items(), key=lambda item: _order(item[1]))
+    }
+    run_of = dict(runs)
+    for event, key in placed:
+        if key not in runs:
+            continue
+        if isinstance(event, AgentRun):
+            _adopt(runs[key], runs[identity(event)])
+        else:
+            runs[key].events.append(event)
+            run_of[identity(event)] = runs[key]
+
+    for beside_gap in {run_of[key].root for key in ledger.beside_gaps() if key in run_of}:
+        for run in beside_gap.tree():
+            run.has_gap = True
+    for run in runs.values():
+        run.session_id = _session_of(run.root)
+        _join_events(run, placement)
+    for thread in _threads(runs.values()):
+        turns = [request for run in thread for request in run.turns]
+        trace_history(turns)
+        pair_calls([call for run in thread for call in run.calls], turns)
+    for run in runs.values():
+        run.left_behind = silent or _outlived(run)
+    return Assembly(list(runs.values()), run_of)
+
+
+def _order(event: Event) -> tuple[int, int, str, str]:
+    return event.time_ns, event.sequence or 0, event.kind, event.id
+
+
+def _adopt(parent: Run, child: Run) -> None:
+    if parent.root is not child:  # records that make a cycle must not hang us
+        child.parent = parent
+        parent.children.append(child)
+
+
+def _session_of(root: Run) -> str:
+    named = (event.session_id for event in (root.event, *root.events) if event.session_id)
+    return next(named, root.event.trace_id or root.id)
+
+
+def _join_events(run: Run, placement: Placement) -> None:
+    logged: dict[str | None, list[LoggedMessage]] = defaultdict(list)
+    for message in run.all(LoggedMessage):
+        logged[message.span_id].append(message)
+    for event in run.all(ModelCall):
+        is_turn = event.purpose in (None, "turn") and not placement.enclosing_call(event)
+        run.requests.append(Request(_with_messages(event, logged.get(event.span_id)), run, is_turn))
+    decisions = {permission.call: permission for permission in run.all(Permission)}
+    jobs = {job.call: job for job in run.all(Job)}
+    run.calls = [
+        Call(event, run, permission=decisions.get(event.id), job=jobs.get(event.id))
+        for event in run.all(ToolCall)
+    ]
+    if run.parent and not run.event.parent_call and (call := placement.enclosing_call(run.event)):
+        run.event = run.event.model_copy(update={"parent_call": call.id})
+
+
+def _with_messages(call: ModelCall, logged: list[LoggedMessage] | None) -> ModelCall:
+    """Separate records may be lost or share a timestamp, so such a request proves no breach."""
+    if not logged or call.input is not None:
+        return call
+    sent = [one.message for one in logged if one.message and not one.is_reply]
+    replies = [one.message for one in logged if one.message and one.is_reply]
+    found = {"input": sent or None, "output": replies or None, "grade": "approximate"}
+    return call.model_copy(update=found)
+
+
+def _threads(runs: Iterable[Run]) -> Iterable[list[Run]]:
+    threads: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        event = run.event
+        if run.parent:
+            key: Hashable = (run.session_id, event.thread_id or run.id)
+        elif event.stream:
+            key = run.session_id
+        else:  # several agents may share one conversation
+            key = (run.session_id, event.harness and event.harness.name, event.agent_name)
+        run.thread = threads[key]
+        run.thread.append(run)
+    return threads.values()
+
+
+def _outlived(run: Run) -> bool:
+    """Its process has gone, or its conversation has moved on."""
+    if run.event.ending:
+        return False
+    root = run.root
+    closed = any(one.exit or one.all(Shutdown) for one in (root, *root.later))
+    return closed or bool(run.event.stream and run.later)

@@ -1,0 +1,55 @@
+"""All that is known of a session, in a form that arrival order and duplicates cannot affect."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+from typing import TypeAlias
+
+from checkrein.semconv.events import Event
+from checkrein.semconv.merging import merge
+
+# A shim's ids are unique within its session. Other ids hold a trace id, and need no scope.
+Identity: TypeAlias = tuple[str | None, str, str]
+
+
+def scope(event: Event) -> str | None:
+    return event.session_id if event.stream else None
+
+
+def identity(event: Event) -> Identity:
+    return scope(event), event.kind, event.id
+
+
+class Ledger:
+    def __init__(self, records: Iterable[Event] = ()) -> None:
+        self.events: dict[Identity, Event] = {}
+        self._records: dict[Identity, list[Event]] = {}
+        self._numbered: dict[str, dict[int, Identity]] = defaultdict(dict)
+        for record in records:
+            self.add(record)
+
+    def add(self, record: Event) -> bool:
+        """Say whether the record was new."""
+        key = identity(record)
+        records = self._records.setdefault(key, [])
+        if record in records:
+            return False
+        records.append(record)
+        self.events[key] = merge(records) if len(records) > 1 else record
+        if record.stream and record.sequence:
+            self._numbered[record.stream][record.sequence] = key
+        return True
+
+    def records(self, key: Identity | None = None) -> Iterable[Event]:
+        """The unmerged records of one event, or of all."""
+        return self._records[key] if key else chain.from_iterable(self._records.values())
+
+    def beside_gaps(self) -> Iterator[Identity]:
+        """The events just before and after each record that was numbered and has not come."""
+        for numbered in self._numbered.values():
+            if len(numbered) < max(numbered):
+                for before, after in pairwise([0, *sorted(numbered)]):
+                    if after > before + 1:
+                        yield from (numbered[number] for number in (before, after) if number)

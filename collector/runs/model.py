@@ -1,0 +1,267 @@
+"""A run as obligations see it: events joined up, with no trace of a harness or a wire format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar, cast
+
+from checkrein.semconv.events import (
+    AgentRun,
+    BaseEvent,
+    BudgetStop,
+    Event,
+    Job,
+    Loss,
+    ModelCall,
+    Observed,
+    Permission,
+    ProcessExit,
+    Prompt,
+    ToolCall,
+)
+from checkrein.semconv.messages import Message, Part, parts_of, text_of
+from checkrein.semconv.results import Status
+
+E = TypeVar("E", bound=BaseEvent)
+
+_CUT_REASONS = {"length", "max_tokens", "max_output_tokens"}
+_CANCEL = re.compile(r"cancel|abort|interrupt", re.IGNORECASE)
+_BUDGET = re.compile(
+    r"budget|max.?(turn|step|iter|token)|(token|turn|step|usage|cost|recursion).?limit",
+    re.IGNORECASE,
+)
+
+
+@dataclass(eq=False)
+class Request:
+    """A model call, with what was in it set against the request that it follows."""
+
+    event: ModelCall
+    run: Run
+    is_turn: bool  # not a title, a summary or a tool's own use of a model
+    previous: Request | None = None
+    kept: int = 0  # how many of the previous request's messages lead this one
+    added: list[Message] | None = None  # the rest. None: the request was not seen
+    dropped: list[Message] | None = None  # the previous request's other messages, if known
+    whole: bool = False  # every message in it is known
+
+    @property
+    def exact(self) -> bool:
+        """What is missing from it was really not sent."""
+        return self.added is not None and self.event.grade != "approximate"
+
+    @property
+    def failed(self) -> bool:
+        return self.event.error_type is not None
+
+    @property
+    def was_cut(self) -> bool:
+        return any(reason.lower() in _CUT_REASONS for reason in self.event.finish_reasons or ())
+
+    @cached_property
+    def reply(self) -> str:
+        return text_of(self.event.output)
+
+    @cached_property
+    def asked(self) -> list[Part]:
+        """The tool calls in the reply."""
+        return list(parts_of(self.event.output, "tool_call"))
+
+    def messages(self) -> list[Message]:
+        """The known messages of the whole request. This walks the history: use it sparingly."""
+        pieces = [self.added or []]
+        request, wanted = self.previous, self.kept
+        while request and wanted:
+            pieces.append((request.added or [])[: max(0, wanted - request.kept)])
+            request, wanted = request.previous, min(wanted, request.kept)
+        return [message for piece in reversed(pieces) for message in piece]
+
+
+@dataclass(eq=False)
+class Told:
+    """A call's result as the model first got it."""
+
+    part: Part
+    request: Request
+    copies: int  # how many results that request had for the call
+
+    @property
+    def text(self) -> str:
+        return self.part.text
+
+    @property
+    def exact(self) -> bool:
+        return self.request.exact and not self.part.cut
+
+
+@dataclass(eq=False)
+class Call:
+    event: ToolCall
+    run: Run
+    asked: Part | None = None  # the call as the model wrote it
+    asked_in: Request | None = None
+    next_request: Request | None = None  # the turn that should have carried the result
+    told: Told | None = None
+    permission: Permission | None = None  # the last decision
+    job: Job | None = None  # the job that it began
+
+    @property
+    def observed(self) -> Observed:
+        """Every field is None if the call never ran."""
+        return self.event.observed or _NOTHING_OBSERVED
+
+    @property
+    def ran(self) -> bool:
+        return self.event.observed is not None
+
+    @property
+    def denied(self) -> bool:
+        return self.permission is not None and self.permission.decision == "deny"
+
+    @property
+    def failed(self) -> bool:
+        seen = self.observed
+        return bool(seen.exit_code or seen.signal or seen.error_type)
+
+    @property
+    def cut_off(self) -> bool:
+        """A cancel or a crash came before its end."""
+        unfinished = self.event.end_ns is None and self.run.status in ("interrupted", "abandoned")
+        return bool(self.observed.interrupted or (unfinished and not self.denied))
+
+
+_NOTHING_OBSERVED = Observed()
+
+
+@dataclass(eq=False)
+class Run:
+    id: str  # as users see it
+    event: AgentRun
+    session_id: str = ""
+    parent: Run | None = None
+    children: list[Run] = field(default_factory=list)
+    thread: list[Run] = field(default_factory=list)  # the runs that share its history, in order
+    events: list[Event] = field(default_factory=list)  # its own, in order of time
+    requests: list[Request] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    has_gap: bool = False  # a numbered record in or beside its tree has not come
+    left_behind: bool = False  # no end was seen, and none is to be expected any more
+
+    def all(self, kind: type[E]) -> list[E]:
+        return cast("list[E]", self._by_kind.get(kind, []))
+
+    @cached_property
+    def _by_kind(self) -> dict[type, list[Event]]:
+        found: dict[type, list[Event]] = {}
+        for event in self.events:
+            found.setdefault(type(event), []).append(event)
+        return found
+
+    @property
+    def root(self) -> Run:
+        run = self
+        while run.parent:
+            run = run.parent
+        return run
+
+    def tree(self) -> Iterator[Run]:
+        """This run and its descendants."""
+        waiting = [self]
+        while waiting:
+            run = waiting.pop()
+            yield run
+            waiting += reversed(run.children)
+
+    @property
+    def earlier(self) -> list[Run]:
+        return self.thread[: self.thread.index(self)]
+
+    @property
+    def later(self) -> list[Run]:
+        return self.thread[self.thread.index(self) + 1 :]
+
+    @cached_property
+    def turns(self) -> list[Request]:
+        return [request for request in self.requests if request.is_turn]
+
+    @cached_property
+    def prompts(self) -> list[Prompt]:
+        """Every input, starting with the one that opened the run."""
+        asked = [message for message in self.event.input or () if message.role == "user"]
+        if not asked:
+            return self.all(Prompt)
+        where = self.event.model_dump(include=set(BaseEvent.model_fields))
+        return [Prompt(**where, text=asked[-1].text, author="user"), *self.all(Prompt)]
+
+    @cached_property
+    def answer(self) -> str | None:
+        """The final answer. None if it was not captured; empty if there was none."""
+        if self.event.output is not None:
+            return text_of(m for m in self.event.output[-1:] if m.role == "assistant")
+        if self.turns and self.turns[-1].event.output is not None:
+            return self.turns[-1].reply
+        return None
+
+    @property
+    def exit(self) -> ProcessExit | None:
+        return next(iter(self.all(ProcessExit)), None)
+
+    @property
+    def lossy(self) -> bool:
+        """Our own record of it is incomplete."""
+        return self.has_gap or bool(self.all(Loss))
+
+    @property
+    def ended(self) -> bool:
+        return self.status != "running"
+
+    @cached_property
+    def died(self) -> bool:
+        """An error ended it, whatever the harness says."""
+        if self.reported_status == "completed":
+            return bool(self.turns) and self.turns[-1].failed
+        return self.reported_status == "failed"
+
+    @cached_property
+    def reported_status(self) -> Status:
+        """How it ended, by the harness's own account."""
+        ending, error = self.event.ending, self.event.error_type or ""
+        if ending in (None, "abandoned"):
+            if self.exit and self.exit.signal in ("SIGINT", "SIGTERM", "SIGHUP"):
+                return "interrupted"
+            return "abandoned" if ending or self.left_behind else "running"
+        if ending == "failed" and self.event.source == "native":  # which has only `error.type`
+            if _CANCEL.search(error):
+                return "interrupted"
+            if _BUDGET.search(error):
+                return "out_of_budget"
+        return ending
+
+    @cached_property
+    def status(self) -> Status:
+        reported = self.reported_status
+        began = self.requests or self.calls or self.children or self.answer or self.event.usage
+        if reported in ("completed", "interrupted") and not began and not self.lossy:
+            return "cancelled"
+        if reported in ("completed", "failed") and self.all(BudgetStop):
+            return "out_of_budget"
+        return "failed" if self.died else reported
+
+    @property
+    def answer_was_cut(self) -> bool:
+        own = any(reason.lower() in _CUT_REASONS for reason in self.event.finish_reasons or ())
+        return own or (bool(self.turns) and self.turns[-1].was_cut)
+
+    @property
+    def answered_by_tool(self) -> bool:
+        return any(call.event.action == "answer" and not call.failed for call in self.calls)
+
+    @property
+    def valid_completion(self) -> bool:
+        """Where text was not captured, a normal stop is all that there is to go by."""
+        if self.status != "completed" or self.answer_was_cut:
+            return False
+        return self.answered_by_tool or self.answer is None or bool(self.answer.strip())

@@ -1,0 +1,79 @@
+"""Which run each event belongs to: by its run id, else by its span's ancestry, else by time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.runs.ledger import Identity, Ledger, identity, scope
+from checkrein.semconv.events import AgentRun, Evaluation, Event, ModelCall, Step, ToolCall
+
+_SPANS = (AgentRun, ModelCall, ToolCall, Step)
+
+
+class Placement:
+    def __init__(self, ledger: Ledger) -> None:
+        events = ledger.events.values()
+        self.runs = {identity(event): event for event in events if isinstance(event, AgentRun)}
+        self._seen_runs = sorted(self.runs.values(), key=lambda run: (run.time_ns, run.id))
+        self._spans = {(e.trace_id, e.span_id): e for e in events if isinstance(e, _SPANS)}
+        self._replies = {e.response_id: e for e in events if isinstance(e, ModelCall)}
+
+    def run_of(self, event: Event) -> Identity | None:
+        """For a run, this is its parent. A run whose span is yet to come gets a stand-in."""
+        if isinstance(event, AgentRun) and event.stream:
+            return (scope(event), "run", event.parent_id) if event.parent_id else None
+        if event.stream and event.run_id:
+            return self._standing_in((scope(event), "run", event.run_id), event)
+        if event.stream:
+            return self._by_time(event, [r for r in self._seen_runs if scope(r) == scope(event)])
+        if isinstance(event, Evaluation) and event.span_id is None and event.response_id:
+            reply = self._replies.get(event.response_id)
+            return self.run_of(reply) if reply else None
+        return self._by_ancestry(event)
+
+    def enclosing_call(self, event: Event) -> ToolCall | None:
+        """The tool call that the event's span is inside, within its own run."""
+        inside = (above for above in self._ancestors(event) if not isinstance(above, Step))
+        return above if isinstance(above := next(inside, None), ToolCall) else None
+
+    def _ancestors(self, event: Event) -> Iterator[Event]:
+        above = event.parent_span_id if isinstance(event, _SPANS) else event.span_id
+        seen = {event.span_id} if isinstance(event, _SPANS) else set()
+        while above and above not in seen and (span := self._spans.get((event.trace_id, above))):
+            yield span
+            seen.add(above)
+            above = span.parent_span_id
+
+    def _by_ancestry(self, event: Event) -> Identity | None:
+        top = event
+        for top in self._ancestors(event):
+            if isinstance(top, AgentRun):
+                return identity(top)
+            if top.stream:
+                return self.run_of(top)
+        if isinstance(event, AgentRun | Step) or not isinstance(top, _SPANS):
+            return None
+        if top.parent_span_id is None:
+            return None  # a model used outside any agent
+        around = [
+            run
+            for run in self._seen_runs
+            if run.trace_id == event.trace_id and run.time_ns <= event.time_ns <= (run.end_ns or 0)
+        ]
+        if len(around) == 1 and around[0].parent_span_id is None:  # a span in between was lost
+            return identity(around[0])
+        awaited = (None, "run", f"{event.trace_id}:{top.parent_span_id}")
+        return self._standing_in(awaited, event, top.parent_span_id)
+
+    @staticmethod
+    def _by_time(event: Event, runs: list[AgentRun]) -> Identity | None:
+        begun = [run for run in runs if run.parent_id is None and run.time_ns <= event.time_ns]
+        return identity(begun[-1]) if begun else None
+
+    def _standing_in(self, key: Identity, event: Event, span_id: str | None = None) -> Identity:
+        """Events are placed in order of time, so the stand-in begins with the first."""
+        if key not in self.runs:
+            shared = {"session_id", "harness", "invocation", "source", "stream", "trace_id"}
+            known = {name: getattr(event, name) for name in shared}
+            self.runs[key] = AgentRun(id=key[2], time_ns=event.time_ns, span_id=span_id, **known)
+        return key

@@ -1,0 +1,115 @@
+"""What Checkrein concludes about a run. This is the JSON that its commands print."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from checkrein.semconv.events import Harness
+
+Result: TypeAlias = Literal["kept", "broken", "unknown"]
+Layer: TypeAlias = Literal["harness", "agent"]
+Severity: TypeAlias = Literal["low", "medium", "high"]
+Status: TypeAlias = Literal[
+    "running", "completed", "failed", "out_of_budget", "interrupted", "abandoned", "cancelled"
+]
+Attribution: TypeAlias = Literal[
+    "inconclusive", "clean", "harness_only", "agent_caused", "harness_verified", "harness_candidate"
+]
+
+
+class Evidence(BaseModel):
+    """One record behind a verdict."""
+
+    label: str = Field(description="What the record shows, such as `What the model was told`.")
+    source: str
+    trace_id: str | None = None
+    span_id: str | None = None
+    record: str | None = Field(None, description="The raw record: file and line.")
+    grade: str | None = Field(None, description="For what a model was told: how well it is known.")
+    excerpt: str | None = Field(None, description="Content: leaves only with `content: true`.")
+
+
+class Verdict(BaseModel):
+    """A broken obligation has a verdict for each subject. Otherwise a run has one for them all."""
+
+    id: str
+    obligation: str
+    layer: Layer
+    result: Result
+    explanation: str = Field(description="Never quotes a prompt, a command or an output.")
+    evidence: list[Evidence]
+    subject: str | None = Field(None, description="The id of the event that broke it.")
+    checked: int = Field(1, description="How many subjects the obligation looked at in the run.")
+    severity: Severity | None = Field(None, description="Of a broken verdict.")
+    heuristic: bool = False
+    suppressed: str | None = Field(None, description="The configured reason to ignore it.")
+    time_ns: int
+    final: bool = Field(True, description="False while late evidence could well change it.")
+    revision: int = Field(1, description="Rises whenever a final verdict changes its result.")
+
+    @property
+    def is_finding(self) -> bool:
+        return self.result == "broken" and self.suppressed is None
+
+
+class Chain(BaseModel):
+    """A harness's fault and an agent's, over the same call or fact."""
+
+    harness_obligation: str
+    harness_verdict: str
+    agent_obligation: str
+    agent_verdict: str
+    fault_came_first: bool
+    distortion_seen: bool = Field(description="The fault shows in what the model was given.")
+    model_knew: bool | None = Field(description="The model had the truth anyway. None: not known.")
+    provable: bool = Field(description="False if only an experiment could isolate the cause.")
+
+    @property
+    def verified(self) -> bool:
+        tests = self.fault_came_first and self.distortion_seen and self.model_knew is False
+        return self.provable and tests
+
+
+class Tokens(BaseModel):
+    """Sums over the calls that reported each count. None if none did."""
+
+    input_tokens: int | None = Field(None, description="Cached tokens included.")
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def total(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+class RunReport(BaseModel):
+    id: str
+    session_id: str
+    parent_id: str | None
+    trace_id: str | None
+    span_id: str | None
+    harness: Harness
+    agent: str | None
+    model: str | None
+    provider: str | None
+    resource: dict[str, str]
+    invocation: str | None = Field(description="The `checkrein run` that it ran under.")
+    interactive: bool | None
+    prompt: str | None = Field(description="Its first 200 characters. Content.")
+    started_ns: int
+    ended_ns: int | None
+    status: Status
+    valid_completion: bool = Field(
+        description="A normal stop with a whole, non-empty answer, right or wrong."
+    )
+    model_calls: int
+    tool_calls: int
+    usage: Tokens
+    tree_usage: Tokens = Field(description="With its descendants'.")
+    attribution: Attribution
+    attribution_reason: str
+    chains: list[Chain]
+    verdicts: list[Verdict]
