@@ -1,0 +1,210 @@
+"""The journal: every accepted batch, in order, on disk before it is acknowledged."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import zstandard
+
+from checkrein.semconv.otlp import Signal
+
+FORMAT = 1
+
+# AUTOINCREMENT keeps an offset from being used again once its entry is trimmed.
+_SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    signal TEXT NOT NULL,
+    received_ns INTEGER NOT NULL,
+    imported INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE TABLE IF NOT EXISTS cursors (name TEXT PRIMARY KEY, position INTEGER NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_HEAD = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'entries'"
+
+
+class JournalUnavailable(OSError):
+    """The journal cannot be used just now: the disk is full, or another process holds it."""
+
+
+class JournalTooNew(Exception):
+    """A later version of Checkrein wrote the file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    offset: int
+    signal: Signal
+    body: bytes  # a serialized OTLP export request
+    received_ns: int
+    imported: bool  # history that was read in, rather than live traffic
+
+
+class Journal:
+    """Safe for several processes, and for several threads in each. Offsets start at 1."""
+
+    def __init__(self, path: Path, *, lock_timeout: float = 5.0) -> None:
+        self.path = path
+        _create_private(path)
+        # Two connections, so that readers never wait for a commit to reach the disk.
+        self._writer = _Connection(path, lock_timeout)
+        self._reader = _Connection(path, lock_timeout)
+        try:
+            self._set_up(time.monotonic() + lock_timeout)
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_up(self, deadline: float) -> None:
+        with self._writer.use() as db:
+            while True:
+                try:
+                    version = db.execute("PRAGMA user_version").fetchone()[0]
+                    if version == 0:
+                        db.executescript(_SCHEMA)
+                    break
+                except sqlite3.OperationalError as error:
+                    # SQLite does not wait for the lock when two processes both switch to WAL.
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    db.rollback()
+                    time.sleep(0.01)
+            if version > FORMAT:
+                raise JournalTooNew(
+                    f"{self.path} has format {version}, and this Checkrein reads up to format "
+                    f"{FORMAT}: upgrade Checkrein"
+                )
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+
+    def append(self, batches: Sequence[tuple[Signal, bytes]], *, imported: bool = False) -> int:
+        """Commits all the batches or none, and returns the last offset."""
+        now = time.time_ns()
+        rows = [(signal, now, imported, zstandard.compress(body)) for signal, body in batches]
+        with self._writer.use() as db:
+            db.executemany(
+                "INSERT INTO entries (signal, received_ns, imported, body) VALUES (?, ?, ?, ?)",
+                rows,
+            )
+            return int(db.execute(_HEAD).fetchone()[0])
+
+    def read(self, after: int, limit: int = 256, *, max_bytes: int = 4 << 20) -> list[Entry]:
+        """The next entries, within `max_bytes` of bodies unless the first alone is larger."""
+        query = (
+            "SELECT id, signal, body, received_ns, imported FROM entries"
+            " WHERE id > ? ORDER BY id LIMIT ?"
+        )
+        entries: list[Entry] = []
+        with self._reader.use() as db, closing(db.execute(query, (after, limit))) as rows:
+            for offset, signal, packed, received_ns, imported in rows:
+                max_bytes -= zstandard.frame_content_size(packed)
+                if entries and max_bytes < 0:
+                    break
+                body = zstandard.decompress(packed)
+                entries.append(Entry(offset, signal, body, received_ns, bool(imported)))
+        return entries
+
+    def head(self) -> int:
+        """The last offset ever given out, or 0."""
+        with self._reader.use() as db:
+            return int(db.execute(_HEAD).fetchone()[0])
+
+    def cursor(self, name: str) -> int | None:
+        with self._reader.use() as db:
+            row = db.execute("SELECT position FROM cursors WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else None
+
+    def advance(self, name: str, offset: int) -> None:
+        """Moves a cursor forward, never back."""
+        with self._writer.use() as db:
+            db.execute(
+                "INSERT INTO cursors VALUES (?, ?) ON CONFLICT (name)"
+                " DO UPDATE SET position = max(position, excluded.position)",
+                (name, offset),
+            )
+
+    def trim(
+        self, processed: int, *, before_ns: int | None = None, max_bytes: int | None = None
+    ) -> int:
+        """Drops entries received before a time, then the oldest until the rest fit `max_bytes`.
+
+        Entries after the offset `processed` always stay. Returns how many were dropped.
+        """
+        dropped = 0
+        with self._writer.use() as db:
+            if before_ns is not None:
+                dropped += db.execute(
+                    "DELETE FROM entries WHERE id <= ? AND received_ns < ?", (processed, before_ns)
+                ).rowcount
+            if max_bytes is not None:
+                dropped += db.execute(
+                    "DELETE FROM entries WHERE id <= ? AND id <= (SELECT max(id) FROM"
+                    " (SELECT id, sum(length(body)) OVER (ORDER BY id DESC) AS size FROM entries)"
+                    " WHERE size > ?)",
+                    (processed, max_bytes),
+                ).rowcount
+            if dropped:
+                db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+        return dropped
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Connection:
+    def __init__(self, path: Path, lock_timeout: float) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        with self._reporting():
+            self._db = sqlite3.connect(
+                path, timeout=lock_timeout, isolation_level="IMMEDIATE", check_same_thread=False
+            )
+
+    @contextmanager
+    def use(self) -> Iterator[sqlite3.Connection]:
+        """One thread's turn. What it writes is committed at the end, or rolled back."""
+        with self._lock, self._reporting(), self._db:
+            yield self._db
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise JournalUnavailable(f"cannot use the journal {self._path}: {error}") from error
+
+
+def _create_private(path: Path) -> None:
+    """SQLite gives its -wal and -shm files the mode of this one."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Never opens an existing file: closing it would release this process's SQLite locks.
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise JournalUnavailable(f"cannot create the journal {path}: {error.strerror}") from error

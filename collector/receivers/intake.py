@@ -1,0 +1,171 @@
+"""The one way into the journal: redact, validate, commit, and only then acknowledge."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from checkrein.collector.journal import Journal, JournalUnavailable
+from checkrein.collector.receivers.validation import clear_invalid_log_ids, drop_invalid_spans
+from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of, write_attributes
+from checkrein.semconv.otlp_json import OtlpJsonError, from_json, parse_json
+from checkrein.semconv.otlp_records import contents, drop_empty_envelopes
+from checkrein.semconv.redaction import Redactor
+
+_Batch: TypeAlias = tuple[Signal, bytes]
+_CAUSES_NAMED = 5
+_REQUEST_OVERHEAD = 4096  # what a waiting request holds besides its body
+
+
+class BadRequest(ValueError):
+    """The body cannot be decoded, so sending it again would not help."""
+
+
+class TryLater(Exception):
+    """Nothing of the request was stored. The sender should send it again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    rejected: int = 0
+    message: str = ""  # with nothing rejected, a warning
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    signal: Signal
+    body: bytes
+    json: bool
+    answer: asyncio.Future[Receipt]
+
+
+class Intake:
+    """`on_append` is called after each commit, on the thread that made it.
+
+    `resource` attributes are set on every resource, in place of any with the same key.
+    """
+
+    def __init__(
+        self,
+        journal: Journal,
+        redactor: Redactor,
+        *,
+        on_append: Callable[[], object] | None = None,
+        resource: Mapping[str, Any] | None = None,
+        max_backlog_bytes: int = 64 << 20,
+    ) -> None:
+        self._journal = journal
+        self._redactor = redactor
+        self._on_append = on_append
+        self._stamps = {stamp.key: stamp for stamp in write_attributes(resource or {})}
+        self._max_backlog_bytes = max_backlog_bytes
+        self._backlog_bytes = 0
+        self._waiting: list[_Request] = []
+        self._committer: asyncio.Task[None] | None = None
+
+    def accept(
+        self, export: Export, rejected: Sequence[str] = (), *, imported: bool = False
+    ) -> Receipt:
+        """Stores the export's valid records, changing it in place. Raises `JournalUnavailable`.
+
+        `rejected` names records already lost in decoding, to be counted in the receipt.
+        """
+        batches: list[_Batch] = []
+        receipt = self._prepare(export, rejected, batches)
+        self._append(batches, imported=imported)
+        return receipt
+
+    async def submit(self, signal: Signal, body: bytes, *, json: bool = False) -> Receipt:
+        """Decodes and stores a request off the event loop. Raises `BadRequest` or `TryLater`."""
+        # An empty backlog takes any request, or a large one could never get in.
+        if self._backlog_bytes and self._backlog_bytes + len(body) > self._max_backlog_bytes:
+            raise TryLater("the collector's backlog is full")
+        request = _Request(signal, body, json, asyncio.get_running_loop().create_future())
+        self._backlog_bytes += len(body) + _REQUEST_OVERHEAD
+        self._waiting.append(request)
+        if self._committer is None or self._committer.done():
+            self._committer = asyncio.create_task(self._commit_waiting())
+        return await request.answer
+
+    async def _commit_waiting(self) -> None:
+        """Requests that arrive during one commit share the next."""
+        while group := self._waiting:
+            self._waiting = []
+            try:
+                results = await asyncio.to_thread(self._commit, group)
+            except Exception as error:  # noqa: BLE001 - raised again in every waiting request
+                results = [error] * len(group)
+            for request, result in zip(group, results, strict=True):
+                self._backlog_bytes -= len(request.body) + _REQUEST_OVERHEAD
+                if request.answer.cancelled():
+                    continue
+                if isinstance(result, Receipt):
+                    request.answer.set_result(result)
+                else:
+                    request.answer.set_exception(result)
+
+    def _commit(self, group: list[_Request]) -> list[Receipt | Exception]:
+        batches: list[_Batch] = []
+        results: list[Receipt | Exception] = []
+        for request in group:
+            try:
+                results.append(self._prepare(*_decode(request), batches))
+            except Exception as error:  # noqa: BLE001 - raised again in this request alone
+                results.append(error)
+        try:
+            self._append(batches)
+        except JournalUnavailable as error:
+            return [TryLater(str(error)) if isinstance(r, Receipt) else r for r in results]
+        return results
+
+    def _prepare(self, export: Export, rejected: Sequence[str], batches: list[_Batch]) -> Receipt:
+        if self._stamps:
+            self._stamp(export)
+        self._redactor.export(export)  # first, since a receipt quotes span names
+        warnings = []
+        if isinstance(export, ExportTraceServiceRequest):
+            rejected = [*rejected, *drop_invalid_spans(export)]
+        elif isinstance(export, ExportLogsServiceRequest):
+            warnings = clear_invalid_log_ids(export)
+        drop_empty_envelopes(export)
+        if contents(export):
+            batches.append((signal_of(export), export.SerializeToString()))
+        return Receipt(len(rejected), _summary([*rejected, *warnings]))
+
+    def _stamp(self, export: Export) -> None:
+        for group in contents(export):
+            attributes = group.resource.attributes
+            for index in reversed(range(len(attributes))):
+                if attributes[index].key in self._stamps:
+                    del attributes[index]
+            attributes.extend(self._stamps.values())
+
+    def _append(self, batches: list[_Batch], *, imported: bool = False) -> None:
+        if batches:
+            self._journal.append(batches, imported=imported)
+            if self._on_append:
+                self._on_append()
+
+
+def _decode(request: _Request) -> tuple[Export, list[str]]:
+    try:
+        if request.json and request.body:
+            return from_json(request.signal, parse_json(request.body))
+        return EXPORTS[request.signal].FromString(request.body), []
+    except OtlpJsonError as error:
+        raise BadRequest(str(error)) from None
+    except DecodeError as error:
+        raise BadRequest(f"the body is not OTLP {request.signal} in protobuf: {error}") from None
+
+
+def _summary(causes: list[str]) -> str:
+    named = causes[:_CAUSES_NAMED]
+    if others := len(causes) - len(named):
+        named.append(f"and {others} more")
+    return "; ".join(named)
