@@ -1,0 +1,10 @@
+"""Every way to run a harness against the scripted model. A new one is a module, and a name here."""
+
+from checkrein.collector.probe.driver import Driver
+from checkrein.collector.probe.drivers.claude_code import ClaudeCode
+from checkrein.collector.probe.drivers.codex import Codex
+from checkrein.collector.probe.drivers.codex_code_mode import CodexCodeMode
+from checkrein.collector.probe.drivers.opencode import OpenCode
+
+_KINDS: tuple[type[Driver], ...] = (ClaudeCode, Codex, CodexCodeMode, OpenCode)
+DRIVERS = {kind.name: kind for kind in _KINDS}

@@ -1,0 +1,60 @@
+"""Claude Code, over Anthropic Messages."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.requests import user_texts
+from checkrein.collector.probe.steps import Json, Say, Scenario, Step, after_delegating
+
+
+class ClaudeCode(Driver):
+    name = harness = "claude-code"
+    program = "claude"
+    transcripts = (".claude/projects/**/*.jsonl", ".claude/projects/**/*.meta.json")
+
+    def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
+        permissions = {"allow": ["Bash", "Read", "Write", "Edit", "Agent"]}
+        if scenario.deny:
+            permissions["deny"] = [f"Bash({scenario.deny} *)"]
+        settings = {"permissions": permissions}
+        self.workspace.write(".claude/settings.json", json.dumps(settings, indent=2))
+        env = {
+            "ANTHROPIC_BASE_URL": model_url,
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_TMPDIR": str(self.workspace.tmp),
+        }
+        return env | ({"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "183000"} if scenario.compact else {})
+
+    def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
+        return ["-p", prompt, "--output-format", "json", *flags, *["--continue"] * resume]
+
+    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+        file = {"file_path": str(self.workspace.project / given.get("path", ""))}
+        match kind:
+            case "shell":
+                timeout = {"timeout": given["timeout_s"] * 1000} if "timeout_s" in given else {}
+                return "Bash", {"command": given["command"]} | timeout
+            case "background":
+                return "Bash", {"command": given["command"], "run_in_background": True}
+            case "read":
+                return "Read", file
+            case "write":
+                return "Write", file | {"content": given["content"]}
+            case "edit":
+                return "Edit", file | {"old_string": given["old"], "new_string": given["new"]}
+            case "delegate":
+                return "Agent", {"description": "Count lines", "prompt": given["prompt"]}
+        raise UnsupportedActionError(kind)
+
+    def adapt(self, steps: Sequence[Step]) -> list[Step]:
+        """Sub-agents run in the background: end the turn, and their result starts another."""
+        return after_delegating(steps, Say("Waiting for the sub-agent."))
+
+    def is_side_request(self, request: Json) -> bool:
+        """The request for a compaction summary still lists the tools."""
+        summary = any("a <summary> block" in text for text in user_texts(request))
+        return summary or super().is_side_request(request)

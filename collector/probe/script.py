@@ -1,0 +1,64 @@
+"""Decides what the scripted model answers, and keeps the truth about what it was sent."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from checkrein.collector.probe.driver import Driver
+from checkrein.collector.probe.protocols import Call, Reply
+from checkrein.collector.probe.requests import user_texts
+from checkrein.collector.probe.steps import Cut, Do, Fail, Json, Say, Step
+
+SUMMARY = Say("Summary: the user asked for work on the project, and some files were read.")
+NOTHING_LEFT = Say("I have nothing to add.")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    number: int
+    request: Json
+    side: bool  # for a title, a summary or the like
+    step: Step
+
+
+class Script:
+    def __init__(self, driver: Driver, children: Mapping[str, Sequence[Step]]) -> None:
+        self.log: list[Exchange] = []
+        self.steps: list[Step] = []  # still to be served in this turn
+        self._driver = driver
+        self._children = {prompt: self._spelled_out(steps) for prompt, steps in children.items()}
+        self._lock = threading.Lock()
+
+    def load(self, steps: Sequence[Step]) -> None:
+        self.steps = self._spelled_out(steps)
+
+    def take(self, request: Json) -> Exchange:
+        with self._lock:
+            side = self._driver.is_side_request(request)
+            step = SUMMARY if side else self._next_step(request)
+            self.log.append(Exchange(len(self.log) + 1, request, side, step))
+            return self.log[-1]
+
+    def reply(self, exchange: Exchange) -> Reply:
+        number, step = exchange.number, exchange.step
+        model = exchange.request.get("model", "scripted")
+        if isinstance(step, Cut | Fail):
+            return Reply(number, model, 1000, "This reply is cut")
+        if isinstance(step, Do):
+            calls = [
+                Call(f"{number}x{index}", *self._driver.call(kind, given, exchange.request))
+                for index, (kind, given) in enumerate(step.actions)
+            ]
+            return Reply(number, model, step.input_tokens, calls=calls)
+        return Reply(number, model, step.input_tokens, step.text, step.stop)
+
+    def _next_step(self, request: Json) -> Step:
+        text = "\n".join(user_texts(request))
+        steps = next((s for prompt, s in self._children.items() if prompt in text), self.steps)
+        return steps.pop(0) if steps else NOTHING_LEFT
+
+    def _spelled_out(self, steps: Sequence[Step]) -> list[Step]:
+        repeated = [s for s in steps for _ in range(s.times if isinstance(s, Fail) else 1)]
+        return self._driver.adapt(repeated)

@@ -1,0 +1,96 @@
+"""What a scripted model can do on one request, in words that no harness owns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from signal import Signals
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+Stop: TypeAlias = Literal["end", "length"]
+
+
+@dataclass(frozen=True)
+class Say:
+    """End the turn with text. `stop="length"` marks it as cut by the output limit."""
+
+    text: str
+    stop: Stop = "end"
+    input_tokens: int = 1000
+
+
+@dataclass(frozen=True)
+class Do:
+    """Call tools. An action is (kind, arguments); a driver turns it into a native call."""
+
+    actions: Sequence[tuple[str, Json]]
+    input_tokens: int = 1000
+
+
+@dataclass(frozen=True)
+class Fail:
+    """Answer with an HTTP error, `times` requests in a row."""
+
+    status: int
+    times: int = 1
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Drop the connection in the middle of the stream."""
+
+
+Step: TypeAlias = Say | Do | Fail | Cut
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    """Signal the harness's process group, `delay_s` after a file appears in the project."""
+
+    signal: Signals
+    once_exists: str
+    delay_s: float = 1
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One prompt. Headless, each later turn resumes the conversation in a new process."""
+
+    prompt: str
+    steps: Sequence[Step]
+    interrupt: Interrupt | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    turns: Sequence[Turn]
+    files: Mapping[str, str] = field(default_factory=dict)  # in the project
+    children: Mapping[str, Sequence[Step]] = field(default_factory=dict)  # by sub-agent's prompt
+    deny: str | None = None  # a command that the harness's own settings forbid
+    compact: bool = False  # have the harness compact before usage reaches 195,000 tokens
+    env: Mapping[str, str] = field(default_factory=dict)  # further variables for the harness
+    flags: Sequence[str] = ()  # further options on its command line
+
+
+def do(kind: str, input_tokens: int = 1000, **arguments: Any) -> Do:
+    """One call.
+
+    Kinds: shell(command, timeout_s), background(command), read(path), write(path, content),
+    edit(path, old, new), delegate(prompt), raw(name, arguments).
+    """
+    return Do([(kind, arguments)], input_tokens)
+
+
+def shell(command: str, **options: Any) -> Do:
+    return do("shell", command=command, **options)
+
+
+def after_delegating(steps: Sequence[Step], extra: Step) -> list[Step]:
+    """The steps, with `extra` after each one that starts a sub-agent."""
+    adapted: list[Step] = []
+    for step in steps:
+        adapted.append(step)
+        if isinstance(step, Do) and any(kind == "delegate" for kind, _ in step.actions):
+            adapted.append(extra)
+    return adapted

@@ -1,0 +1,90 @@
+"""A throwaway home with a project in it, and the end of every process that was started there."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Workspace:
+    home: Path
+
+    @property
+    def project(self) -> Path:
+        return self.home / "project"
+
+    @property
+    def bin(self) -> Path:
+        return self.home / ".local/bin"
+
+    @property
+    def tmp(self) -> Path:
+        return self.home / "tmp"
+
+    def environment(self) -> dict[str, str]:
+        """Nothing is inherited, so none of the user's keys or settings can be found."""
+        return {
+            "HOME": str(self.home),
+            "USER": "dev",
+            "SHELL": shutil.which("bash", path=os.defpath) or "/bin/sh",
+            "LANG": "C.UTF-8",
+            "PWD": str(self.project),
+            "TMPDIR": str(self.tmp),
+            "PATH": f"{self.bin}:/usr/local/bin:/usr/bin:/bin",
+        }
+
+    def write(self, name: str, text: str) -> None:
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+    def processes(self) -> list[psutil.Process]:
+        """Those that inherited this home. Ancestry would miss the ones that were detached."""
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("HOME") == str(self.home)
+        ]
+
+    def end_processes(self) -> None:
+        while found := self.processes():
+            for process in found:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+@contextlib.contextmanager
+def throwaway(files: Mapping[str, str], programs: Mapping[str, Path]) -> Iterator[Workspace]:
+    """`files` go into a new git project, and `programs` on the PATH under the names given."""
+    # Harnesses show this path to the model, and some respell all but its letters and digits.
+    space = Workspace(Path(tempfile.gettempdir()).resolve() / f"dev{secrets.token_hex(5)}")
+    space.home.mkdir(mode=0o700)
+    try:
+        _furnish(space, files, programs)
+        yield space
+    finally:
+        space.end_processes()
+        shutil.rmtree(space.home, ignore_errors=True)
+
+
+def _furnish(space: Workspace, files: Mapping[str, str], programs: Mapping[str, Path]) -> None:
+    for folder in (space.project, space.bin, space.tmp):
+        folder.mkdir(parents=True)
+    for name, text in files.items():
+        space.write(f"project/{name}", text)
+    found = {name: Path(path) for name in ("node", "git") if (path := shutil.which(name))}
+    for name, path in {"python3": Path(sys.executable), **found, **programs}.items():
+        (space.bin / name).symlink_to(path.resolve())
+    git_init = ["git", "init", "-q", "-b", "main"]
+    subprocess.run(git_init, cwd=space.project, env=space.environment(), check=True)

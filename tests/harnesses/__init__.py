@@ -1,0 +1,1 @@
+"""Tests on the real, pinned harnesses, and the recorder that feeds the offline tests."""

@@ -1,0 +1,133 @@
+"""Records a pinned harness, with its shim installed, into tests/recordings."""
+
+import argparse
+import json
+import platform
+import re
+import socket
+import subprocess
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import checkrein
+from checkrein.collector.probe.drivers import DRIVERS
+from checkrein.collector.probe.scenarios import SCENARIOS
+from checkrein.shims.home import Home
+from checkrein.shims.recording import Recording
+from tests.harnesses import pinned
+from tests.harnesses.capture import Capture
+
+RECORDINGS = Path(__file__).parents[1] / "recordings"
+INSTALL = """
+import sys
+from checkrein.shims import home, installer, registry
+installer.install(registry.shim(sys.argv[1]), home.Home.find())
+"""
+
+
+def module_name(package, driver):
+    return f"tests.harnesses.{package}.{driver.harness.replace('-', '_')}"
+
+
+def scenarios_of(driver):
+    common = {name: one for name, one in SCENARIOS.items() if name not in driver.unsupported}
+    extra = module_name("extra", driver)
+    return common | (import_module(extra).SCENARIOS if find_spec(extra) else {})
+
+
+def record(stage):
+    home = Home(stage.workspace.home / ".local/share/checkrein")
+    install = [sys.executable, "-P", "-c", INSTALL, stage.driver.harness]
+    subprocess.run(install, env=stage.env | {"CHECKREIN_HOME": str(home.root)}, check=True)
+    capture = Capture(stage, home)
+    processes = []
+    for index in range(len(stage.scenario.turns)):
+        with capture.watching():
+            outcome = stage.play_turn(index)
+        processes.append(capture.take(outcome))
+        print(f"  status {outcome.status}, {len(processes[-1].events)} events", outcome.stderr)
+    return Recording(harness=stage.driver.harness, processes=processes)
+
+
+def neutral_names(stage):
+    """What would identify this machine, and what to say instead. They apply in this order."""
+    home = str(stage.workspace.home)
+    names = {
+        home: "/home/dev",
+        home.lstrip("/"): "home/dev",
+        re.sub(r"[^A-Za-z0-9]", "-", home): "-home-dev",
+        stage.workspace.home.name: "dev",
+        str(pinned.CACHE): "/opt/harnesses",
+        sys.prefix: "/opt/venv",
+        str(Path(checkrein.__file__).parent): "/opt/venv/checkrein",
+        platform.release(): "6.1.0",
+    }
+    # A short host name, such as "dev" or "vm", is also a part of ordinary words.
+    host = socket.gethostname()
+    return names | ({host: "devbox"} if len(host) > 7 and host != "localhost" else {})
+
+
+def as_text(recording):
+    """JSON with one event or row a line."""
+
+    def line(value):
+        return json.dumps(value, separators=(",", ":"))
+
+    def listed(values):
+        return "[\n" + ",\n".join(map(line, values)) + "\n]"
+
+    def process(fields):
+        events, rows = listed(fields.pop("events")), fields.pop("rows", {})
+        files = ",\n".join(f"{line(path)}:{listed(added)}" for path, added in rows.items())
+        return f'{line(fields)[:-1]},"events":{events},"rows":{{{files}}}}}'
+
+    head = line(recording.model_dump(exclude={"processes"}))[:-1]
+    processes = [process(one.model_dump(exclude_defaults=True)) for one in recording.processes]
+    return head + ',"processes":[\n' + ",\n".join(processes) + "\n]}\n"
+
+
+def publishable(recording, stage):
+    replacements = neutral_names(stage)
+    import_module(module_name("scrub", stage.driver)).scrub(recording, replacements)
+    text = as_text(recording)
+    for private, neutral in replacements.items():
+        text = text.replace(private, neutral)
+    return text
+
+
+def save(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    print(f"  {path} ({len(text):,} bytes)")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.harnesses.record", description=__doc__)
+    parser.add_argument("driver", choices=DRIVERS)
+    parser.add_argument("scenarios", nargs="*", help="by default, all that the driver can play")
+    parser.add_argument(
+        "--raw",
+        type=Path,
+        metavar="FOLDER",
+        help="write there instead, unscrubbed and with the model's requests; not for committing",
+    )
+    options = parser.parse_args()
+    known = scenarios_of(DRIVERS[options.driver])
+    if unknown := set(options.scenarios) - set(known):
+        parser.error(f"no scenario {', '.join(sorted(unknown))}; there are {', '.join(known)}")
+    for name in options.scenarios or known:
+        print(name)
+        with pinned.stage_for(options.driver, known[name]) as stage:
+            recording = record(stage)
+        if options.raw:
+            requests = "".join(json.dumps(one.request) + "\n" for one in stage.script.log)
+            save(options.raw / f"{name}.json", as_text(recording))
+            save(options.raw / f"{name}.requests.jsonl", requests)
+        else:
+            save(RECORDINGS / options.driver / f"{name}.json", publishable(recording, stage))
+
+
+if __name__ == "__main__":
+    main()

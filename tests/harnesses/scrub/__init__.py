@@ -1,0 +1,1 @@
+"""One module per harness: `scrub(recording, replacements)` takes out the vendor's prompts."""
