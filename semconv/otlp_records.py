@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from google.protobuf.message import Message
@@ -59,10 +59,16 @@ def drop_empty_envelopes(envelope: Message) -> None:
     items = contents(envelope)
     if _are_records(items):
         return
-    for index in reversed(range(len(items))):
-        drop_empty_envelopes(items[index])
-        if not contents(items[index]):
-            del items[index]
+    for item in items:
+        drop_empty_envelopes(item)
+    keep_only(items, [item for item in items if contents(item)])
+
+
+def keep_only(items: Any, kept: Sequence[Message]) -> None:
+    """Cuts a repeated field down to some of its items. Deleting them singly would be quadratic."""
+    if len(kept) < len(items):
+        del items[:]
+        items.extend(kept)
 
 
 def halves(export: Export) -> tuple[Export, Export]:

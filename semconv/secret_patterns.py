@@ -46,7 +46,7 @@ _ASSIGNMENT = rf"""(?ix)
     (?P<name>{_NAME})
     (?P<operator> ["']?[ \t]*+ (?: :=|=>|=|:(?=[ \t"'\[]) ) [ \t]*+ )
     (?: \[?(?P<quote>["']) )?
-    (?P<secret> (?(quote) [^\s"',:;)\]}}][^"'\r\n]*+
+    (?P<secret> (?(quote) [^\s"',:;)\]}}](?:(?!(?P=quote))[^"\r\n])*+
                         | [^\s"'`=,;&|<>()\[\]{{}}][^\s"'`,;&|<>()\[\]{{}}]*+ ) )
     (?=(?P<call>[(\[])?)
 """
@@ -58,14 +58,10 @@ _STAND_IN = re.compile(
     | (?i:true|false|none|null|undefined|string|required|optional|password|secret|token)
     """
 )
-_CODE = re.compile(
-    r"""(?x)
-      [A-Za-z_]++\d{0,2}(?:[?!]?\.[A-Za-z_]++\d{0,2})++                 # config.oauth2.token
-    | (?i:\w*_(?:password|secret|token|key)\d?|(?:password|secret|token)\d)
-    """
-)
-_TYPE_NAME = re.compile(r"(?:[A-Z][a-z]++\d{0,3}){2,}+")
-_NUMBER = re.compile(r"[-+\d._e]+")
+_ATTRIBUTE = re.compile(r"[A-Za-z_]++\d{0,2}(?:[?!]?\.[A-Za-z_]++\d{0,2})++")  # self.oauth2.token
+_VARIABLE = re.compile(r"(?i)\w*_(?:password|secret|token|key)\d?|(?:password|secret|token)\d")
+_TYPE_NAME = re.compile(r"[A-Z][A-Za-z]++(?:2|8|16|32|64|256)(?:[A-Z][a-z]{2,}+)++")  # Uint8Array
+_NUMBER = re.compile(r"[-+\d._eE]+")
 _DIGIT = re.compile(r"\d")
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9+/]{16}")
 
@@ -76,13 +72,18 @@ def _is_assigned_secret(match: re.Match[str]) -> bool:
         return False
     if _NUMBER.fullmatch(value) and not match["password"]:
         return False
-    if not match["quote"] and (match["call"] or _CODE.fullmatch(value)):
+    bare = not match["quote"]
+    if bare and match["operator"].startswith('"'):  # a number in JSON
+        return False
+    if bare and (match["call"] or _ATTRIBUTE.fullmatch(value)):
         return False
     if match["operator"] == "=" and match["name"].isupper():  # an environment variable
         return True
+    if bare and _VARIABLE.fullmatch(value):
+        return False
     if match["token"]:  # lexers and tokenizers have tokens too
         return len(value) >= 12 and " " not in value and _is_literal(value)
-    if not match["quote"]:
+    if bare:
         return _is_literal(value)
     return " " not in value or bool(match["password"] and "passw" not in value.lower())
 
@@ -93,9 +94,9 @@ def _is_literal(value: str) -> bool:
 
 def _is_credential(match: re.Match[str]) -> bool:
     value = match["secret"]
-    if _STAND_IN.fullmatch(value) or _CODE.fullmatch(value):
+    if any(shape.fullmatch(value) for shape in (_STAND_IN, _ATTRIBUTE, _VARIABLE, _NUMBER)):
         return False
-    return bool(match["scheme"]) or (len(value) >= 16 and _is_literal(value))
+    return bool(match.groupdict().get("scheme")) or (len(value) >= 16 and _is_literal(value))
 
 
 def _has_random_run(match: re.Match[str]) -> bool:
@@ -153,7 +154,7 @@ RULES = (
         rf"(?P<scheme>(?:basic|bearer|token|bot|apikey) ++)?{_CREDENTIAL}",
         _is_credential,
     ),
-    _rule("secret", ["bearer "], rf"(?i)(?P<scheme>)\bbearer ++{_CREDENTIAL}", _is_credential),
+    _rule("secret", ["bearer "], rf"(?i)\bbearer ++{_CREDENTIAL}", _is_credential),
     _rule(
         "secret",
         ["pass[wp]", "cret(?<=secret)", r"ke(?:n(?<=token)(?![s._])|y(?<=[eginrst_-]key))"],
