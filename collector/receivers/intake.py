@@ -15,7 +15,7 @@ from checkrein.collector.journal import Journal, JournalUnavailable
 from checkrein.collector.receivers.validation import clear_invalid_log_ids, drop_invalid_spans
 from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of, write_attributes
 from checkrein.semconv.otlp_json import OtlpJsonError, from_json, parse_json
-from checkrein.semconv.otlp_records import contents, drop_empty_envelopes
+from checkrein.semconv.otlp_records import contents, drop_empty_envelopes, keep_only
 from checkrein.semconv.redaction import Redactor
 
 _Batch: TypeAlias = tuple[Signal, bytes]
@@ -141,9 +141,7 @@ class Intake:
     def _stamp(self, export: Export) -> None:
         for group in contents(export):
             attributes = group.resource.attributes
-            for index in reversed(range(len(attributes))):
-                if attributes[index].key in self._stamps:
-                    del attributes[index]
+            keep_only(attributes, [item for item in attributes if item.key not in self._stamps])
             attributes.extend(self._stamps.values())
 
     def _append(self, batches: list[_Batch], *, imported: bool = False) -> None:

@@ -6,6 +6,8 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from checkrein.semconv.otlp_records import keep_only, record_lists
+
 _NO_TRACE = bytes(16)
 _NO_SPAN = bytes(8)
 
@@ -13,32 +15,30 @@ _NO_SPAN = bytes(8)
 def drop_invalid_spans(export: ExportTraceServiceRequest) -> list[str]:
     """Returns, for each span dropped, which it was and why."""
     faults = []
-    for resource in export.resource_spans:
-        for scope in resource.scope_spans:
-            invalid = []
-            for index, span in enumerate(scope.spans):
-                if fault := _fault(span):
-                    invalid.append(index)
-                    faults.append(f"span {span.name[:80]!r}: {fault}")
-                elif span.parent_span_id == _NO_SPAN:
-                    span.parent_span_id = b""
-            for index in reversed(invalid):
-                del scope.spans[index]
+    for spans in record_lists(export):
+        valid = []
+        for span in spans:
+            if fault := _fault(span):
+                faults.append(f"span {span.name[:80]!r}: {fault}")
+                continue
+            if span.parent_span_id == _NO_SPAN:
+                span.parent_span_id = b""
+            valid.append(span)
+        keep_only(spans, valid)
     return faults
 
 
 def clear_invalid_log_ids(export: ExportLogsServiceRequest) -> list[str]:
     """OTLP keeps a log record with an invalid id, outside any trace. Returns warnings."""
     warnings = []
-    for resource in export.resource_logs:
-        for scope in resource.scope_logs:
-            for record in scope.log_records:
-                for name, size in (("trace_id", 16), ("span_id", 8)):
-                    value = getattr(record, name)
-                    if value and (fault := _id_fault(name, value, size)):
-                        record.ClearField(name)
-                        if any(value):  # zeros are how many SDKs say "no trace"
-                            warnings.append(f"log record kept without its id: {fault}")
+    for records in record_lists(export):
+        for record in records:
+            for name, size in (("trace_id", 16), ("span_id", 8)):
+                value = getattr(record, name)
+                if value and (fault := _id_fault(name, value, size)):
+                    record.ClearField(name)
+                    if any(value):  # zeros are how many SDKs say "no trace"
+                        warnings.append(f"log record kept without its id: {fault}")
     return warnings
 
 

@@ -1,0 +1,106 @@
+"""OTLP/gRPC."""
+
+from __future__ import annotations
+
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NoReturn, TypeAlias
+
+import grpc
+from google.protobuf.duration_pb2 import Duration
+from google.rpc import code_pb2, error_details_pb2, status_pb2
+
+from checkrein.collector.receivers import listening
+from checkrein.collector.receivers.intake import BadRequest, Intake, TryLater
+from checkrein.collector.receivers.listening import MAX_BYTES, Tls
+from checkrein.semconv.otlp import Signal
+from checkrein.semconv.otlp_services import SERVICES
+
+_Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+_DETAILS = "grpc-status-details-bin"
+
+logger = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve_grpc(
+    intake: Intake,
+    host: str = "127.0.0.1",
+    port: int = 4317,
+    *,
+    max_bytes: int = MAX_BYTES,
+    token: str | None = None,
+    tls: Tls | None = None,
+    anonymous: bool = False,
+) -> AsyncIterator[int]:
+    """Yields the bound port. Beyond loopback it needs `token`, or else `anonymous`."""
+    listening.check_exposure(host, token, anonymous)
+    server = grpc.aio.server(
+        handlers=[_handler(intake, signal, token) for signal in SERVICES],
+        options=[
+            ("grpc.max_receive_message_length", max_bytes),
+            # By default a second collector could bind the port too, and take half the traffic.
+            ("grpc.so_reuseport", 0),
+        ],
+    )
+    bound = _bind(server, host, port, tls)
+    await server.start()
+    try:
+        yield bound
+    finally:
+        await server.stop(listening.SHUTDOWN_SECONDS)
+
+
+def _bind(server: grpc.aio.Server, host: str, port: int, tls: Tls | None) -> int:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    try:
+        # gRPC's own errors name no cause, so the port and the certificate are tried first.
+        socket.create_server((host, port), family=family).close()
+        if tls is None:
+            return server.add_insecure_port(address)
+        tls.context()
+        pair = (tls.key.read_bytes(), tls.certificate.read_bytes())
+        return server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+    except OSError as error:
+        raise listening.cannot_listen("OTLP/gRPC", host, port, error) from error
+    except RuntimeError as error:
+        raise OSError(f"cannot listen for OTLP/gRPC on {address}: {error}") from error
+
+
+def _handler(intake: Intake, signal: Signal, token: str | None) -> grpc.GenericRpcHandler:
+    # Takes raw bytes: gRPC would report a body that it cannot decode as INTERNAL.
+    async def export(body: bytes, context: _Context) -> bytes:
+        metadata = dict(context.invocation_metadata() or ())
+        if "origin" in metadata:
+            await context.abort(grpc.StatusCode.PERMISSION_DENIED, listening.NO_BROWSERS)
+        if not listening.is_authorized(str(metadata.get("authorization", "")), token):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, listening.NO_TOKEN)
+        try:
+            receipt = await intake.submit(signal, body)
+        except BadRequest as error:
+            details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error), (details,))
+        except TryLater as error:
+            await _ask_for_retry(context, str(error))
+        except Exception:
+            logger.exception("An OTLP/gRPC request failed")
+            await context.abort(grpc.StatusCode.INTERNAL, "the collector failed")
+        return listening.response(signal, receipt).SerializeToString()
+
+    return grpc.method_handlers_generic_handler(
+        SERVICES[signal].grpc_name, {"Export": grpc.unary_unary_rpc_method_handler(export)}
+    )
+
+
+async def _ask_for_retry(context: _Context, message: str) -> NoReturn:
+    retry = error_details_pb2.RetryInfo(retry_delay=Duration(seconds=listening.RETRY_SECONDS))
+    status = status_pb2.Status(code=code_pb2.UNAVAILABLE, message=message)
+    status.details.add().Pack(retry)
+    trailers = (
+        (_DETAILS, status.SerializeToString()),
+        ("google.rpc.retryinfo-bin", retry.SerializeToString()),  # all the Python SDK reads
+    )
+    await context.abort(grpc.StatusCode.UNAVAILABLE, message, trailers)

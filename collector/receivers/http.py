@@ -1,0 +1,156 @@
+"""OTLP/HTTP, in protobuf and JSON."""
+
+from __future__ import annotations
+
+import asyncio
+import gzip
+import io
+import logging
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc import status_pb2
+
+from checkrein.collector.receivers import listening
+from checkrein.collector.receivers.intake import BadRequest, Intake, TryLater
+from checkrein.collector.receivers.listening import MAX_BYTES, Tls
+from checkrein.semconv.otlp import Signal
+from checkrein.semconv.otlp_services import SERVICES
+
+_JSON = "application/json"
+_PROTOBUF = "application/x-protobuf"
+_SIGNALS = {service.http_path: signal for signal, service in SERVICES.items()}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    405: {"Allow": "POST"},
+    503: {"Retry-After": str(listening.RETRY_SECONDS)},
+}
+
+logger = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve_http(
+    intake: Intake,
+    host: str = "127.0.0.1",
+    port: int = 4318,
+    *,
+    max_bytes: int = MAX_BYTES,
+    token: str | None = None,
+    tls: Tls | None = None,
+    anonymous: bool = False,
+) -> AsyncIterator[int]:
+    """Yields the bound port. Beyond loopback it needs `token`, or else `anonymous`."""
+    listening.check_exposure(host, token, anonymous)
+    context = tls.context() if tls else None
+    receiver = _Receiver(intake, max_bytes, token, listening.is_loopback(host) and not token)
+    app = web.Application(client_max_size=max_bytes)
+    app.router.add_route("*", "/{path:.*}", receiver.handle)
+    # aiohttp's own decompression answers its errors in plain text, and accepts a cut-off stream.
+    runner = web.AppRunner(
+        app, access_log=None, auto_decompress=False, shutdown_timeout=listening.SHUTDOWN_SECONDS
+    )
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=context).start()
+        except OSError as error:
+            raise listening.cannot_listen("OTLP/HTTP", host, port, error) from error
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+class _Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True, slots=True)
+class _Receiver:
+    intake: Intake
+    max_bytes: int
+    token: str | None
+    local_names_only: bool
+
+    async def handle(self, request: web.Request) -> web.Response:
+        try:
+            self._check_caller(request)
+            signal = _signal(request)
+            body = await self._body(request)
+            receipt = await self.intake.submit(signal, body, json=request.content_type == _JSON)
+        except _Refusal as refusal:
+            return _answer(request, refusal.status, status_pb2.Status(message=str(refusal)))
+        except BadRequest as error:
+            return _answer(request, 400, listening.bad_request(str(error)))
+        except TryLater as error:
+            return _answer(request, 503, status_pb2.Status(message=str(error)))
+        except Exception:
+            logger.exception("An OTLP/HTTP request failed")
+            return _answer(request, 500, status_pb2.Status(message="the collector failed"))
+        return _answer(request, 200, listening.response(signal, receipt))
+
+    def _check_caller(self, request: web.Request) -> None:
+        if "Origin" in request.headers:
+            raise _Refusal(403, listening.NO_BROWSERS)
+        # A page can point its own domain at 127.0.0.1, but the Host header still names the domain.
+        if self.local_names_only and not listening.is_loopback(_host_name(request.host)):
+            raise _Refusal(403, "without a token, Host must be localhost or a loopback address")
+        if not listening.is_authorized(request.headers.get("Authorization", ""), self.token):
+            raise _Refusal(401, listening.NO_TOKEN)
+
+    async def _body(self, request: web.Request) -> bytes:
+        encoding = request.headers.get("Content-Encoding", "").lower()
+        if encoding not in ("", "identity", "gzip"):
+            raise _Refusal(415, f"Content-Encoding must be gzip or absent, not {encoding!r}")
+        too_large = f"the request is over the limit of {self.max_bytes} bytes"
+        if (request.content_length or 0) > self.max_bytes:
+            raise _Refusal(413, too_large)
+        try:
+            body = await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            raise _Refusal(413, too_large) from None
+        except (web.RequestPayloadError, ConnectionError):
+            raise BadRequest("the body is cut off, or its chunks are malformed") from None
+        if encoding == "gzip":
+            body = await asyncio.to_thread(_gunzip, body, self.max_bytes + 1)
+            if len(body) > self.max_bytes:
+                raise _Refusal(413, f"{too_large} once decompressed")
+        return body
+
+
+def _host_name(header: str) -> str:
+    return header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+
+
+def _signal(request: web.Request) -> Signal:
+    if request.path not in _SIGNALS:
+        raise _Refusal(404, f"no such path: use {', '.join(_SIGNALS)}")
+    if request.method != "POST":
+        raise _Refusal(405, f"the method must be POST, not {request.method}")
+    if request.content_type not in (_PROTOBUF, _JSON):
+        raise _Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
+    return _SIGNALS[request.path]
+
+
+def _gunzip(body: bytes, at_most: int) -> bytes:
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(at_most)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadRequest(f"the body is not valid gzip: {error}") from None
+
+
+def _answer(request: web.Request, status: int, message: Message) -> web.Response:
+    if request.content_type == _JSON:
+        body, content_type = MessageToJson(message, indent=None).encode(), _JSON
+    else:
+        body, content_type = message.SerializeToString(), _PROTOBUF
+    return web.Response(
+        status=status, body=body, content_type=content_type, headers=_HEADERS.get(status)
+    )

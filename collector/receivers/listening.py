@@ -1,0 +1,83 @@
+"""What every OTLP listener shares: its limits, who may call it, and how it answers."""
+
+from __future__ import annotations
+
+import hmac
+import ipaddress
+import os
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.protobuf.message import Message
+from google.rpc import code_pb2, error_details_pb2, status_pb2
+
+from checkrein.collector.receivers.intake import Receipt
+from checkrein.semconv.otlp import Signal
+from checkrein.semconv.otlp_services import SERVICES
+
+MAX_BYTES = 64 << 20
+RETRY_SECONDS = 1
+SHUTDOWN_SECONDS = 5.0  # for requests under way to be answered
+
+NO_TOKEN = "send the collector's token in the header 'Authorization: Bearer <token>'"
+NO_BROWSERS = "requests from web pages are refused: this one has an Origin header"
+
+
+@dataclass(frozen=True, slots=True)
+class Tls:
+    """PEM files."""
+
+    certificate: Path
+    key: Path
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            context.load_cert_chain(self.certificate, self.key)
+        except OSError as error:
+            raise OSError(
+                f"cannot load the TLS certificate {self.certificate} and key {self.key}: {error}"
+            ) from error
+        return context
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def check_exposure(host: str, token: str | None, anonymous: bool) -> None:
+    if not (token or anonymous or is_loopback(host)):
+        raise ValueError(f"listening on {host!r}, beyond loopback, needs a token")
+
+
+def is_authorized(authorization: str, token: str | None) -> bool:
+    if not token:
+        return True
+    scheme, _, given = authorization.partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(
+        given.strip().encode(errors="replace"), token.encode()
+    )
+
+
+def cannot_listen(protocol: str, host: str, port: int, error: OSError) -> OSError:
+    # A failed name look-up has a negative number, which is no errno.
+    cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+    return OSError(error.errno, f"cannot listen for {protocol} on {host}:{port}: {cause}")
+
+
+def response(signal: Signal, receipt: Receipt) -> Message:
+    service = SERVICES[signal]
+    partial = {service.rejected: receipt.rejected, "error_message": receipt.message}
+    answer: Message = service.response(partial_success=partial if receipt.message else None)
+    return answer
+
+
+def bad_request(message: str) -> status_pb2.Status:
+    status = status_pb2.Status(code=code_pb2.INVALID_ARGUMENT, message=message)
+    violation = error_details_pb2.BadRequest.FieldViolation(field="body", description=message)
+    status.details.add().Pack(error_details_pb2.BadRequest(field_violations=[violation]))
+    return status

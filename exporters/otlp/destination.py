@@ -1,0 +1,103 @@
+"""Packs stored batches into OTLP requests, and reads what the receiver made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from google.protobuf.message import DecodeError
+
+from checkrein.exporters.delivery import Delivered, Dropped, Outcome, PartlyRejected, Retry, Split
+from checkrein.exporters.otlp.transport import MAX_REQUEST_BYTES, OtlpConfig, Refused, Transport
+from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of
+from checkrein.semconv.otlp_records import count_records, drop_empty_envelopes, halves
+from checkrein.semconv.otlp_services import SERVICES
+
+
+class Batch(Protocol):
+    @property
+    def signal(self) -> Signal: ...
+
+    @property
+    def body(self) -> bytes:
+        """A serialized export request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    signal: Signal
+    body: bytes
+    records: int
+
+
+class OtlpDestination:
+    """`prepare` may change each export in place before it leaves."""
+
+    def __init__(
+        self, config: OtlpConfig, *, prepare: Callable[[Export], None] | None = None
+    ) -> None:
+        self._batch_bytes = config.batch_bytes
+        self._prepare = prepare
+        self._transport = _open(config)
+
+    def encode(self, entries: Sequence[Batch]) -> list[Request]:
+        requests: list[Request] = []
+        for signal, message in EXPORTS.items():
+            export = message()
+            for entry in entries:
+                if entry.signal == signal:
+                    export.MergeFromString(entry.body)
+            if self._prepare and export.ListFields():
+                self._prepare(export)
+            drop_empty_envelopes(export)
+            requests.extend(self._requests(export))
+        return requests
+
+    def send(self, request: Request, timeout: float) -> Outcome[Request]:
+        if len(request.body) > MAX_REQUEST_BYTES:
+            return Dropped(request.records, f"a record is over {MAX_REQUEST_BYTES} bytes")
+        match self._transport.export(request.signal, request.body, timeout):
+            case Retry() as retry:
+                return retry
+            case Refused(too_large=True) if request.records > 1:
+                parts = halves(EXPORTS[request.signal].FromString(request.body))
+                return Split([smaller for part in parts for smaller in self._requests(part)])
+            case Refused(reason):
+                return Dropped(request.records, reason)
+            case reply:
+                return _acknowledged(request, reply)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _requests(self, export: Export) -> Iterator[Request]:
+        body, records = export.SerializeToString(), count_records(export)
+        if len(body) > self._batch_bytes and records > 1:
+            for half in halves(export):
+                yield from self._requests(half)
+        elif records:
+            yield Request(signal_of(export), body, records)
+
+
+def _open(config: OtlpConfig) -> Transport:
+    # Each library is slow to import, and a process seldom needs both.
+    if config.protocol == "grpc":
+        from checkrein.exporters.otlp.grpc import GrpcTransport
+
+        return GrpcTransport(config)
+    from checkrein.exporters.otlp.http import HttpTransport
+
+    return HttpTransport(config)
+
+
+def _acknowledged(request: Request, reply: bytes) -> Delivered | PartlyRejected:
+    service = SERVICES[request.signal]
+    try:
+        partial = service.response.FromString(reply).partial_success
+    except DecodeError:  # some backends acknowledge with "OK" or "{}"
+        return Delivered(request.records)
+    rejected = max(0, min(getattr(partial, service.rejected), request.records))
+    if rejected or partial.error_message:
+        return PartlyRejected(request.records, rejected, partial.error_message[:300])
+    return Delivered(request.records)

@@ -1,0 +1,88 @@
+"""Sends OTLP/HTTP in protobuf, over one kept-alive connection."""
+
+from __future__ import annotations
+
+import gzip
+import ssl
+from urllib.parse import urlsplit
+
+import urllib3
+from google.protobuf.message import DecodeError
+from google.rpc import status_pb2
+
+from checkrein import __version__
+from checkrein.exporters.delivery import Retry
+from checkrein.exporters.otlp.transport import MAX_RESPONSE_BYTES, OtlpConfig, Refused
+from checkrein.semconv.otlp import Signal
+from checkrein.semconv.otlp_services import SERVICES
+
+_RETRYABLE = frozenset({429, 502, 503, 504})
+_PROTOBUF = "application/x-protobuf"
+
+
+class HttpTransport:
+    def __init__(self, config: OtlpConfig) -> None:
+        self._url = url = urlsplit(config.endpoint)
+        self._gzip = config.gzip
+        self._headers = urllib3.HTTPHeaderDict({"User-Agent": f"checkrein/{__version__}"})
+        self._headers.update({**config.headers, "Content-Type": _PROTOBUF})
+        if config.gzip:
+            self._headers["Content-Encoding"] = "gzip"
+        tls = {}
+        if url.scheme == "https":
+            ca = config.ca.read_text() if config.ca else None
+            tls["ssl_context"] = ssl.create_default_context(cadata=ca)
+        self._pool = urllib3.connection_from_url(config.endpoint, retries=False, **tls)
+
+    def export(self, signal: Signal, body: bytes, timeout: float) -> bytes | Retry | Refused:
+        path = self._url.path.rstrip("/") + SERVICES[signal].http_path
+        try:
+            response = self._pool.urlopen(
+                "POST",
+                f"{path}?{self._url.query}" if self._url.query else path,
+                gzip.compress(body, compresslevel=1) if self._gzip else body,
+                self._headers,
+                redirect=False,
+                timeout=urllib3.Timeout(total=timeout),
+                preload_content=False,
+            )
+            reply = _read(response)
+        except urllib3.exceptions.DecodeError:
+            return Refused("the response cannot be decompressed")
+        except urllib3.exceptions.HTTPError as error:
+            return Retry(f"no answer from {self._url.netloc}: {error.__cause__ or error}")
+        if len(reply) > MAX_RESPONSE_BYTES:
+            return Refused(f"the response is over the limit of {MAX_RESPONSE_BYTES} bytes")
+        if 200 <= response.status < 300:
+            return reply
+        reason = f"HTTP {response.status} {_explanation(response, reply)}".rstrip()
+        if response.status in _RETRYABLE:
+            return Retry(reason, _retry_after(response))
+        return Refused(reason, too_large=response.status == 413)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _read(response: urllib3.BaseHTTPResponse) -> bytes:
+    try:
+        return response.read(MAX_RESPONSE_BYTES + 1)
+    finally:
+        response.close()  # a connection that was read to its end is back in the pool by now
+        response.release_conn()
+
+
+def _explanation(response: urllib3.BaseHTTPResponse, reply: bytes) -> str:
+    if not response.headers.get("Content-Type", "").startswith(_PROTOBUF):
+        return " ".join(reply[:300].decode(errors="replace").split())
+    try:
+        return str(status_pb2.Status.FromString(reply).message[:300])
+    except DecodeError:
+        return ""
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    try:
+        return urllib3.Retry().get_retry_after(response) or 0.0
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0.0

@@ -1,0 +1,76 @@
+import grpc
+import pytest
+from google.rpc import error_details_pb2, status_pb2
+
+from checkrein.collector.receivers.grpc import serve_grpc
+from checkrein.semconv.otlp_services import SERVICES
+from tests.otlp_samples import records, stored_names, traces
+
+BODY = traces("a").SerializeToString()
+
+
+@pytest.fixture
+async def port(intake):
+    async with serve_grpc(intake, port=0, max_bytes=6_000_000, token="right") as port:
+        yield port
+
+
+async def export(port, body=BODY, *, metadata=(("authorization", "Bearer right"),), **options):
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        call = channel.unary_unary(f"/{SERVICES['traces'].grpc_name}/Export")
+        return SERVICES["traces"].response.FromString(
+            await call(body, metadata=metadata, **options)
+        )
+
+
+async def refusal(*args, **options):
+    with pytest.raises(grpc.aio.AioRpcError) as raised:
+        await export(*args, **options)
+    return raised.value
+
+
+def detail(error, kind):
+    status = status_pb2.Status.FromString(error.trailing_metadata()["grpc-status-details-bin"])
+    return kind.FromString(status.details[0].value)
+
+
+async def test_empty_and_large_requests_succeed(port, journal):
+    for body in (b"", traces("a", attributes={"text": "." * 5_000_000}).SerializeToString()):
+        assert not (await export(port, body)).HasField("partial_success")
+    assert stored_names(journal) == ["a"]
+
+
+async def test_a_bad_span_makes_a_partial_success(port):
+    request = traces("a", "b")
+    records(request)[0].trace_id = b""
+    partial = (await export(port, request.SerializeToString())).partial_success
+    assert partial.rejected_spans == 1
+    assert "trace_id has 0 bytes" in partial.error_message
+
+
+async def test_an_undecodable_body_is_an_invalid_argument(port):
+    error = await refusal(port, b"\xff\xff")
+    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert "not OTLP traces" in error.details()
+    assert detail(error, error_details_pb2.BadRequest).field_violations
+
+
+@pytest.mark.parametrize("compression", [None, grpc.Compression.Gzip])
+async def test_the_size_limit_holds_after_decompression(port, compression):
+    error = await refusal(port, bytes(6_000_001), compression=compression)
+    assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert not list(error.trailing_metadata())
+
+
+async def test_an_unavailable_journal_sends_retry_info_both_ways(port, lock):
+    error = await refusal(port)
+    retry = detail(error, error_details_pb2.RetryInfo)
+    assert (error.code(), retry.retry_delay.seconds) == (grpc.StatusCode.UNAVAILABLE, 1)
+    assert error.trailing_metadata()["google.rpc.retryinfo-bin"] == retry.SerializeToString()
+
+
+async def test_callers_are_checked(port, journal):
+    assert (await refusal(port, metadata=())).code() == grpc.StatusCode.UNAUTHENTICATED
+    from_page = await refusal(port, metadata=(("origin", "https://example.com"),))
+    assert from_page.code() == grpc.StatusCode.PERMISSION_DENIED
+    assert journal.head() == 0
