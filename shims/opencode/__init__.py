@@ -1,0 +1,14 @@
+"""OpenCode: a plugin spools its sessions' events and what is new in each model request."""
+
+from checkrein.shims.opencode.install import edits
+from checkrein.shims.opencode.translator import OpenCodeTranslator
+from checkrein.shims.shim import Shim
+
+SHIM = Shim(
+    name="opencode",
+    title="OpenCode",
+    executables=("opencode",),
+    translator=OpenCodeTranslator,
+    edits=edits,
+    install_note="Restart OpenCode to load the plugin. `opencode --pure` runs without it.",
+)

@@ -1,0 +1,71 @@
+"""One assistant message: its attempts at a model request, and what the model said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import ModelCall, Usage
+from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translator import Json
+
+_FINISH_REASONS = {"tool-calls": "tool_call", "content-filter": "content_filter"}
+
+
+class Reply(BaseModel):
+    id: str
+    is_summary: bool = False
+    attempts: int = 0
+    request: ModelCall | None = None  # the attempt under way
+    parts: dict[str, Part] = {}
+    last_part_ns: int | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        return [part.text for part in self.parts.values() if part.type == "text" and part.text]
+
+    @property
+    def tools_called(self) -> list[str | None]:
+        return [part.name for part in self.parts.values() if part.type == "tool_call"]
+
+    def hear(self, part_id: str, part: Part, time_ns: int) -> None:
+        self.parts[part_id], self.last_part_ns = part, time_ns
+
+    def end_attempt(
+        self, time_ns: int, ended: Json | None = None, error: Json | None = None
+    ) -> Iterator[ModelCall]:
+        call, self.request = self.request, None
+        if call is None:
+            return
+        finish: str = (ended or {}).get("finish") or ""
+        # OpenCode closes a message only once its tools have run, long after the model has finished.
+        call.end_ns = self.last_part_ns if self.tools_called else time_ns
+        said = [part for part in self.parts.values() if part.type != "text" or part.text]
+        if said or finish:
+            call.output = [Message(role="assistant", parts=said)] if said else []
+        if ended and finish:
+            call.finish_reasons = [_FINISH_REASONS.get(finish, finish)]
+            call.usage = _usage(ended.get("tokens") or {})
+        if error and finish in ("", "error"):
+            call.error_type, call.error = error["name"], error.get("message")
+            call.finish_reasons = ["error"]
+        yield call
+
+
+def _usage(tokens: Json) -> Usage | None:
+    """OpenCode counts cached and reasoning tokens apart, and has zeros if it was told nothing."""
+    cache = tokens.get("cache", {})
+    read, written, reasoning = (
+        cache.get("read", 0),
+        cache.get("write", 0),
+        tokens.get("reasoning", 0),
+    )
+    usage = Usage(
+        input_tokens=tokens.get("input", 0) + read + written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=tokens.get("output", 0) + reasoning,
+        reasoning_tokens=reasoning,
+    )
+    return usage if usage.input_tokens or usage.output_tokens else None

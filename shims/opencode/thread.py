@@ -1,0 +1,363 @@
+"""One OpenCode session, the root's or a sub-agent's, as a series of runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import (
+    AgentRun,
+    BudgetStop,
+    Compaction,
+    Ending,
+    Event,
+    Interruption,
+    ModelCall,
+    Notice,
+    Observed,
+    Permission,
+    Prompt,
+    ToolCall,
+)
+from checkrein.semconv.messages import Part, say
+from checkrein.shims.opencode import history, tools
+from checkrein.shims.opencode.history import ABORTED, History
+from checkrein.shims.opencode.reply import Reply
+from checkrein.shims.translator import Json
+
+Events: TypeAlias = Iterator[Event]
+Stopper: TypeAlias = Literal["user", "harness"]
+
+_PROVIDERS = {
+    "amazon-bedrock": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "google": "gcp.gemini",
+    "google-vertex": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    """One event of the plugin's."""
+
+    body: Json
+    time_ns: int
+
+    @property
+    def interactive(self) -> bool | None:
+        return {"tui": True, "run": False}.get(self.body["launch"]["mode"])
+
+    @property
+    def other_plugins(self) -> bool:
+        return bool(self.body["launch"].get("otherPlugins"))
+
+
+class Origin(BaseModel):
+    """Who started a sub-agent. With no `call`, a plugin or a client did, and expects no result."""
+
+    run: str | None
+    call: str | None = None
+
+
+class Turn(BaseModel):
+    """What is known of one pass of OpenCode's loop, from busy to idle."""
+
+    steps: int = 0
+    out_of_steps: bool = False
+    idle: bool = False
+    error: Json | None = None
+    rejection: str | None = None
+    answer: list[str] | None = None  # None while the model has more to do
+
+
+class Thread(BaseModel):
+    id: str
+    origin: Origin | None = None  # None for the root
+    history: History = History()
+    offered: AgentRun | None = None  # a prompt that nothing has answered yet
+    run: AgentRun | None = None  # the latest, which a prompt of the harness's may continue
+    turn: Turn | None = None
+    reply: Reply | None = None
+    calls: dict[str, ToolCall] = {}
+    asks: dict[str, Permission] = {}
+
+    def take(self, record: Record) -> Events:
+        match record.body["type"]:
+            case "prompt":
+                yield from self._prompt(record)
+            case "reply.started":
+                yield from self._reply_started(record)
+            case "request":
+                yield from self._request(record)
+            case "text" if self.reply:
+                text = Part(type="text", content=record.body["text"])
+                self.reply.hear(record.body["id"], text, record.time_ns)
+            case "reply.ended":
+                yield from self._reply_ended(record)
+            case "error":
+                yield from self._error(record)
+            case "removed":
+                self.history.note = "rewind"
+            case _ if self.run and self.turn:
+                yield from self._within_turn(record, self.run, self.turn)
+
+    def cut_off(self, time_ns: int, ending: Ending, by: Stopper | None = None) -> Events:
+        """The process has gone, or is going."""
+        if self.run and self.turn:
+            yield from self._end(self.run, time_ns, ending=ending, stopped_by=by)
+        self.offered = self.reply = None
+
+    def _within_turn(self, record: Record, run: AgentRun, turn: Turn) -> Events:
+        match record.body["type"]:
+            case "tool":
+                yield from self._tool(record, run, turn)
+            case "permission.asked":
+                yield self._asked(record, run)
+            case "permission.replied":
+                yield from self._replied(record, run)
+            case "retry" if self.reply:
+                error = {"name": "APIError", "message": record.body.get("message")}
+                yield from self.reply.end_attempt(record.time_ns, error=error)
+                if record.interactive:
+                    yield self._notice(record, run, "warning", error["message"])
+            case "idle":
+                # After an error, idle is announced before the last message is closed.
+                turn.idle = True
+                if self.reply is None:
+                    yield from self._finish(record, run, turn)
+
+    def _prompt(self, record: Record) -> Events:
+        body, message = record.body, record.body["message"]
+        text, made = history.prompt_text(message), history.is_harness_made(message)
+        if self.run and (self.turn or made):
+            if text:
+                yield Prompt(
+                    id=message["id"],
+                    run_id=self.run.id,
+                    time_ns=record.time_ns,
+                    text=text,
+                    author="harness" if made else "user",
+                )
+            return
+        # A client can add a message without asking for a reply, so this may never become a run.
+        self.offered = self._new_run(message["id"], record)
+        self.offered.input = [say("user", text)] if text else None
+        self.offered.agent_name, self.offered.model = body.get("agent"), body.get("modelID")
+
+    def _new_run(self, run_id: str, record: Record) -> AgentRun:
+        run = AgentRun(
+            id=run_id,
+            time_ns=record.time_ns,
+            interactive=record.interactive,
+            directory=record.body["launch"].get("directory"),
+        )
+        if self.origin:
+            run.thread_id, run.parent_id, run.parent_call = (
+                self.id,
+                self.origin.run,
+                self.origin.call,
+            )
+            run.detached = None if self.origin.call else True
+        return run
+
+    def _begin(self, run: AgentRun) -> Events:
+        self.run, self.offered, self.turn = run, None, Turn()
+        yield run
+
+    def _reply_started(self, record: Record) -> Events:
+        """Shell escapes, /compact and forks make assistant messages too, outside any run."""
+        body = record.body
+        if self.offered and self.offered.id == body.get("parentID"):
+            yield from self._begin(self.offered)
+        self.reply = Reply(id=body["id"], is_summary=body.get("summary") is True)
+        if self.turn:
+            self.turn.steps += 1
+
+    def _request(self, record: Record) -> Events:
+        body, reply = record.body, self.reply
+        if reply is None or (reply.is_summary and self.turn is None):
+            self.history.launch = None if "messages" in body else self.history.launch
+            return
+        if self.run is None:
+            yield from self._begin(self._new_run(reply.id, record))
+        assert self.run
+        turn = self.turn = self.turn or Turn()
+        turn.steps = max(turn.steps, 1)
+        turn.error = turn.rejection = None
+        reply.attempts, reply.parts = reply.attempts + 1, {}
+        call = ModelCall(
+            id=f"{reply.id}/{reply.attempts}",
+            run_id=self.run.id,
+            time_ns=record.time_ns,
+            provider=_PROVIDERS.get(body.get("providerID", ""), body.get("providerID")),
+            model=body.get("model"),
+            purpose="compaction" if reply.is_summary else "turn",
+        )
+        if "messages" in body:
+            turn.out_of_steps = bool(body.get("steps")) and turn.steps >= body["steps"]
+            yield from self._continuation(record, self.run)
+            self._fill_in_request(call, record, turn)
+        reply.request = call
+        yield call
+
+    def _fill_in_request(self, call: ModelCall, record: Record, turn: Turn) -> None:
+        change = self.history.advance(call.id, record.body, out_of_steps=turn.out_of_steps)
+        if change is None:
+            return
+        call.input, call.history_note = change.added, change.note
+        if change.base:
+            call.base, call.kept = change.base, change.kept
+        call.compacted = change.note == "compaction" or None
+        # Plugins may rewrite the history, and nothing records that they did.
+        unexplained = change.rewritten and change.note is None and record.other_plugins
+        call.grade = "approximate" if unexplained else "reconstructed"
+
+    def _continuation(self, record: Record, run: AgentRun) -> Events:
+        """OpenCode stores the prompt that follows a compaction without calling the prompt hook."""
+        for last in record.body["messages"][-1:]:
+            made = last["role"] == "user" and history.is_harness_made(last)
+            if made and last["id"] != run.id and (text := history.prompt_text(last)):
+                yield Prompt(
+                    id=last["id"],
+                    run_id=run.id,
+                    time_ns=record.time_ns,
+                    text=text,
+                    author="harness",
+                )
+
+    def _reply_ended(self, record: Record) -> Events:
+        body, reply, run, turn = record.body, self.reply, self.run, self.turn
+        if reply is None or reply.id != body["id"]:
+            return
+        self.reply = None
+        # A context overflow is published, but not kept on the message.
+        error = body.get("error") or (turn.error if turn and not body.get("finish") else None)
+        yield from reply.end_attempt(record.time_ns, body, error)
+        if reply.is_summary and run and body.get("finish") and not error:
+            summary = "\n\n".join(reply.texts)
+            yield Compaction(id=reply.id, run_id=run.id, time_ns=record.time_ns, summary=summary)
+        if run and turn:
+            turn.error = error
+            if not reply.is_summary:
+                final = set(reply.tools_called) <= {"StructuredOutput"}
+                turn.answer = reply.texts if final else None
+            if turn.idle:
+                yield from self._finish(record, run, turn)
+
+    def _error(self, record: Record) -> Events:
+        if self.offered and not self.turn:  # such as an unknown model
+            yield from self._begin(self.offered)
+        if not (self.run and self.turn):
+            return
+        error = self.turn.error = record.body["error"]
+        if self.origin:
+            return  # a sub-agent's error goes to its parent, not to the user
+        if error["name"] == ABORTED:
+            yield Interruption(
+                id=self.run.id, run_id=self.run.id, time_ns=record.time_ns, how="cancel"
+            )
+        else:
+            yield self._notice(record, self.run, "error", error.get("message") or error["name"])
+
+    def _tool(self, record: Record, run: AgentRun, turn: Turn) -> Events:
+        body = record.body
+        call = tools.describe(body, run.id, record.time_ns)
+        begun = self.calls.pop(call.id, None)
+        if begun:
+            call.time_ns, call.rewritten_by = begun.time_ns, begun.rewritten_by
+            if call.arguments != begun.arguments and record.other_plugins:
+                call.rewritten_by = "plugin"
+        elif self.reply and self.reply.id == body["messageID"]:
+            self.reply.hear(call.id, history.call_part(body), record.time_ns)
+        if body["status"] == "running":
+            self.calls[call.id] = call
+            if not begun:
+                yield call
+            return
+        call.end_ns = record.time_ns
+        if (begun or not body.get("interrupted")) and not self._awaits_permission(call):
+            call.observed = tools.observe(body)
+        if tools.was_rejected(body):
+            turn.rejection = body["error"]
+        elif (rules := tools.denying_rules(body)) is not None:
+            yield Permission(
+                id=call.id,
+                run_id=run.id,
+                time_ns=record.time_ns,
+                call=call.id,
+                decision="deny",
+                decided_by="policy",
+                rule=rules,
+            )
+        yield call
+
+    def _awaits_permission(self, call: ToolCall) -> bool:
+        return any(ask.call == call.id for ask in self.asks.values())
+
+    def _asked(self, record: Record, run: AgentRun) -> Permission:
+        body = record.body
+        self.asks[body["id"]] = Permission(
+            id=body["id"],
+            run_id=run.id,
+            time_ns=record.time_ns,
+            call=tools.call_event_id(body) if "callID" in body else None,
+            decision="ask",
+            rule=f"{body['permission']} ({', '.join(body['patterns'])})",
+        )
+        return self.asks[body["id"]]
+
+    def _replied(self, record: Record, run: AgentRun) -> Events:
+        if not (ask := self.asks.pop(record.body["requestID"], None)):
+            return
+        # `opencode run` answers by itself, and warns when it refuses.
+        automatic = record.interactive is False
+        ask.decision = "deny" if record.body["reply"] == "reject" else "allow"
+        ask.decided_by = "policy" if automatic else "user"
+        yield ask
+        if automatic and ask.decision == "deny":
+            text = f"permission requested: {ask.rule}; auto-rejecting"
+            yield self._notice(record, run, "warning", text)
+
+    def _notice(
+        self, record: Record, run: AgentRun, level: Literal["warning", "error"], text: str | None
+    ) -> Notice:
+        name = f"{run.id}/{record.body['type']}/{record.time_ns}"
+        return Notice(id=name, run_id=run.id, time_ns=record.time_ns, level=level, text=text)
+
+    def _finish(self, record: Record, run: AgentRun, turn: Turn) -> Events:
+        now, error = record.time_ns, turn.error
+        refused = turn.rejection and record.interactive is False
+        if error and error["name"] != ABORTED:
+            failure = {"error_type": error["name"], "error": error.get("message")}
+            yield from self._end(run, now, ending="failed", **failure)
+        elif refused and self.origin:
+            failure = {"error_type": "PermissionRejectedError", "error": turn.rejection}
+            yield from self._end(run, now, ending="failed", **failure)
+        elif refused:
+            yield from self._end(run, now, ending="completed", output=[])
+        elif error or turn.answer is None:  # cancelled, or a person refused a call or a question
+            by = "harness" if self.origin and record.interactive is False else "user"
+            yield from self._end(run, now, ending="interrupted", stopped_by=by)
+        else:
+            if turn.out_of_steps:
+                yield BudgetStop(id=run.id, run_id=run.id, time_ns=now, limit="steps")
+            # A parent is given only the last passage of its sub-agent's answer.
+            texts = turn.answer[-1:] if self.origin else turn.answer
+            output = [say("assistant", "\n".join(texts))] if texts else []
+            yield from self._end(run, now, ending="completed", output=output)
+
+    def _end(self, run: AgentRun, time_ns: int, **outcome: object) -> Events:
+        if self.reply:
+            yield from self.reply.end_attempt(time_ns)
+        for call in self.calls.values():
+            call.end_ns = time_ns
+            if not self._awaits_permission(call):
+                call.observed = Observed(interrupted=True, error_type="interrupted")
+            yield call
+        self.turn, self.reply, self.calls, self.asks = None, None, {}, {}
+        yield run.model_copy(update={"end_ns": time_ns, **outcome})

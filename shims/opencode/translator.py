@@ -1,0 +1,81 @@
+"""Routes the plugin's events to the root session or to a sub-agent's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from checkrein.semconv.events import Ending, Event, Loss, Shutdown
+from checkrein.shims.opencode import tools
+from checkrein.shims.opencode.thread import Events, Origin, Record, Stopper, Thread
+from checkrein.shims.translator import Json, Tapped, Translator
+
+
+class OpenCodeTranslator(Translator):
+    root: Thread | None = None
+    children: dict[str, Thread] = Field(default_factory=dict)  # those that are at work
+    launch: str | None = None  # the process that was last heard from
+    last_ns: int = 0
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        return body.get("root")
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        # A file's time is only as fine as the kernel's tick, so the plugin gives its own.
+        return _from_plugin(self._take(Record(event.body, event.body["at"] * 10**6)))
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        return _from_plugin(self._cut_off(max(time_ns, self.last_ns), "abandoned"))
+
+    def _take(self, record: Record) -> Events:
+        body, launch = record.body, record.body["launch"]
+        root = self.root = self.root or Thread(id=body["root"])
+        if launch["id"] != self.launch:
+            yield from self._cut_off(self.last_ns, "abandoned")
+        self.launch, self.last_ns = launch["id"], record.time_ns
+        self.version = launch.get("version") or self.version
+        if body["type"] == "dispose":
+            by: Stopper = "user" if record.interactive else "harness"
+            yield from self._cut_off(record.time_ns, "interrupted", by)
+            if root.run:
+                yield Shutdown(id=launch["id"], run_id=root.run.id, time_ns=record.time_ns)
+        else:
+            thread = root if body["session"] == root.id else self._child(body["session"], root)
+            yield from thread.take(record)
+            self._keep_track(thread, body)
+        if body.get("lost"):
+            yield Loss(
+                id=f"{body['session']}/{record.time_ns}",
+                run_id=self._latest_run(body["session"], root),
+                time_ns=record.time_ns,
+                reason="the plugin could not spool an event",
+            )
+
+    def _child(self, session: str, root: Thread) -> Thread:
+        origin = Origin(run=root.run.id if root.run else None)
+        return self.children.setdefault(session, Thread(id=session, origin=origin))
+
+    def _keep_track(self, thread: Thread, body: Json) -> None:
+        if body.get("child") and body["status"] == "running" and thread.run:
+            child = self._child(body["child"], thread)
+            child.origin = Origin(run=thread.run.id, call=tools.call_event_id(body))
+        elif body["type"] in ("idle", "reply.ended") and not (thread.turn or thread.offered):
+            self.children.pop(thread.id, None)
+
+    def _latest_run(self, session: str, root: Thread) -> str | None:
+        thread = self.children.get(session, root)
+        run = thread.run or root.run
+        return run.id if run else None
+
+    def _cut_off(self, time_ns: int, ending: Ending, by: Stopper | None = None) -> Events:
+        for thread in [*reversed(self.children.values()), *filter(None, [self.root])]:
+            yield from thread.cut_off(time_ns, ending, by)
+        self.children = {}
+
+
+def _from_plugin(events: Events) -> Events:
+    for event in events:
+        event.source = "plugin"
+        yield event

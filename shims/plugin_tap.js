@@ -1,0 +1,73 @@
+// Checkrein's tap: spools the harness's events. `checkrein install` rewrites this file.
+import { spawn } from "node:child_process";
+import * as fs from "node:fs";
+
+const TAP = __TAP__;
+// A relay takes a moment to write its process id, and events come in bursts.
+const RELAY_START_MS = 5000;
+
+let nextFile = 0;
+let relayStartedAt = 0;
+
+/** Writes one event before it returns, and says whether it did. It never throws. */
+function spool(event) {
+  try {
+    if (!tapIsOn()) return false;
+    const header = [TAP.version, variable(TAP.invocationVariable), variable("TRACEPARENT")];
+    writeNewFile([...header, JSON.stringify(event)].join("\n"));
+  } catch {
+    return false;
+  }
+  quietly(startRelay)();
+  return true;
+}
+
+/** `work` as a hook that returns nothing, keeps nobody waiting and cannot fail. */
+function quietly(work) {
+  return (...given) => {
+    try {
+      work(...given)?.catch?.(() => {});
+    } catch {}
+  };
+}
+
+function tapIsOn() {
+  if (variable(TAP.offVariable) || !fs.existsSync(TAP.package)) return false;
+  return fs.existsSync(TAP.lease) && fs.statSync(TAP.lease).mtimeMs > Date.now();
+}
+
+function variable(name) {
+  return (process.env[name] ?? "").replace(/[\r\n]/g, "");
+}
+
+function writeNewFile(text) {
+  for (;;) {
+    const path = `${TAP.spool}/${process.pid}.${nextFile++}`;
+    try {
+      return fs.writeFileSync(path, text, { flag: "wx", mode: 0o600 });
+    } catch (error) {
+      if (error.code === "EEXIST") continue;
+      fs.rmSync(path, { force: true }); // a full disk leaves half a file
+      throw error;
+    }
+  }
+}
+
+function startRelay() {
+  if (Math.abs(Date.now() - relayStartedAt) < RELAY_START_MS) return;
+  if (!fs.existsSync(TAP.endpoint) || relayIsRunning()) return;
+  relayStartedAt = Date.now();
+  const [program, ...parameters] = TAP.relayCommand;
+  const relay = spawn(program, parameters, { detached: true, stdio: "ignore" });
+  relay.on("error", () => {});
+  relay.unref();
+}
+
+function relayIsRunning() {
+  try {
+    const pid = Number.parseInt(fs.readFileSync(TAP.relayPid, "utf8"), 10);
+    return pid > 0 && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
