@@ -12,17 +12,17 @@ from checkrein.shims.tap import Tap
 NAME = "claude-code"
 
 # The transcript holds nearly everything. Hooks name it, wake the relay, and add what it lacks.
+# Never add PreCompact or PostCompact: /compact reports them to the user and to the model.
 HOOKS = (
     "SessionStart",
     "UserPromptSubmit",
-    "PreToolUse",
     "PermissionRequest",
     "PostToolUse",
     "PostToolUseFailure",
     "SubagentStart",
     "SubagentStop",
     "Stop",
-    "StopFailure",
+    "Interrupt",
     "SessionEnd",
 )
 _TIMEOUT_S = 5

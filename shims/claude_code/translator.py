@@ -1,20 +1,312 @@
-"""Claude Code's hook events and transcript rows, as events."""
+"""Claude Code's transcripts and hook events, as events.
+
+The transcripts carry the story. Hooks run ahead of them, so what a hook adds is held until the
+rows have caught up with it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
 
-from checkrein.semconv.events import Event
-from checkrein.shims.translator import Json, Tapped, Translator
+from pydantic import BaseModel
+
+from checkrein.semconv.events import AgentRun, Ending, Event, Shutdown, ToolCall
+from checkrein.semconv.messages import say
+from checkrein.shims.claude_code import jobs, tools
+from checkrein.shims.claude_code.calls import Ask, Calls, OpenCall
+from checkrein.shims.claude_code.content import blocks_of, text_in
+from checkrein.shims.claude_code.history import said_in
+from checkrein.shims.claude_code.jobs import NOTIFICATION, Jobs, Stopper, TaskEnd
+from checkrein.shims.claude_code.thread import INTERRUPTED, MAIN, Thread
+from checkrein.shims.translator import Json, Row, Tapped, Translator
+
+# Rows reach the disk about 100 ms after the fact.
+_SETTLE_NS = 10**9
+_REMEMBERED = 64
+_DELEGATING_TOOLS = ("Agent", "Task")
+_ENDINGS: dict[str, Ending] = {
+    "completed": "completed",
+    "failed": "failed",
+    "stopped": "interrupted",
+    "lost": "abandoned",
+}
+
+
+class Mark(BaseModel):
+    """A moment that only a hook records."""
+
+    what: Literal["interrupt", "resume", "leave", "exit"]
+    time_ns: int
 
 
 class ClaudeCodeTranslator(Translator):
+    main: Thread = Thread()
+    agents: dict[str, Thread] = {}
+    calls: Calls = Calls()
+    jobs: Jobs = Jobs()
+    marks: list[Mark] = []
+    announced: list[str] = []  # sub-agents that a hook has named and no row has yet
+    agent_stops: dict[str, int] = {}
+    causes: dict[str, str] = {}  # the run that started each recent task
+    waits_for_tasks: bool = False
+    stem: str = ""  # the main transcript's path, which is also the folder of the sub-agents'
+    last_ns: int = 0
+
     @classmethod
     def session_of(cls, body: Json) -> str | None:
         return body.get("session_id") or body.get("sessionId")
 
+    @classmethod
+    def recognises(cls, row: Json) -> bool:
+        """A sub-agent's transcript is found through its parent's."""
+        is_message = {"parentUuid", "sessionId", "uuid"} <= row.keys()
+        return is_message and row.get("isSidechain") is False
+
     def tapped(self, event: Tapped) -> Iterator[Event]:
-        for key in ("transcript_path", "agent_transcript_path"):
-            if (path := event.body.get(key)) and path not in self.transcripts:
-                self.transcripts.append(path)
+        body, time_ns = event.body, event.time_ns
+        agent = body.get("agent_id") or MAIN
+        if not self.transcripts and (path := body.get("transcript_path")):
+            self.transcripts.append(path)
+        match body.get("hook_event_name"):
+            case "PostToolUse" | "PostToolUseFailure":
+                self.calls.hooked[body["tool_use_id"]] = tools.outcome_in_hook(body)
+            case "PermissionRequest":
+                name, arguments = body["tool_name"], body.get("tool_input")
+                ask = Ask(thread=agent, name=name, arguments=arguments, time_ns=time_ns)
+                self.calls.asks.append(ask)
+            case "SubagentStart" if agent not in self.agents:
+                self.announced.append(agent)
+            case "SubagentStop":
+                self.agent_stops[agent] = time_ns
+            case "Stop":
+                self.waits_for_tasks = bool(body.get("background_tasks"))
+            case "Interrupt" if agent == MAIN:
+                self.marks.append(Mark(what="interrupt", time_ns=time_ns))
+            case "SessionStart" if body.get("source") == "resume":
+                self.marks.append(Mark(what="resume", time_ns=time_ns))
+            case "SessionEnd":
+                # After /clear and /resume the process lives on, and so does its background work.
+                lives_on = body.get("reason") in ("clear", "resume")
+                self.marks.append(Mark(what="leave" if lives_on else "exit", time_ns=time_ns))
         yield from ()
+
+    def row(self, row: Row) -> Iterator[Event]:
+        body = row.body
+        self.version = body.get("version") or self.version
+        self.stem = self.stem or row.path.removesuffix(".jsonl")
+        time_ns = self.last_ns = _time_of(body) or self.last_ns
+        thread = self.main
+        if row.path != f"{self.stem}.jsonl":
+            agent = row.path.rpartition("/agent-")[2].removesuffix(".jsonl")
+            yield from self._adopt(agent, body)
+            if agent not in self.agents:
+                return
+            thread = self.agents[agent]
+        elif body.get("isSidechain"):
+            return
+        if body.get("forkedFrom"):  # history that the session it was copied from accounts for
+            if body.get("type") in ("user", "assistant"):
+                thread.requests.history.add(said_in(body))
+            return
+        match body.get("type"):
+            case "call-started":
+                self.calls.started.append(body["toolUseId"])
+            case "queue-operation" if body.get("operation") == "enqueue":
+                yield from self._notified(text_in(body.get("content")), time_ns)
+            case "attachment" if body["attachment"].get("type") == "queued_command":
+                yield from self._notified(text_in(body["attachment"].get("prompt")), time_ns)
+            case "user":
+                yield from self._user_row(thread, body, time_ns)
+        yield from thread.take(body, time_ns, self.calls)
+
+    def caught_up(self, now_ns: int) -> Iterator[Event]:
+        settled_ns = now_ns - _SETTLE_NS
+        yield from self.calls.match_asks(now_ns)
+        yield from self._end_agents(settled_ns)
+        if self.calls.running(*_DELEGATING_TOOLS) and self._follow(self.announced):
+            return  # a sub-agent in the foreground, whose rows the next pass brings
+        yield from self._apply_marks(settled_ns)
+        yield from self._end_agents(settled_ns)
+        waits = self.waits_for_tasks and self.main.ending == "completed"
+        if self.main.stopped and self.main.last_ns <= settled_ns and not waits:
+            yield from self.main.end(self.calls)
+        self.calls.forget_leftovers()
+        del self.announced[:-_REMEMBERED]
+        self.causes = dict(list(self.causes.items())[-_REMEMBERED:])
+        self.agent_stops = dict(list(self.agent_stops.items())[-_REMEMBERED:])
+
+    def close(self, time_ns: int) -> Iterator[Event]:
+        end_ns = max([time_ns, self.last_ns, *(mark.time_ns for mark in self.marks)])
+        yield from self._end_agents(end_ns)
+        yield from self._apply_marks(end_ns)
+        yield from self._end_agents(end_ns)
+        for thread in [*self.agents.values(), self.main]:
+            yield from thread.end(self.calls)
+
+    def _user_row(self, thread: Thread, row: Json, time_ns: int) -> Iterator[Event]:
+        blocks = blocks_of(row["message"].get("content"))
+        results = [block for block in blocks if block.get("type") == "tool_result"]
+        for block in results:
+            if entry := self.calls.open.get(block["tool_use_id"]):
+                yield from self._result(thread, entry, row, block, time_ns)
+        text = text_in(blocks)
+        # Results and the notice of a cancel can be written after the hook of the exit.
+        if thread is self.main and not (results or text.startswith(INTERRUPTED)):
+            yield from self._apply_marks(time_ns)
+        yield from self._notified(text, time_ns)
+        if thread is self.main and text.startswith(NOTIFICATION):
+            for task in jobs.tasks_in(text)[:1]:
+                thread.return_to(self.causes.get(task), time_ns)
+
+    def _result(
+        self, thread: Thread, entry: OpenCall, row: Json, block: Json, time_ns: int
+    ) -> Iterator[Event]:
+        call = entry.call
+        if row.get("toolCallEnded") == "end_unknown":  # written by the next process
+            yield from self._apply_marks(time_ns)
+            yield from thread.end(self.calls)
+        outcome = yield from self.calls.end(row, block, time_ns)
+        if outcome is None:
+            return
+        observed = outcome.observed
+        if (task := outcome.job or outcome.agent) and thread is self.main:
+            self.causes[task] = str(call.run_id)
+        if outcome.job:
+            yield from self.jobs.begin(outcome.job, call)
+        if outcome.agent:
+            yield from self._delegate(outcome.agent, call)
+        if call.name in (*_DELEGATING_TOOLS, "Skill") and not outcome.agent_goes_on:
+            end = TaskEnd(task="", time_ns=time_ns, status="completed")
+            if observed.interrupted or observed.error_type:
+                end.status = "stopped" if observed.interrupted else "failed"
+            for agent in self.agents.values():
+                if agent.run and agent.run.parent_call == call.id:
+                    agent.reported_end = end
+        elif observed.error_type or observed.interrupted:
+            return
+        elif call.name in tools.STOP_TOOLS and (task := tools.task_of(call)):
+            yield from self._task_ended(
+                TaskEnd(task=task, time_ns=time_ns, status="stopped", stopped_by="model")
+            )
+        elif call.job_id and observed.exit_code is not None:
+            code = observed.exit_code
+            yield from self._task_ended(
+                TaskEnd(task=call.job_id, time_ns=time_ns, status="completed", exit_code=code)
+            )
+        elif call.action == "answer":
+            thread.ending = "completed"
+
+    def _delegate(self, agent: str, call: ToolCall) -> Iterator[Event]:
+        if agent in self.agents or not agent.replace("-", "").replace("_", "").isalnum():
+            return
+        self._follow([agent])
+        self.agents[agent] = Thread(name=agent)
+        kind, brief = tools.argument(call, "subagent_type"), tools.argument(call, "prompt")
+        yield from self.agents[agent].begin(
+            AgentRun(
+                id=agent,
+                source="transcript",
+                time_ns=call.time_ns,
+                parent_id=call.run_id,
+                parent_call=call.id,
+                thread_id=agent,
+                agent_name=kind or tools.argument(call, "skill") or "general-purpose",
+                forked=kind == "fork" or None,
+                interactive=self.main.run.interactive if self.main.run else None,
+                input=[say("user", brief)] if brief else None,
+            )
+        )
+
+    def _adopt(self, agent: str, row: Json) -> Iterator[Event]:
+        """A foreground call names its sub-agent only at the end, so match them by the brief."""
+        if agent in self.agents or row.get("type") != "user":
+            return
+        brief = text_in(row["message"].get("content"))
+        taken = {thread.run.parent_call for thread in self.agents.values() if thread.run}
+        for entry in self.calls.running(*_DELEGATING_TOOLS):
+            prompt = tools.argument(entry.call, "prompt")
+            if prompt and prompt in brief and entry.call.id not in taken:
+                yield from self._delegate(agent, entry.call)
+
+    def _follow(self, agents: list[str]) -> bool:
+        paths = [f"{self.stem}/subagents/agent-{agent}.jsonl" for agent in agents]
+        new = [path for path in paths if path not in self.transcripts]
+        self.transcripts += new
+        return bool(new)
+
+    def _notified(self, text: str, time_ns: int) -> Iterator[Event]:
+        if not text.startswith(NOTIFICATION):
+            return
+        stopping = [tools.task_of(entry.call) for entry in self.calls.running(*tools.STOP_TOOLS)]
+        for end in jobs.ends_in(text, time_ns):
+            if end.status == "stopped":
+                end.stopped_by = "model" if end.task in stopping else self._stopper()
+            yield from self._task_ended(end)
+
+    def _stopper(self) -> Stopper:
+        """Who is behind a stop that names nobody. At a terminal, the harness asks first."""
+        run = self.main.run
+        at_terminal = run is not None and bool(run.interactive)
+        return "user" if at_terminal or self.main.ending == "interrupted" else "harness"
+
+    def _task_ended(self, end: TaskEnd) -> Iterator[Event]:
+        if agent := self.agents.get(end.task):
+            agent.reported_end = end
+        else:
+            yield from self.jobs.end(end)
+
+    def _end_agents(self, until_ns: int) -> Iterator[Event]:
+        for name, agent in self.agents.items():
+            if not agent.working:
+                continue
+            end, stop_ns = agent.reported_end, self.agent_stops.get(name, 0)
+            request_ns = agent.requests.call.time_ns if agent.requests.call else 0
+            if end and request_ns <= end.time_ns <= until_ns:
+                if end.status == "completed":
+                    agent.requests.reply_was_empty()
+                yield from agent.end(self.calls, _ENDINGS[end.status], end.stopped_by)
+            elif agent.ending and request_ns < stop_ns <= until_ns:
+                yield from agent.end(self.calls)
+            if not agent.working:
+                agent.requests.history.blobs.clear()
+
+    def _apply_marks(self, until_ns: int) -> Iterator[Event]:
+        while self.marks and self.marks[0].time_ns <= until_ns:
+            mark = self.marks.pop(0)
+            if mark.what == "interrupt":
+                if self.main.ending is None:
+                    yield from self.main.interrupt(mark.time_ns, "hook")
+            elif mark.what == "resume":
+                if mark.time_ns > self.main.last_ns:
+                    yield from self.main.end(self.calls)
+                    yield from self._end_tasks(
+                        TaskEnd(task="", time_ns=mark.time_ns, status="lost")
+                    )
+            else:
+                yield from self._session_ended(mark)
+
+    def _session_ended(self, mark: Mark) -> Iterator[Event]:
+        if self.main.working and self.main.ending is None:
+            self.main.last_ns = max(self.main.last_ns, mark.time_ns)
+        yield from self.main.end(self.calls, "interrupted")
+        if mark.what == "exit" and self.main.run:
+            yield from self._end_tasks(
+                TaskEnd(task="", time_ns=mark.time_ns, status="stopped", stopped_by=self._stopper())
+            )
+            yield Shutdown(
+                id=str(mark.time_ns), run_id=self.main.run.id, source="hook", time_ns=mark.time_ns
+            )
+
+    def _end_tasks(self, end: TaskEnd) -> Iterator[Event]:
+        agents = [name for name, a in self.agents.items() if a.working and not a.reported_end]
+        for task in [*self.jobs.running, *agents]:
+            yield from self._task_ended(end.model_copy(update={"task": task}))
+
+
+def _time_of(row: Json) -> int | None:
+    stamp = row.get("timestamp")
+    if not isinstance(stamp, str):
+        return None
+    return round(datetime.fromisoformat(stamp).timestamp() * 1000) * 10**6

@@ -1,0 +1,111 @@
+"""The session's tool calls from start to end, and the decisions on whether they may run."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import Event, Observed, ToolCall
+from checkrein.shims.claude_code import tools
+from checkrein.shims.claude_code.tools import Outcome
+from checkrein.shims.translator import Json
+
+_REMEMBERED = 64
+
+
+class OpenCall(BaseModel):
+    call: ToolCall
+    thread: str
+    asked: bool = False
+
+
+class Ask(BaseModel):
+    """A permission dialog. Its hook event names the tool and the arguments, but not the call."""
+
+    thread: str
+    name: str
+    arguments: Any = None
+    time_ns: int
+
+
+class Calls(BaseModel):
+    open: dict[str, OpenCall] = {}
+    # These three can be recorded before the row of the call itself.
+    started: list[str] = []
+    hooked: dict[str, Outcome] = {}
+    asks: list[Ask] = []
+
+    def begin(self, block: Json, thread: str, run_id: str, time_ns: int) -> ToolCall:
+        call = ToolCall(
+            id=block["id"],
+            call_id=block["id"],
+            name=block["name"],
+            run_id=run_id,
+            source="transcript",
+            time_ns=time_ns,
+        )
+        tools.describe(call, block.get("input"))
+        self.open[call.id] = OpenCall(call=call, thread=thread)
+        return call
+
+    def end(self, row: Json, block: Json, time_ns: int) -> Generator[Event, None, Outcome | None]:
+        yield from self.match_asks(time_ns)
+        entry = self.open.pop(block["tool_use_id"])
+        call, hook = entry.call, self.hooked.pop(entry.call.id, None)
+        outcome = tools.outcome_in_row(call, row, block, hook)
+        call.end_ns = call.end_ns or max(time_ns, call.time_ns)
+        call.observed = outcome.observed if outcome else call.observed
+        if call.id in self.started:
+            self.started.remove(call.id)
+        if hook and hook.arguments not in (None, call.arguments):
+            call.rewritten_by = "a hook, a permission answer or the tool's own normalising"
+            tools.describe(call, hook.arguments)
+        if denial := tools.denial(call, row):
+            yield denial
+        elif entry.asked and outcome:
+            granted = tools.permission_for(call, call.end_ns)
+            granted.decision, granted.decided_by = "allow", "user"
+            yield granted
+        yield call
+        return outcome
+
+    def cut_off(self, thread: str, time_ns: int) -> Iterator[Event]:
+        """End the calls of a run that is over. They stay open for the result that a resume adds."""
+        yield from self.match_asks(time_ns)
+        for entry in self.open.values():
+            call = entry.call
+            if entry.thread == thread and call.end_ns is None:
+                call.end_ns = max(time_ns, call.time_ns)
+                if hook := self.hooked.get(call.id):
+                    call.observed = hook.observed
+                elif call.id in self.started:
+                    call.observed = Observed(interrupted=True)
+                yield call
+
+    def match_asks(self, until_ns: int) -> Iterator[Event]:
+        for ask in [ask for ask in self.asks if ask.time_ns <= until_ns]:
+            waiting = [
+                entry
+                for entry in self.running(ask.name)
+                if entry.thread == ask.thread and not entry.asked
+                if entry.call.time_ns <= ask.time_ns
+            ]
+            if waiting:
+                entry = min(waiting, key=lambda entry: entry.call.arguments != ask.arguments)
+                entry.asked = True
+                self.asks.remove(ask)
+                permission = tools.permission_for(entry.call, ask.time_ns)
+                permission.decision, permission.source = "ask", "hook"
+                yield permission
+
+    def running(self, *names: str) -> list[OpenCall]:
+        return [e for e in self.open.values() if e.call.name in names and e.call.end_ns is None]
+
+    def forget_leftovers(self) -> None:
+        """Bound the records whose counterpart never came."""
+        del self.started[:-_REMEMBERED], self.asks[:-_REMEMBERED]
+        self.hooked = dict(list(self.hooked.items())[-_REMEMBERED:])
+        for name in [name for name, e in self.open.items() if e.call.end_ns][:-_REMEMBERED]:
+            del self.open[name]

@@ -1,0 +1,79 @@
+"""Messages in the shape of Anthropic's API, as the conventions' messages."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from itertools import groupby
+from typing import Any
+
+from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translator import Json
+
+_HARNESS_OPENINGS = (
+    "<system-reminder>",
+    "<task-notification>",
+    "<local-command-",
+    "[Request interrupted",
+    "This session is being continued from a previous conversation",
+    "No response requested.",
+)
+
+
+def blocks_of(content: Any) -> list[Json]:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [block for block in content or () if isinstance(block, dict)]
+
+
+def text_in(content: Any) -> str:
+    return "\n".join(block["text"] for block in blocks_of(content) if block.get("type") == "text")
+
+
+def hash_of(role: str, content: Any) -> str:
+    """The name by which an `api-request` row refers to a message."""
+    message = {"role": role, "content": content}
+    text = json.dumps(message, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def part_of(block: Json) -> Part:
+    match block.get("type"):
+        case "text":
+            return Part(type="text", content=block["text"])
+        case "thinking" | "redacted_thinking":
+            return Part(type="reasoning", content=block.get("thinking") or None)
+        case "tool_use":
+            return Part(
+                type="tool_call", id=block["id"], name=block["name"], arguments=block.get("input")
+            )
+        case "tool_result":
+            return Part(
+                type="tool_call_response",
+                id=block["tool_use_id"],
+                response=text_in(block.get("content")),
+                is_error=bool(block.get("is_error")),
+            )
+        case other:
+            return Part(type=str(other))
+
+
+def messages_of(role: str, content: Any, *, harness_made: bool = False) -> list[Message]:
+    """One message can hold results, reminders and the user's words. Each author gets its own."""
+
+    def author(part: Part) -> tuple[str, bool]:
+        if part.type == "tool_call_response":
+            return "tool", False
+        return role, harness_made or role == "system" or part.text.startswith(_HARNESS_OPENINGS)
+
+    parts = [part_of(block) for block in blocks_of(content)]
+    parts = [part for part in parts if not (role == "system" and _is_preamble(part.text))]
+    return [
+        Message(role=speaker, parts=list(group), harness_made=by_harness or None)
+        for (speaker, by_harness), group in groupby(parts, author)
+    ]
+
+
+def _is_preamble(text: str) -> bool:
+    """The vendor's account of the machine, the agents and the skills: a system prompt in effect."""
+    return text.startswith("# Environment") and "<task-notification>" not in text

@@ -1,0 +1,126 @@
+"""One conversation's requests to the model, and the replies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import ModelCall, Usage
+from checkrein.semconv.messages import Message
+from checkrein.shims.claude_code.content import blocks_of, part_of
+from checkrein.shims.claude_code.history import History
+from checkrein.shims.translator import Json
+
+_FINISH_REASONS = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "tool_call",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+}
+_REMEMBERED_SHAPES = 4
+
+
+class Requests(BaseModel):
+    history: History = History()
+    call: ModelCall | None = None  # open until the next begins: no row marks a reply's last block
+    shapes: dict[str, list[str]] = {}  # the names of the tools, by `shapeHash`
+    tools: list[str] | None = None
+    tools_note: str | None = None
+
+    def add_shape(self, row: Json) -> None:
+        tools = row["shape"].get("tools", ())
+        names = [tool["name"] for tool in tools if not tool.get("defer_loading")]
+        self.shapes = dict([*self.shapes.items(), (row["shapeHash"], names)][-_REMEMBERED_SHAPES:])
+
+    def begin(self, row: Json, run_id: str, time_ns: int) -> Iterator[ModelCall]:
+        if self.call and self.call.output is None:
+            # A request that is rejected outright is reshaped and sent again with no error row.
+            self.call.error_type = self.call.error_type or "no_reply"
+            self.history.note = self.history.note or "retry"
+        yield from self.end(time_ns)
+        call = _model_call(row["id"], run_id, time_ns, row.get("params", {}).get("model"))
+        self.history.fill_from_hashes(call, row)
+        self._offer_tools(call, row)
+        self.call = call
+        yield call
+
+    def is_reply(self, row: Json) -> bool:
+        """Whether an assistant row answers the open request."""
+        if self.call is None:
+            return False
+        if self.call.response_id:
+            return bool(self.call.response_id == row["message"].get("id"))
+        return bool(row.get("requestRef", self.call.id) == self.call.id)
+
+    def infer(self, row: Json, run_id: str, time_ns: int) -> Iterator[ModelCall]:
+        """Open the request behind a reply that no `api-request` row announced."""
+        yield from self.end(time_ns)
+        message = row["message"]
+        self.call = _model_call(message["id"], run_id, time_ns, message.get("model"))
+        self.history.fill_from_rows(self.call)
+
+    def add_reply(self, message: Json, time_ns: int) -> None:
+        if (call := self.call) is None:
+            return
+        call.output = call.output or [Message(role="assistant", parts=[])]
+        call.output[0].parts += map(part_of, blocks_of(message.get("content")))
+        call.response_id, call.response_model = message.get("id"), message.get("model")
+        call.end_ns = max(time_ns, call.time_ns)
+        if reason := message.get("stop_reason"):
+            call.finish_reasons = [_FINISH_REASONS.get(reason) or reason]
+        if usage := message.get("usage"):  # every row repeats it, and the last is complete
+            call.usage = _usage(usage)
+
+    def reply_was_empty(self) -> None:
+        """An empty reply leaves no row. It shows only in what the harness does next."""
+        if self.call and self.call.output is None and not self.call.error_type:
+            self.call.output, self.call.finish_reasons = [], ["stop"]
+
+    def fail(self, error_type: str, error: str | None, time_ns: int) -> None:
+        if self.call and self.call.output is None and time_ns >= self.call.time_ns:
+            self.call.error_type, self.call.error, self.call.end_ns = error_type, error, time_ns
+
+    def end(self, time_ns: int) -> Iterator[ModelCall]:
+        call, self.call = self.call, None
+        if call:
+            call.end_ns = call.end_ns or max(time_ns, call.time_ns)
+            if call.error_type:
+                call.finish_reasons = ["error"]
+            yield call
+
+    def _offer_tools(self, call: ModelCall, row: Json) -> None:
+        names = self.shapes.get(row.get("shapeHash", ""))
+        if names is not None and names != self.tools:
+            call.tools = [{"type": "function", "name": name} for name in names]
+            if self.tools is not None:
+                # A request has no base after a resume, a compaction or a change of model.
+                call.tools_note = self.tools_note or (None if row.get("base") else "new_context")
+            self.tools = names
+        self.tools_note = None
+
+
+def _model_call(name: str, run_id: str, time_ns: int, model: str | None) -> ModelCall:
+    return ModelCall(
+        id=name,
+        run_id=run_id,
+        source="transcript",
+        time_ns=time_ns,
+        provider="anthropic",
+        model=model,
+        purpose="turn",
+    )
+
+
+def _usage(usage: Json) -> Usage:
+    fresh = usage.get("input_tokens")
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    return Usage(
+        input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=usage.get("output_tokens"),
+        reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens"),
+    )

@@ -1,0 +1,160 @@
+"""Claude Code's tools: what a call sets out to do, and what its records say came of it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import Action, FileChange, Observed, Permission, ToolCall
+from checkrein.shims.claude_code import shell
+from checkrein.shims.claude_code.content import text_in
+from checkrein.shims.translator import Json
+
+STOP_TOOLS = ("TaskStop", "KillShell", "KillBash")
+_ACTIONS: dict[str, Action] = {
+    "Bash": "shell",
+    "Read": "read",
+    "Glob": "read",
+    "Grep": "read",
+    "Edit": "edit",
+    "MultiEdit": "edit",
+    "NotebookEdit": "edit",
+    "Write": "edit",
+    "Agent": "delegate",
+    "Task": "delegate",
+    "TaskOutput": "poll",
+    "BashOutput": "poll",
+    "StructuredOutput": "answer",
+}
+_CUT_OFF = ("stopped_during_run", "end_unknown")
+_JOB_ID = re.compile(r"Command (?:running in|.* moved to the) background.{1,8}ID: (\w+)")
+_AGENT_ID = re.compile(r"^agentId: (\w+)", re.MULTILINE)
+
+
+class Outcome(BaseModel):
+    """What came of a call that ran."""
+
+    observed: Observed
+    arguments: Any = None  # as they were run, which only a hook records
+    job: str | None = None
+    agent: str | None = None
+    agent_goes_on: bool = False
+
+
+def describe(call: ToolCall, arguments: Any) -> None:
+    call.arguments, call.action = arguments, _ACTIONS.get(call.name or "", "other")
+    if call.action == "shell":
+        call.command = argument(call, "command")
+    elif call.action == "poll":
+        call.job_id = task_of(call)
+    elif call.action == "edit":
+        call.changes = _changes(call)
+
+
+def argument(call: ToolCall, *names: str) -> str | None:
+    """The first of these that is text. A model may send anything."""
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    return next((given[name] for name in names if isinstance(given.get(name), str)), None)
+
+
+def task_of(call: ToolCall) -> str | None:
+    return argument(call, "task_id", "shell_id", "bash_id")
+
+
+def outcome_in_hook(body: Json) -> Outcome:
+    if body.get("is_interrupt"):
+        outcome = Outcome(observed=Observed(interrupted=True))
+    elif "error" in body:
+        outcome = _failure(body["tool_name"], body["error"])
+    else:
+        outcome = _success(body["tool_name"], body.get("tool_response"))
+    outcome.arguments = body.get("tool_input")
+    return outcome
+
+
+def outcome_in_row(call: ToolCall, row: Json, block: Json, hook: Outcome | None) -> Outcome | None:
+    """None if the call never ran. A sub-agent's rows lack the raw result; only a hook has it."""
+    name, raw, told = call.name or "", row.get("toolUseResult"), text_in(block.get("content"))
+    if row.get("toolCallEnded") in _CUT_OFF:
+        return Outcome(observed=Observed(interrupted=True))
+    if not block.get("is_error"):
+        if raw is not None:
+            return _success(name, raw)
+        return hook or _told_success(call, told)
+    if hook:
+        return hook
+    refused = row.get("toolDenialKind") or row.get("toolCallEnded") or _rejection(row)
+    if refused or told.startswith("<tool_use_error>"):
+        return None
+    # Without a decision on record, an error may as well be a refusal in an older version's words.
+    failure = _failure(name, told)
+    ran = row.get("permissionDecision") or failure.observed.exit_code is not None
+    return failure if ran or failure.observed.interrupted else None
+
+
+def denial(call: ToolCall, row: Json) -> Permission | None:
+    """A cancel is recorded as a denial too, but with `toolCallEnded`."""
+    kind, rejection = row.get("toolDenialKind"), _rejection(row)
+    by_user = row.get("toolDenialByPerson") or str(rejection.get("source")).startswith("user")
+    by_policy = rejection or kind not in (None, "user-rejected", "interrupted", "cancelled")
+    if row.get("toolCallEnded") or not (by_user or by_policy):
+        return None
+    permission = permission_for(call, call.end_ns or call.time_ns)
+    permission.decision, permission.decided_by = "deny", "user" if by_user else "policy"
+    permission.rule = None if by_user else rejection.get("reasonCode")
+    return permission
+
+
+def permission_for(call: ToolCall, time_ns: int) -> Permission:
+    return Permission(
+        id=call.id, run_id=call.run_id, source="transcript", time_ns=time_ns, call=call.id
+    )
+
+
+def _rejection(row: Json) -> Json:
+    decision: Json = row.get("permissionDecision") or {}
+    return decision if decision.get("decision") == "reject" else {}
+
+
+def _changes(call: ToolCall) -> list[FileChange] | None:
+    path = argument(call, "file_path", "notebook_path")
+    if path is None:
+        return None
+    passage = argument(call, "content", "new_string")
+    added = [passage] if passage else None
+    change = "written" if call.name == "Write" else "modified"
+    return [FileChange(path=path, change=change, added=added)]
+
+
+def _success(name: str, result: Any) -> Outcome:
+    fields = result if isinstance(result, dict) else {}
+    if name == "Bash" and fields:
+        return Outcome(observed=shell.returned(fields), job=fields.get("backgroundTaskId"))
+    if name.startswith("mcp__"):
+        text = text_in(result) if isinstance(result, str | list) else None
+        return Outcome(observed=Observed(output=text or None))
+    if name == "Read" and fields.get("type") == "text":
+        return Outcome(observed=Observed(output=fields.get("file", {}).get("content") or None))
+    if name in ("Agent", "Task", "Skill"):
+        goes_on = bool(fields.get("isAsync") or fields.get("background"))
+        return Outcome(observed=Observed(), agent=fields.get("agentId"), agent_goes_on=goes_on)
+    if name in ("TaskOutput", "BashOutput"):
+        return Outcome(observed=Observed(exit_code=(fields.get("task") or fields).get("exitCode")))
+    return Outcome(observed=Observed())
+
+
+def _failure(name: str, error: str) -> Outcome:
+    observed = shell.failed(error) if name == "Bash" else Observed(error_type="tool_error")
+    return Outcome(observed=observed)
+
+
+def _told_success(call: ToolCall, told: str) -> Outcome:
+    outcome = Outcome(observed=Observed())
+    if call.action == "shell":
+        outcome.observed.stderr_merged = True
+        outcome.job = job[1] if (job := _JOB_ID.search(told)) else None
+    elif call.action == "delegate" and (agents := _AGENT_ID.findall(told)):
+        outcome.agent, outcome.agent_goes_on = agents[-1], told.startswith("Async agent")
+    return outcome
