@@ -1,7 +1,198 @@
-"""Turns a Codex session's hooks and rollouts into events."""
+"""Turns a Codex session into events: its threads, who began and stopped them, and its exit."""
 
-from checkrein.shims.translator import Translator
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Literal, TypeVar
+
+from pydantic import Field
+
+from checkrein.semconv.events import AgentRun, Event, Job, Loss, Shutdown
+from checkrein.shims.codex.thread import Thread
+from checkrein.shims.codex.timeline import MILLISECOND, Record, Timeline
+from checkrein.shims.translator import Json, Row, Tapped, Translator
+
+Stop = TypeVar("Stop", Job, AgentRun)
+
+# Records wait this long, in case an earlier one is still on its way through another file.
+_SETTLING_NS = 200 * MILLISECOND
+# What Codex stops as it exits is recorded within this time of its SessionEnd hook.
+_EXITING_NS = 3000 * MILLISECOND
+_ROWS = (
+    "session_meta",
+    "turn_context",
+    "response_item",
+    "event_msg",
+    "token_usage_record",
+    "compacted",
+)
+_DISMISSALS = ("close_agent", "interrupt_agent")
 
 
 class CodexTranslator(Translator):
-    pass
+    timeline: Timeline = Timeline()
+    threads: dict[str, Thread] = Field(default_factory=dict)  # by rollout
+    hooked: bool = False
+    # The run of each turn that went on with an earlier one.
+    continued: dict[str, str] = Field(default_factory=dict)
+    # The call that last gave each sub-agent's thread a task.
+    delegated: dict[str, str] = Field(default_factory=dict)
+    dismissed: list[str] = Field(default_factory=list)  # threads that the model stopped
+    ended_ns: int | None = None  # a SessionEnd whose aftermath may still be coming
+    # What stopped last, as its next record should be if the cause turns out to be an exit.
+    stopped_jobs: list[Job] = Field(default_factory=list)
+    stopped_runs: list[AgentRun] = Field(default_factory=list)
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        if cls.recognises(body):
+            body = {"session_id": body["payload"].get("session_id") or body["payload"]["id"]}
+        session = body.get("session_id")
+        return session if isinstance(session, str) else None
+
+    @classmethod
+    def recognises(cls, row: Json) -> bool:
+        meta = row.get("payload") if row.get("type") == "session_meta" else None
+        return isinstance(meta, dict) and "id" in meta and "cli_version" in meta
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        name, path = event.body.get("hook_event_name"), event.body.get("transcript_path")
+        if isinstance(name, str) and isinstance(path, str):  # an ephemeral session has no rollout
+            self.hooked = True
+            if path not in self.transcripts:
+                self.transcripts.append(path)
+            body = {key: value for key, value in event.body.items() if key != "tool_response"}
+            self.timeline.waiting.append(
+                Record(time_ns=event.time_ns, path=path, kind=name, body=body)
+            )
+        return ()
+
+    def row(self, row: Row) -> Iterable[Event]:
+        if self.recognises(row.body):
+            self.version = self.version or row.body["payload"]["cli_version"]
+        if row.body.get("type") in _ROWS:
+            self.timeline.add_row(row)
+        return ()
+
+    def caught_up(self, now_ns: int) -> Iterator[Event]:
+        yield from self._play(now_ns - _SETTLING_NS)
+        if self.ended_ns and now_ns - _SETTLING_NS > self.ended_ns + _EXITING_NS:
+            yield from self._end_process()
+
+    def close(self, time_ns: int) -> Iterator[Event]:
+        yield from self._play(math.inf)
+        root = self._root
+        if not self.hooked and root and not root.turn and root.template.interactive is False:
+            self.ended_ns = root.latest_ns  # `codex exec` exits once its turn is over
+        yield from self._end_process()
+
+    @property
+    def _root(self) -> Thread | None:
+        roots = [thread for thread in self.threads.values() if thread.run and not thread.is_child]
+        return max(roots, key=lambda thread: thread.latest_ns, default=None)
+
+    def _play(self, until_ns: float) -> Iterator[Event]:
+        for record in self.timeline.take(until_ns):
+            try:
+                yield from self._read(record)
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                # The relay guards a whole step, and the records after this one are still good.
+                yield Loss(
+                    id=record.place or f"{record.kind}@{record.time_ns}",
+                    time_ns=record.time_ns,
+                    record=record.place,
+                    reason=f"a record could not be translated ({type(error).__name__})",
+                )
+
+    def _read(self, record: Record) -> Iterator[Event]:
+        if (thread := self.threads.get(record.path)) is None:
+            thread = self.threads[record.path] = Thread()
+        if self._is_of_new_process(record, thread):
+            yield from self._end_process()
+        if record.kind == "SessionEnd" and not thread.is_child:
+            self.ended_ns = record.time_ns
+        elif record.kind == "item_completed" and not thread.inheriting:
+            self._note_delegation(record.body["item"], thread)
+        elif record.kind == "task_started" and thread.id in self.dismissed:
+            self.dismissed.remove(thread.id)
+        for event in thread.read(record):
+            yield self._completed(event, thread, record)
+        turn, run = thread.turn, thread.run
+        if turn and turn.in_run and run and turn.id != run.id:
+            self.continued[turn.id] = run.id
+
+    def _is_of_new_process(self, record: Record, thread: Thread) -> bool:
+        """A resume's first turn is written before its SessionStart hook fires."""
+        begins = record.kind == "task_started" and not thread.is_child
+        if self.ended_ns:
+            return begins or record.time_ns > self.ended_ns + _EXITING_NS
+        return begins and thread.turn is not None
+
+    def _note_delegation(self, item: Json, sender: Thread) -> None:
+        receivers = item.get("receiver_thread_ids") or [item.get("agent_thread_id")]
+        if receivers[0] is None:
+            return
+        for call in sender.tools.open_calls():
+            if call.event.id == item["id"] and call.event.action == "delegate":
+                self.delegated[receivers[0]] = call.event.id
+        if item.get("tool") in _DISMISSALS or item.get("kind") == "interrupted":
+            self.dismissed = sorted({*self.dismissed, *receivers})
+
+    def _completed(self, event: Event, thread: Thread, record: Record | None) -> Event:
+        """Add what one thread cannot know by itself."""
+        if isinstance(event, AgentRun) and thread.is_child:
+            root = self._root
+            parent = event.parent_id or (root.run.id if root and root.run else None)
+            event.parent_id = self.continued.get(parent or "", parent)
+            event.parent_call = event.parent_call or self.delegated.get(thread.id or "")
+        if isinstance(event, AgentRun) and event.ending == "interrupted" and not event.stopped_by:
+            event.stopped_by = self._stopper(thread)
+            if event.stopped_by == "user" and event.interactive:
+                self.stopped_runs = [*_just_before(self.stopped_runs, event), event]
+        elif isinstance(event, Job) and event.state == "stopped" and not event.stopped_by:
+            event.stopped_by = self._stopper(thread)
+            if event.stopped_by == "user" and thread.template.interactive:
+                self.stopped_jobs = [*_just_before(self.stopped_jobs, event), event]
+        source = "hook" if record and record.line is None else "transcript"
+        return event.model_copy(update={"source": source, "record": record and record.place})
+
+    def _stopper(self, thread: Thread) -> Literal["user", "model", "harness"] | None:
+        """Codex words every abort as the user's, so the cause must come from what surrounds it."""
+        open_calls = (call for one in self.threads.values() for call in one.tools.open_calls())
+        if thread.is_child and thread.id and any(c.tool in _DISMISSALS for c in open_calls):
+            self.dismissed = sorted({*self.dismissed, thread.id})
+        if thread.id in self.dismissed:
+            return "model"
+        root = self._root
+        if self.ended_ns and thread.template.interactive:
+            return "harness"
+        if thread.template.interactive or (root and root.run and root.run.ending == "interrupted"):
+            return "user"
+        return "harness" if root and not root.turn else None
+
+    def _end_process(self) -> Iterator[Event]:
+        """After a kill there was no SessionEnd, and what became of the jobs is not known."""
+        ended_ns, root = self.ended_ns, self._root
+        for thread in self.threads.values():
+            for event in thread.abandon():
+                yield self._completed(event, thread, None)
+            for job in thread.tools.jobs.stop_all(ended_ns) if ended_ns else ():
+                yield self._completed(job, thread, None)
+            thread.tools.jobs.by_process, thread.tools.lingering = {}, {}
+        if ended_ns and root and root.run:
+            stops: list[Job | AgentRun] = [*self.stopped_jobs, *self.stopped_runs]
+            for stop in stops:
+                if (stop.end_ns or 0) > ended_ns - _EXITING_NS:
+                    yield stop.model_copy(update={"stopped_by": "harness"})
+            yield Shutdown(
+                id=root.run.id,
+                time_ns=max(ended_ns, *(thread.latest_ns for thread in self.threads.values())),
+                run_id=root.run.id,
+                source="hook" if self.hooked else "transcript",
+            )
+        self.ended_ns, self.stopped_jobs, self.stopped_runs = None, [], []
+
+
+def _just_before(stops: list[Stop], latest: Stop) -> list[Stop]:
+    return [stop for stop in stops if (stop.end_ns or 0) > (latest.end_ns or 0) - _EXITING_NS]

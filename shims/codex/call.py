@@ -1,0 +1,141 @@
+"""One tool call, and what each of Codex's records says about it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import Action, Event, Observed, Permission, ToolCall
+from checkrein.semconv.messages import as_text
+from checkrein.shims.codex import patches
+from checkrein.shims.codex.results import Result
+from checkrein.shims.translator import Json
+
+_ACTIONS: dict[str, Action] = {
+    "exec_command": "shell",
+    "shell_command": "shell",
+    "shell": "shell",
+    "apply_patch": "edit",
+    "view_image": "read",
+    "write_stdin": "poll",
+    "wait_agent": "poll",
+    "spawn_agent": "delegate",
+    "followup_task": "delegate",
+    "send_input": "delegate",
+}
+_CUT_COPY = ("command output truncated for persistence", " bytes omitted ...")
+
+
+class Call(BaseModel):
+    event: ToolCall
+    seen: Observed | None = None  # from the side that ran it
+    process: str | None = None  # the id under which the model polls its command
+    asked: bool = False  # for approval, with no answer on record yet
+    declined: bool = False
+
+    @classmethod
+    def begin(cls, call_id: str, name: str, arguments: Any, time_ns: int, run_id: str) -> Call:
+        event = ToolCall(id=call_id, time_ns=time_ns, run_id=run_id, call_id=call_id, name=name)
+        event.arguments = arguments
+        call = cls(event=event)
+        event.action = "other" if name.startswith("mcp__") else _ACTIONS.get(call.tool, "other")
+        if event.action == "shell":
+            event.command = _command_line(call.argument("cmd") or call.argument("command"))
+        elif event.action == "edit":
+            event.changes = patches.intended_changes(as_text(call.argument("input") or arguments))
+        return call
+
+    @property
+    def tool(self) -> str:
+        """Its name without the namespace."""
+        return (self.event.name or "").rpartition(".")[2]
+
+    def argument(self, name: str) -> Any:
+        return self.event.arguments.get(name) if isinstance(self.event.arguments, dict) else None
+
+    def observe(self, item: Json, directory: str | None) -> None:
+        """Take in the item that Codex writes when it has carried out a call."""
+        self.declined = item.get("status") == "declined"
+        if item["type"] == "CommandExecution":
+            self._observe_command(item, directory)
+        elif item["type"] == "FileChange":  # also of a patch that was sent through the shell
+            self.event.action = "edit"
+            self.event.changes = patches.applied_changes(item.get("changes") or {})
+            self.seen = Observed(output=item.get("stdout") or None)
+        else:
+            self.seen = Observed(output=_mcp_text(item.get("result")))
+        if self.declined:
+            self.seen = None
+        elif self.seen and item.get("status") == "failed":
+            self.seen.error_type = self.seen.error_type or "tool_error"
+
+    def conclude(self, result: Result, time_ns: int) -> Iterator[Event]:
+        """End the call. `result` supplies only what no item has."""
+        if not self.seen and (result.refused_by or self.declined):
+            denial = self.permission(time_ns)
+            denial.decision, denial.rule = "deny", result.rule
+            denial.decided_by, self.asked = result.refused_by or "policy", False
+            yield denial
+        elif not self.seen and result.aborted:
+            self.seen = None if self.asked else Observed(interrupted=True)
+        elif not self.seen and result.failed:
+            self.seen = Observed(error_type="tool_error")
+        yield from self.end(time_ns)
+
+    def end(self, time_ns: int) -> Iterator[Event]:
+        if self.asked and self.seen:
+            self.asked = False
+            yield self.permission(time_ns).model_copy(update={"decision": "allow"})
+        self.event.end_ns = self.event.end_ns or time_ns
+        yield self.event.model_copy(update={"observed": self.seen})
+
+    def permission(self, time_ns: int) -> Permission:
+        event = self.event
+        return Permission(
+            id=event.id, time_ns=time_ns, run_id=event.run_id, call=event.id, decision="ask"
+        )
+
+    def _observe_command(self, item: Json, directory: str | None) -> None:
+        event, command = self.event, _command_line(item.get("command"))
+        if command != event.command and self.argument("cmd"):
+            event.arguments = event.arguments | {"cmd": command}
+            event.rewritten_by = "hook"  # nothing else in Codex changes a command
+        event.command = command
+        place = unquote(item.get("cwd") or "").removeprefix("file://")
+        event.directory = place if place and place != directory else None
+        self.process = item.get("process_id")
+        code, output = item.get("exit_code"), item.get("aggregated_output")
+        if code == -1 and self.process is None:  # it could not be started
+            self.seen = Observed(error_type="spawn_failed")
+        elif code is not None:
+            self.seen = exited(code)
+            self.seen.output = output
+            self.seen.output_cut = any(mark in (output or "") for mark in _CUT_COPY) or None
+
+
+def exited(code: int | None) -> Observed:
+    """Codex gives -1 for a command that it killed, which is not the command's own status."""
+    if code == -1:
+        return Observed(error_type="killed", stderr_merged=True)
+    return Observed(exit_code=code, error_type="nonzero_exit" if code else None, stderr_merged=True)
+
+
+def _command_line(command: Any) -> str | None:
+    match command:
+        case [_, "-c" | "-lc", str(line)] | str(line):
+            return line
+        case [_, *_]:
+            return shlex.join(map(str, command))
+    return None
+
+
+def _mcp_text(result: Any) -> str | None:
+    """Where a server gives structured content, the model is sent that instead of the text."""
+    if not isinstance(result, dict) or result.get("structuredContent") is not None:
+        return None
+    blocks = result.get("content") or ()
+    return as_text(blocks) if blocks and all("text" in block for block in blocks) else None

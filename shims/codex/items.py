@@ -1,0 +1,91 @@
+"""Items of the Responses API, as a rollout keeps them, in the shape of GenAI messages."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from checkrein.semconv.messages import Message, Part, as_text
+from checkrein.shims.translator import Json
+
+CALLS = ("function_call", "custom_tool_call", "tool_search_call")
+RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
+# What the model produces besides text and calls. The provider runs these tools itself.
+_OPAQUE_REPLIES = ("reasoning", "web_search_call", "image_generation_call")
+# How Codex's own user-role messages begin, in rollouts that do not label them.
+_INJECTED = re.compile(r"\s*(<[a-z_]+[ >]|# AGENTS\.md)")
+
+
+def is_reply(item: Json) -> bool:
+    return item.get("role") == "assistant" or item.get("type") in (*CALLS, *_OPAQUE_REPLIES)
+
+
+def as_message(item: Json) -> Message | None:
+    """None for the vendor's instructions, and for items that say nothing readable."""
+    kind = item.get("type")
+    if kind in CALLS:
+        call = Part(
+            type="tool_call",
+            id=item.get("call_id"),
+            name=name_of(item),
+            arguments=arguments_of(item),
+        )
+        return Message(role="assistant", parts=[call])
+    if kind in RESULTS:
+        result = Part(type="tool_call_response", id=item.get("call_id"), response=result_of(item))
+        return Message(role="tool", parts=[result])
+    if kind == "agent_message":
+        return Message(role="user", parts=parts_of(item), harness_made=True)
+    if kind == "compaction":
+        return Message(role="user", parts=[Part(type="encrypted_summary")], harness_made=True)
+    return _spoken(item) if kind == "message" else None
+
+
+def name_of(call: Json) -> str:
+    name = call.get("name", "tool_search")
+    return f"{call['namespace']}.{name}" if call.get("namespace") else str(name)
+
+
+def arguments_of(call: Json) -> Any:
+    arguments = call.get("arguments", call.get("input"))
+    if call.get("type") != "function_call":
+        return arguments
+    try:
+        return json.loads(call["arguments"])
+    except ValueError:
+        return arguments
+
+
+def result_of(item: Json) -> str:
+    if item.get("type") == "tool_search_output":
+        return as_text([tool.get("name") for tool in item.get("tools") or ()])
+    output = item.get("output")
+    if isinstance(output, list):
+        return "\n".join(block.get("text", f"[{block.get('type')}]") for block in output)
+    return as_text(output)
+
+
+def parts_of(item: Json) -> list[Part]:
+    """Images and encrypted passages leave only their type."""
+    return [
+        Part(type="text", content=block["text"])
+        if "text" in block
+        else Part(type=str(block.get("type")).removeprefix("input_"))
+        for block in item.get("content") or ()
+    ]
+
+
+def _spoken(item: Json) -> Message | None:
+    labels = item.get("internal_chat_message_metadata_passthrough") or {}
+    kinds = labels.get("content_item_kinds") or ()
+    message = Message(role=item["role"], parts=parts_of(item))
+    if message.role in ("developer", "system"):
+        if not kinds or any(kind.endswith("instructions") for kind in kinds):
+            return None
+        message.role, message.harness_made = "system", True
+    elif message.role == "user":
+        typed = any(kind.startswith("user.") for kind in kinds)
+        if not (typed if kinds else not _INJECTED.match(message.text)):
+            message.harness_made = True
+    return message

@@ -1,0 +1,70 @@
+"""Reads the wording around a tool's result, for the facts that Codex records nowhere else."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+_HEADER = re.compile(r"(?:(?:Chunk ID|Wall time|Process|Exit code|Original token).*\n)+Output:\n?")
+_ABORTED = re.compile(r"(Wall time: .*\n)?aborted( by user.*)?")
+_NEVER_RAN = re.compile(r"unsupported (custom tool )?call|failed to parse function arguments")
+_FAILED = re.compile(r"\w+ (verification )?failed\b|unable to ")
+_REFUSED = re.compile(
+    r"\w+ failed.*Rejected\((?!\W*Failed to create)"
+    r"|(Command|Tool call) blocked by \w+ hook"
+    r"|(patch |exec command )?rejected\b"
+    r"|approval (request failed|policy is)"
+)
+_BY_USER = re.compile(r"rejected by user(?! approval settings)")
+_RULE = re.compile(r"policy forbids commands starting with `[^`]*`")
+
+
+@dataclass(frozen=True)
+class Result:
+    """Patterns match only at the start, where a command's own output cannot be."""
+
+    text: str
+
+    @property
+    def _header(self) -> str:
+        header = _HEADER.match(self.text)
+        return header[0] if header else ""
+
+    @property
+    def process(self) -> str | None:
+        """The id of a command that goes on."""
+        running = re.search(r"running with session ID (\d+)", self._header)
+        return running[1] if running else None
+
+    @property
+    def exit_code(self) -> int | None:
+        exited = re.search(r"(?:exited with code|Exit code:) (-?\d+)", self._header)
+        return int(exited[1]) if exited else None
+
+    @property
+    def truncated(self) -> bool:
+        return self.text.removeprefix(self._header).startswith("Warning: truncated output")
+
+    @property
+    def aborted(self) -> bool:
+        return bool(_ABORTED.fullmatch(self.text))
+
+    @property
+    def never_ran(self) -> bool:
+        return bool(_NEVER_RAN.match(self.text))
+
+    @property
+    def failed(self) -> bool:
+        return bool(_FAILED.match(self.text))
+
+    @property
+    def refused_by(self) -> Literal["policy", "user"] | None:
+        if not _REFUSED.match(self.text):
+            return None
+        return "user" if _BY_USER.search(self.text) else "policy"
+
+    @property
+    def rule(self) -> str | None:
+        rule = _RULE.search(self.text)
+        return rule[0] if rule else None

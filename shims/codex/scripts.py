@@ -1,0 +1,90 @@
+"""Code mode: the model sends a script to `exec`, and the script calls the real tools."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from checkrein.shims.codex.call import Call
+from checkrein.shims.codex.results import Result
+from checkrein.shims.translator import Json
+
+INNER_PREFIX = "exec-"  # of the ids of a script's calls
+
+_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_TOOL_USE = re.compile(rf"""tools\.(\w+)\(\s*\{{((?:{_STRING}|[^"'{{}}])*)\}}""")
+_FIELD = re.compile(rf"""["']?(\w+)["']?\s*:\s*({_STRING}|\d+)\s*(?:,|$)""")
+_ESCAPE = re.compile(r"""\\x(\w\w)|\\.|\"""")
+
+
+class Script(BaseModel):
+    outer: Call  # the `exec`
+    waiter: Call | None  # the `exec` or `wait` that is due the script's next output
+    source: str
+    cell: str | None = None  # its name, once it has outlasted a call
+    inner: list[Call] = []  # not yet concluded
+    has_inner: bool = False
+
+    def adopt(self, call: Call) -> Call:
+        call.event.scripted, call.event.call_id = True, self.outer.event.id
+        self.inner.append(call)
+        self.has_inner = True
+        return call
+
+    def spells_out(self, tool: str) -> list[Json]:
+        """The literal arguments of each use of a tool, for calls that leave no other record."""
+        uses = (fields for name, fields in _TOOL_USE.findall(self.source) if name == tool)
+        return [dict(_literals(fields)) for fields in uses]
+
+
+@dataclass(frozen=True)
+class Printed:
+    """What `exec` or `wait` gave back."""
+
+    text: str
+
+    @property
+    def cell(self) -> str | None:
+        """The name of a script that goes on."""
+        running = re.match(r"Script running with cell ID (\S+)", self.text)
+        return running[1] if running else None
+
+    @property
+    def cut_off(self) -> bool:
+        return Result(self.text).aborted or self.text.startswith("Script terminated")
+
+    @property
+    def error(self) -> Result | None:
+        """What the script died of, which is a tool's own message if a tool threw it."""
+        if self.text.startswith("Script failed"):
+            return Result(self.text.rpartition("Script error:\n")[2])
+        return None
+
+    @property
+    def processes(self) -> list[str]:
+        return re.findall(r'"wall_time_seconds":[-+.\de]+,"session_id":(\d+)', self.text)
+
+    @property
+    def exit_code(self) -> int | None:
+        """The status in the only result that the script printed whole."""
+        codes = re.findall(r'"wall_time_seconds":[-+.\de]+,"exit_code":(-?\d+)', self.text)
+        return int(codes[0]) if len(codes) == 1 else None
+
+
+def _literals(fields: str) -> Iterator[tuple[str, str | int]]:
+    for name, literal in _FIELD.findall(fields):
+        if literal.isdigit():
+            yield name, int(literal)
+            continue
+        try:
+            yield name, json.loads(f'"{_ESCAPE.sub(_as_json_escape, literal[1:-1])}"')
+        except ValueError:
+            continue
+
+
+def _as_json_escape(found: re.Match[str]) -> str:
+    return f"\\u00{found[1]}" if found[1] else {"\\'": "'", '"': '\\"'}.get(found[0], found[0])

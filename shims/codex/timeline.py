@@ -1,0 +1,56 @@
+"""Puts hooks and the rows of all rollouts in order of time, however the relay's passes fall."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import PurePath
+
+from pydantic import BaseModel
+
+from checkrein.shims.translator import Json, Row
+
+MILLISECOND = 10**6
+
+
+class Record(BaseModel):
+    """A hook's event, or the payload of a row."""
+
+    time_ns: int
+    path: str  # of the rollout that it belongs to
+    kind: str  # the hook's name, or the row's type
+    body: Json
+    metadata: Json = {}
+    line: int | None = None  # hooks have none
+
+    @property
+    def place(self) -> str | None:
+        return f"{PurePath(self.path).name}:{self.line}" if self.line else None
+
+
+class Timeline(BaseModel):
+    waiting: list[Record] = []
+    latest_ns: dict[str, int] = {}  # by rollout
+
+    def add_row(self, row: Row) -> None:
+        kind, payload = row.body["type"], row.body["payload"]
+        written = datetime.fromisoformat(row.body["timestamp"])
+        # A clock that is set back must not reorder a file.
+        time_ns = max(
+            round(written.timestamp() * 1000) * MILLISECOND, self.latest_ns.get(row.path, 0)
+        )
+        self.latest_ns[row.path] = time_ns
+        self.waiting.append(
+            Record(
+                time_ns=time_ns,
+                path=row.path,
+                kind=payload.get("type") if kind == "event_msg" else kind,
+                body=payload,
+                metadata=row.body.get("metadata") or {},
+                line=row.line,
+            )
+        )
+
+    def take(self, until_ns: float) -> list[Record]:
+        ordered = sorted(self.waiting, key=lambda record: (record.time_ns, record.line is None))
+        self.waiting = [record for record in ordered if record.time_ns > until_ns]
+        return [record for record in ordered if record.time_ns <= until_ns]
