@@ -45,8 +45,13 @@ def anthropic(reply: Reply) -> tuple[Json, list[Json]]:
     }
     whole: Json = {"id": f"msg_{reply.number}", "type": "message", "role": "assistant"}
     whole |= {"model": reply.model, "content": blocks, "stop_reason": stop, "usage": usage}
-    start = whole | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    start: Json = whole | {
+        "content": [],
+        "stop_reason": None,
+        "usage": usage | {"output_tokens": 1},
+    }
     events: list[Json] = [{"type": "message_start", "message": start}]
+    empty: Json
     for index, block in enumerate(blocks):
         if block["type"] == "text":
             empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}

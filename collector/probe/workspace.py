@@ -84,7 +84,7 @@ def _furnish(space: Workspace, files: Mapping[str, str], programs: Mapping[str, 
     for name, text in files.items():
         space.write(f"project/{name}", text)
     found = {name: Path(path) for name in ("node", "git") if (path := shutil.which(name))}
-    for name, path in {"python3": Path(sys.executable), **found, **programs}.items():
-        (space.bin / name).symlink_to(path.resolve())
+    for name, program in {"python3": Path(sys.executable), **found, **programs}.items():
+        (space.bin / name).symlink_to(program.resolve())
     git_init = ["git", "init", "-q", "-b", "main"]
     subprocess.run(git_init, cwd=space.project, env=space.environment(), check=True)

@@ -7,6 +7,7 @@ import re
 import socket
 import subprocess
 import sys
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +17,7 @@ from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.scenarios import SCENARIOS
 from checkrein.shims.home import Home
 from checkrein.shims.recording import Recording
-from tests.harnesses import pinned
+from tests.harnesses import interactive, pinned
 from tests.harnesses.capture import Capture
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
@@ -37,17 +38,22 @@ def scenarios_of(driver):
     return common | (import_module(extra).SCENARIOS if find_spec(extra) else {})
 
 
-def record(stage):
+def record(stage, *, in_terminal=False):
+    if in_terminal:
+        interactive.onboard(stage)
+        launches = [partial(interactive.converse, stage)]
+    else:
+        launches = [partial(stage.play_turn, index) for index in range(len(stage.scenario.turns))]
     home = Home(stage.workspace.home / ".local/share/checkrein")
     install = [sys.executable, "-P", "-c", INSTALL, stage.driver.harness]
     subprocess.run(install, env=stage.env | {"CHECKREIN_HOME": str(home.root)}, check=True)
     capture = Capture(stage, home)
     processes = []
-    for index in range(len(stage.scenario.turns)):
+    for launch in launches:
         with capture.watching():
-            outcome = stage.play_turn(index)
+            outcome = launch()
         processes.append(capture.take(outcome))
-        print(f"  status {outcome.status}, {len(processes[-1].events)} events", outcome.stderr)
+        print(f"  status {outcome.status}, {len(processes[-1].events)} events")
     return Recording(harness=stage.driver.harness, processes=processes)
 
 
@@ -113,14 +119,23 @@ def main():
         metavar="FOLDER",
         help="write there instead, unscrubbed and with the model's requests; not for committing",
     )
+    parser.add_argument(
+        "--interactive",
+        action="store_true",
+        help="type the prompts in a terminal; writes interactive.json or interactive-SCENARIO.json",
+    )
     options = parser.parse_args()
     known = scenarios_of(DRIVERS[options.driver])
     if unknown := set(options.scenarios) - set(known):
         parser.error(f"no scenario {', '.join(sorted(unknown))}; there are {', '.join(known)}")
-    for name in options.scenarios or known:
+    chosen = {name: known[name] for name in options.scenarios}
+    if options.interactive:
+        known = {"interactive": interactive.SCENARIO}
+        chosen = {f"interactive-{name}": scenario for name, scenario in chosen.items()}
+    for name, scenario in (chosen or known).items():
         print(name)
-        with pinned.stage_for(options.driver, known[name]) as stage:
-            recording = record(stage)
+        with pinned.stage_for(options.driver, scenario) as stage:
+            recording = record(stage, in_terminal=options.interactive)
         if options.raw:
             requests = "".join(json.dumps(one.request) + "\n" for one in stage.script.log)
             save(options.raw / f"{name}.json", as_text(recording))

@@ -73,7 +73,8 @@ class Codex(Driver):
 
     def is_side_request(self, request: Json) -> bool:
         metadata = json.loads(request["client_metadata"]["x-codex-turn-metadata"])
-        return bool(metadata["request_kind"] != "turn")
+        for_title = metadata.get("thread_source") == "thread_title"
+        return bool(for_title or metadata["request_kind"] != "turn")
 
 
 def _marked(sign: str, text: str) -> str:
