@@ -53,6 +53,8 @@ def cleaned(value):
     value = {name: cleaned(item) for name, item in value.items() if name not in BULK}
     if "replacement_history" in value:
         value["message"] = summary(value["message"])
+    if value.get("type") == "additional_tools":
+        value["tools"] = []
     if value.get("type") == "message" and value["role"] != "assistant":
         kinds = value["internal_chat_message_metadata_passthrough"]["content_item_kinds"]
         for block, kind in zip(value["content"], kinds, strict=True):
