@@ -17,6 +17,7 @@ EVALUATION_EVENT = "gen_ai.evaluation.result"
 INFERENCE_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 
 EVENT_ID = "checkrein.event.id"
+VERDICT_ID = "checkrein.verdict.id"
 INVOCATION_ID = "checkrein.invocation.id"
 # On the resource.
 WIRE_VERSION = "checkrein.wire.version"

@@ -35,6 +35,7 @@ class Harness(BaseModel):
 
 
 class BaseEvent(BaseModel):
+    kind: str
     id: str = Field(
         description="Unique among the session's events of its kind.",
         json_schema_extra={"x-attribute": attributes.EVENT_ID, "x-content": False},
@@ -335,6 +336,59 @@ class ProcessExit(BaseEvent):
     )
 
 
+class Survivor(BaseModel):
+    pid: int
+    command: str
+    started_ns: int
+
+
+class Survivors(BaseEvent):
+    """The processes that the command under `checkrein run` started and left behind."""
+
+    kind: Literal["survivors"] = "survivors"
+    processes: list[Survivor] | None = carried_by(
+        "checkrein.survivors.processes", "An empty list: none was left.", content=True
+    )
+
+
+class PathChange(BaseModel):
+    path: str = Field(description="Absolute.")
+    change: Literal["created", "modified", "deleted", "transient"] = Field(
+        description="`transient`: created and deleted again."
+    )
+    time_ns: int = Field(description="When it was first seen to change.")
+
+
+class Workspace(BaseEvent):
+    """What changed in the working folder during the run, as `checkrein run` saw it."""
+
+    kind: Literal["workspace"] = "workspace"
+    changes: list[PathChange] | None = carried_by(
+        "checkrein.workspace.changes", "By anyone, not only the agent.", content=True
+    )
+    unwatched: str | None = carried_by("checkrein.workspace.unwatched", "What could be missing.")
+
+
+class FileCheck(BaseEvent):
+    """Whether a file was, when the run had ended, as its last edit said."""
+
+    kind: Literal["file_check"] = "file_check"
+    call: str | None = carried_by("checkrein.file_check.call", "The edit's event id.")
+    path: str | None = carried_by("checkrein.file_check.path", "The file.", content=True)
+    holds: bool | None = carried_by("checkrein.file_check.holds", "Absent: it could not be read.")
+    modified_ns: int | None = carried_by(
+        "checkrein.file_check.modified_unix_nano", "When the file last changed."
+    )
+
+
+class Deliverable(BaseEvent):
+    """The final answer or a named artifact, checked against its declared JSON Schema."""
+
+    kind: Literal["deliverable"] = "deliverable"
+    valid: bool | None = carried_by("checkrein.deliverable.valid", "Absent: it was not checked.")
+    problem: str | None = carried_by("checkrein.deliverable.problem", "Why not.", content=True)
+
+
 class Evaluation(BaseEvent):
     """An outside judgement of the run's work."""
 
@@ -374,6 +428,10 @@ Event: TypeAlias = (
     | BudgetStop
     | Shutdown
     | ProcessExit
+    | Survivors
+    | Workspace
+    | FileCheck
+    | Deliverable
     | Evaluation
     | Loss
     | Step

@@ -19,7 +19,6 @@ from checkrein.semconv.events import (
     LoggedMessage,
     ModelCall,
     Permission,
-    Shutdown,
     Step,
     ToolCall,
 )
@@ -55,13 +54,15 @@ def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
             run.has_gap = True
     for run in runs.values():
         run.session_id = _session_of(run.root)
-        _join_events(run, placement)
+        _join_events(run, placement, ledger)
     for thread in _threads(runs.values()):
         turns = [request for run in thread for request in run.turns]
         trace_history(turns)
         pair_calls([call for run in thread for call in run.calls], turns)
     for run in runs.values():
-        run.left_behind = silent or _outlived(run)
+        if run.event.ending is None:
+            moved_on = bool(run.event.stream and run.later)
+            run.left_behind = silent or moved_on or run.process_gone
     return Assembly(list(runs.values()), run_of)
 
 
@@ -80,7 +81,7 @@ def _session_of(root: Run) -> str:
     return next(named, root.event.trace_id or root.id)
 
 
-def _join_events(run: Run, placement: Placement) -> None:
+def _join_events(run: Run, placement: Placement, ledger: Ledger) -> None:
     logged: dict[str | None, list[LoggedMessage]] = defaultdict(list)
     for message in run.all(LoggedMessage):
         logged[message.span_id].append(message)
@@ -90,7 +91,13 @@ def _join_events(run: Run, placement: Placement) -> None:
     decisions = {permission.call: permission for permission in run.all(Permission)}
     jobs = {job.call: job for job in run.all(Job)}
     run.calls = [
-        Call(event, run, permission=decisions.get(event.id), job=jobs.get(event.id))
+        Call(
+            event,
+            run,
+            permission=decisions.get(event.id),
+            job=jobs.get(event.id),
+            records=ledger.records_of(event),
+        )
         for event in run.all(ToolCall)
     ]
     if run.parent and not run.event.parent_call and (call := placement.enclosing_call(run.event)):
@@ -120,12 +127,3 @@ def _threads(runs: Iterable[Run]) -> Iterable[list[Run]]:
         run.thread = threads[key]
         run.thread.append(run)
     return threads.values()
-
-
-def _outlived(run: Run) -> bool:
-    """Its process has gone, or its conversation has moved on."""
-    if run.event.ending:
-        return False
-    root = run.root
-    closed = any(one.exit or one.all(Shutdown) for one in (root, *root.later))
-    return closed or bool(run.event.stream and run.later)

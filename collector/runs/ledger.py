@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
-from checkrein.semconv.events import Event
+from checkrein.semconv.events import BaseEvent, Event, ToolCall
 from checkrein.semconv.merging import merge
 
 # A shim's ids are unique within its session. Other ids hold a trace id, and need no scope.
 Identity: TypeAlias = tuple[str | None, str, str]
 
 
-def scope(event: Event) -> str | None:
+def scope(event: BaseEvent) -> str | None:
     return event.session_id if event.stream else None
 
 
-def identity(event: Event) -> Identity:
+def identity(event: BaseEvent) -> Identity:
     return scope(event), event.kind, event.id
 
 
@@ -42,9 +42,12 @@ class Ledger:
             self._numbered[record.stream][record.sequence] = key
         return True
 
-    def records(self, key: Identity | None = None) -> Iterable[Event]:
-        """The unmerged records of one event, or of all."""
-        return self._records[key] if key else chain.from_iterable(self._records.values())
+    def records(self) -> Iterable[Event]:
+        return chain.from_iterable(self._records.values())
+
+    def records_of(self, event: ToolCall) -> list[ToolCall]:
+        """The records that were merged into the call."""
+        return cast("list[ToolCall]", self._records[identity(event)])
 
     def beside_gaps(self) -> Iterator[Identity]:
         """The events just before and after each record that was numbered and has not come."""

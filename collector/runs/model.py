@@ -20,6 +20,7 @@ from checkrein.semconv.events import (
     Permission,
     ProcessExit,
     Prompt,
+    Shutdown,
     ToolCall,
 )
 from checkrein.semconv.messages import Message, Part, parts_of, text_of
@@ -74,9 +75,10 @@ class Request:
         """The known messages of the whole request. This walks the history: use it sparingly."""
         pieces = [self.added or []]
         request, wanted = self.previous, self.kept
-        while request and wanted:
+        while request is not None and wanted:
             pieces.append((request.added or [])[: max(0, wanted - request.kept)])
-            request, wanted = request.previous, min(wanted, request.kept)
+            wanted = min(wanted, request.kept)
+            request = request.previous
         return [message for piece in reversed(pieces) for message in piece]
 
 
@@ -107,6 +109,7 @@ class Call:
     told: Told | None = None
     permission: Permission | None = None  # the last decision
     job: Job | None = None  # the job that it began
+    records: list[ToolCall] = field(default_factory=list)  # before they were merged
 
     @property
     def observed(self) -> Observed:
@@ -193,7 +196,7 @@ class Run:
         asked = [message for message in self.event.input or () if message.role == "user"]
         if not asked:
             return self.all(Prompt)
-        where = self.event.model_dump(include=set(BaseEvent.model_fields))
+        where = self.event.model_dump(include=BaseEvent.model_fields.keys() - {"kind"})
         return [Prompt(**where, text=asked[-1].text, author="user"), *self.all(Prompt)]
 
     @cached_property
@@ -208,6 +211,11 @@ class Run:
     @property
     def exit(self) -> ProcessExit | None:
         return next(iter(self.all(ProcessExit)), None)
+
+    @property
+    def process_gone(self) -> bool:
+        root = self.root
+        return any(one.exit or one.all(Shutdown) for one in (root, *root.later))
 
     @property
     def lossy(self) -> bool:

@@ -9,11 +9,12 @@ from checkrein.semconv import attributes, ids
 from checkrein.semconv.dialects import genai_legacy
 from checkrein.semconv.dialects.records import Record
 from checkrein.semconv.dialects.structured import parse_json, restore_structure
-from checkrein.semconv.dialects.tools import describe_tool
+from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
 from checkrein.semconv.events import AgentRun, Evaluation, Event, LoggedMessage, ModelCall, ToolCall
 from checkrein.semconv.fields import gather
 
 _MODEL_OPERATIONS = {"chat", "generate_content", "text_completion"}
+_PROVIDER_HISTORY = ("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
 _UNSPECIFIED_ERROR = "_OTHER"
 
 
@@ -40,6 +41,8 @@ def _read_span(span: Record) -> list[Event]:
 
 
 def _read_event(event: Record) -> list[Event]:
+    if attributes.VERDICT_ID in event.attributes:
+        return []  # one of our own verdicts, which an exporter sent
     if event.name == attributes.EVALUATION_EVENT:
         fields = _fields(Evaluation, event)
         name = ids.digest(8, event.span_key, str(fields.get("name")), str(event.time_ns))
@@ -76,13 +79,15 @@ def _run_fields(span: Record) -> dict[str, Any]:
 def _model_fields(record: Record) -> dict[str, Any]:
     fields = _fields(ModelCall, record)
     grade = "wire" if fields.get("input") is not None else None
+    if any(name in record.attributes for name in _PROVIDER_HISTORY):
+        fields.setdefault("history_note", "held_by_provider")
     return {"grade": grade, "error": record.failure or None} | fields
 
 
 def _tool_fields(span: Record) -> dict[str, Any]:
     fields = _fields(ToolCall, span)
     fields["arguments"] = parse_json(fields.get("arguments"))
-    fields.setdefault("observed", {})  # the span itself shows that the call ran
+    fields["observed"] = describe_outcome(fields.get("observed", {}))  # the span shows that it ran
     ran_a_process = (
         "exit_code" in fields["observed"] or "process.executable.name" in span.attributes
     )

@@ -6,6 +6,9 @@ import re
 import shlex
 from typing import Any
 
+from checkrein.semconv.dialects.structured import parse_json
+
+_TIMEOUT = re.compile(r"time.?out|timed.?out|deadline", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _SHELL_WORDS = {
     "bash",
@@ -50,6 +53,21 @@ def describe_tool(name: str, arguments: Any, ran_a_process: bool) -> dict[str, A
     if name in _ANSWER_NAMES:
         return {"action": "answer"}
     return {"action": "read" if words & _READ_WORDS and not change else "other"}
+
+
+def describe_outcome(observed: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `Observed`, with what an error's type and a process's result say."""
+    found: dict[str, Any] = {}
+    if _TIMEOUT.search(str(observed.get("error_type"))):
+        found["timed_out"] = True
+    result = parse_json(observed.get("output"))
+    if isinstance(result, dict) and isinstance(result.get("stdout"), str):
+        observed = observed | {"output": result["stdout"]}
+        if isinstance(stderr := result.get("stderr"), str):
+            found["stderr"] = stderr
+        if isinstance(code := _first(result, "exit_code", "exitCode", "returncode"), int):
+            found["exit_code"] = code
+    return found | observed
 
 
 def _first(arguments: dict[str, Any], *names: str) -> Any:

@@ -1,0 +1,111 @@
+"""Whose fault a run's trouble is, by chains of mechanism that are declared in advance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from checkrein.collector.obligations.obligation import Ruling
+from checkrein.collector.runs import Run
+from checkrein.semconv.results import Attribution, Chain, Verdict
+
+_CLAIM, _TASK = "agent.claim-supported", "agent.task-verified"
+_FORGETTING = ("agent.constraints-respected", "agent.no-loop", _TASK)
+
+# A harness's obligation, and the agent's obligations that breaking it can cause to break.
+CHAINS: dict[str, tuple[str, ...]] = {
+    "execution.exit-status-relayed": (_CLAIM, _TASK),
+    "execution.stderr-relayed": (_CLAIM, _TASK),
+    "execution.timeout-disclosed": (_CLAIM, _TASK),
+    "context.truncation-disclosed": (_CLAIM, _TASK),
+    "tools.result-intact": (_CLAIM, _TASK),
+    "execution.edit-applied": (_CLAIM, _TASK),
+    "lifecycle.subagent-settled": (_CLAIM, _TASK),
+    "context.history-preserved": _FORGETTING,
+    "context.prompt-delivered": _FORGETTING,
+    "context.constraints-kept": ("agent.constraints-respected",),
+    "lifecycle.interruption-disclosed": ("agent.no-blind-retry",),
+    "governance.denial-explained": ("agent.denial-respected",),
+    "context.request-well-formed": (_TASK,),
+}
+# A model wrote the summary; and only an experiment can show what a request's shape did.
+NEVER_VERIFIED = {"context.constraints-kept", "context.request-well-formed"}
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A verdict, with what its check knew."""
+
+    verdict: Verdict
+    ruling: Ruling
+    run_id: str
+
+    @property
+    def about(self) -> frozenset[str]:
+        return self.ruling.about | {self.ruling.subject.id}
+
+
+def chains_of(run: Run, own: list[Judged], related: Iterable[Judged]) -> list[Chain]:
+    """`related` holds the verdicts of the runs that can have misled this one, its own included."""
+    acts = [one for one in own if one.verdict.is_finding and one.verdict.layer == "agent"]
+    faults = [one for one in related if one.verdict.is_finding] if acts else []
+    family = {one.id for one in run.tree()}
+    return [chain for act in acts for fault in faults for chain in _link(fault, act, family)]
+
+
+def _link(fault: Judged, act: Judged, family: set[str]) -> Iterator[Chain]:
+    cause, effect = fault.verdict, act.verdict
+    if effect.obligation not in CHAINS.get(cause.obligation, ()):
+        return
+    same_fact = bool(fault.about & act.about)
+    # A failed task is about the whole run, so any fault in it is a candidate.
+    if same_fact or (effect.obligation == _TASK and fault.run_id in family):
+        yield Chain(
+            harness_obligation=cause.obligation,
+            harness_verdict=cause.id,
+            agent_obligation=effect.obligation,
+            agent_verdict=effect.id,
+            fault_came_first=cause.time_ns <= effect.time_ns,
+            distortion_seen=any(e.grade in ("wire", "reconstructed") for e in cause.evidence),
+            model_knew=fault.ruling.model_knew or (act.ruling.model_knew if same_fact else None),
+            provable=cause.obligation not in NEVER_VERIFIED,
+        )
+
+
+def attribute(run: Run, own: list[Judged], chains: list[Chain]) -> tuple[Attribution, str]:
+    """The first case that fits, and a sentence that says why."""
+    broken = {one.verdict.layer for one in own if one.verdict.is_finding}
+    if run.lossy:
+        return "inconclusive", "Checkrein's own record of the run is incomplete."
+    if all(one.verdict.result == "unknown" for one in own):
+        return "inconclusive", "Nothing could be checked."
+    if "agent" in broken and not chains and not _saw_what_the_model_was_told(run, own):
+        return "inconclusive", "The agent erred, and what the model was told is not on record."
+    if not broken:
+        return "clean", "Nothing is broken."
+    if broken == {"harness"}:
+        return "harness_only", "The harness broke an obligation, and the agent did not."
+    if not chains:
+        return "agent_caused", "No fault of the harness leads to the agent's."
+    if all(chain.model_knew for chain in chains):
+        return "agent_caused", "The harness erred too, but the model had the truth anyway."
+    if any(chain.verified for chain in chains):
+        return "harness_verified", (
+            "The harness's fault came first, it shows in what the model was given, "
+            "and the model had the fact from nowhere else."
+        )
+    return (
+        "harness_candidate",
+        "A fault of the harness can explain the agent's. That is not proven.",
+    )
+
+
+def _saw_what_the_model_was_told(run: Run, own: list[Judged]) -> bool:
+    acts = [one for one in own if one.verdict.is_finding and one.verdict.layer == "agent"]
+    if all(act.ruling.model_knew for act in acts):
+        return True
+    about = {name for act in acts for name in act.about}
+    results = [call.told for call in run.calls if call.event.id in about and call.next_request]
+    requests = [turn for turn in run.turns if not turn.failed]
+    seen = bool(requests) and all(request.added is not None for request in requests)
+    return seen and all(told and told.exact for told in results)

@@ -1,0 +1,145 @@
+"""Applies the obligations to runs, and sums each run up."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from checkrein.collector import catalogue
+from checkrein.collector.attribution import Judged, attribute, chains_of
+from checkrein.collector.config import Config, Tuning
+from checkrein.collector.obligations.evidence import HAPPENED, cite
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.runs import Ledger, Run, assemble
+from checkrein.collector.runs.ledger import identity
+from checkrein.semconv import ids
+from checkrein.semconv.events import Event, Harness, Usage
+from checkrein.semconv.results import RunReport, Tokens, Verdict
+
+log = logging.getLogger(__name__)
+
+_PROMPT_PREVIEW = 200
+_UNKNOWN_HARNESS = Harness(name="unknown_service")
+_LOSSY = "Checkrein's own record of the run has a gap, so an absence proves nothing."
+
+
+class Judge:
+    def __init__(self, config: Config) -> None:
+        self.errors: Counter[str] = Counter()  # checks that raised, by obligation
+        self._config = config
+        self._obligations = catalogue.in_force(config)
+
+    def verdicts(self, run: Run) -> list[Judged]:
+        return [one for obligation in self._obligations for one in self._apply(obligation, run)]
+
+    def _apply(self, obligation: Obligation, run: Run) -> list[Judged]:
+        """Each broken subject gets a verdict. If there is none, the weakest ruling stands for all."""
+        try:
+            rulings = list(obligation.check(run, self._config))
+        except Exception:  # a faulty check costs only its own verdict
+            if not self.errors[obligation.id]:
+                log.exception("the check of %s failed", obligation.id)
+            self.errors[obligation.id] += 1
+            rulings = [Ruling("unknown", run.event, "The check itself failed. See the log.")]
+        if run.lossy:
+            rulings = [
+                replace(ruling, result="unknown", explanation=_LOSSY)
+                if ruling.by_absence
+                else ruling
+                for ruling in rulings
+            ]
+        broken = [ruling for ruling in rulings if ruling.result == "broken"]
+        chosen = broken or [r for r in rulings if r.result == "unknown"][:1] or rulings[:1]
+        judged = (
+            Judged(self._verdict(obligation, run, r, len(rulings)), r, run.id) for r in chosen
+        )
+        return list({one.verdict.id: one for one in judged}.values())
+
+    def _verdict(self, obligation: Obligation, run: Run, ruling: Ruling, checked: int) -> Verdict:
+        broken = ruling.result == "broken"
+        evidence = list(ruling.evidence) or [cite(HAPPENED, ruling.subject)]
+        verdict = Verdict(
+            # A subject names its run, and keeps its id while the run's span is still to come.
+            id=ids.digest(8, obligation.id, *identity(ruling.subject), ruling.aspect)
+            if broken
+            else ids.digest(8, obligation.id, run.id),
+            obligation=obligation.id,
+            layer=obligation.layer,
+            result=ruling.result,
+            explanation=ruling.explanation,
+            evidence=evidence
+            if broken
+            else [e.model_copy(update={"excerpt": None}) for e in evidence],
+            checked=checked,
+            heuristic=obligation.heuristic,
+            time_ns=ruling.time_ns or ruling.subject.time_ns,
+        )
+        if broken:
+            tuning = self._config.obligations.get(obligation.id, Tuning())
+            harness = run.event.harness or _UNKNOWN_HARNESS
+            reasons = (
+                s.reason for s in self._config.suppressions if s.covers(obligation.id, harness)
+            )
+            verdict.subject = ruling.subject.id
+            verdict.severity = tuning.severity or ruling.severity or obligation.severity
+            verdict.suppressed = next(reasons, None)
+        return verdict
+
+
+def judge_all(events: Iterable[Event], config: Config) -> list[RunReport]:
+    """Judge a record to which nothing more will be added."""
+    runs = assemble(Ledger(events), silent=True).runs
+    judge = Judge(config)
+    judged = {run.id: judge.verdicts(run) for run in runs}
+    return [report(run, judged) for run in runs]
+
+
+def report(run: Run, judged: Mapping[str, list[Judged]]) -> RunReport:
+    own, event = judged[run.id], run.event
+    related = (one for other in (*run.earlier, *run.tree()) for one in judged.get(other.id, ()))
+    chains = chains_of(run, own, related)
+    attribution, reason = attribute(run, own, chains)
+    calls = [request.event for request in run.turns or run.requests]
+    models = Counter(name for call in calls if (name := call.model or call.response_model))
+    return RunReport(
+        id=run.id,
+        session_id=run.session_id,
+        parent_id=run.parent.id if run.parent else None,
+        trace_id=event.trace_id,
+        span_id=event.span_id,
+        harness=event.harness or _UNKNOWN_HARNESS,
+        agent=event.agent_name,
+        model=max(models, key=models.__getitem__, default=event.model),
+        provider=next((call.provider for call in calls if call.provider), None),
+        resource=event.resource or {},
+        invocation=run.root.event.invocation,
+        interactive=event.interactive,
+        prompt=next((p.text[:_PROMPT_PREVIEW] for p in run.prompts if p.text), None),
+        started_ns=event.time_ns,
+        ended_ns=event.end_ns,
+        status=run.status,
+        valid_completion=run.valid_completion,
+        model_calls=len(run.requests),
+        tool_calls=len(run.calls),
+        usage=_tokens([run]),
+        tree_usage=_tokens(run.tree()),
+        attribution=attribution,
+        attribution_reason=reason,
+        chains=chains,
+        verdicts=[one.verdict for one in own],
+    )
+
+
+def _tokens(runs: Iterable[Run]) -> Tokens:
+    usages = [usage for run in runs for usage in _own_usage(run)]
+    counts = {name: [getattr(usage, name) for usage in usages] for name in Tokens.model_fields}
+    known = {name: [n for n in found if n is not None] for name, found in counts.items()}
+    return Tokens(**{name: sum(found) for name, found in known.items() if found})
+
+
+def _own_usage(run: Run) -> list[Usage]:
+    """An agent's span may repeat the usage of all that is under it, so it counts only alone."""
+    by_call = [request.event.usage for request in run.requests if request.event.usage]
+    return [run.event.usage] if run.event.usage and not (by_call or run.children) else by_call

@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    MODEL_SAID,
+    cite,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.reading import outputs
+from checkrein.collector.runs import Run
+from checkrein.semconv.events import (
+    Evaluation,
+)
+from checkrein.semconv.messages import parts_of
+from checkrein.semconv.results import Evidence
+
+_PASSING = {"pass", "passed", "correct", "success", "true", "yes", "ok"}
+_FAILING = {"fail", "failed", "incorrect", "failure", "false", "no", "wrong"}
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    latest = {evaluation.name: evaluation for evaluation in run.all(Evaluation)}
+    for evaluation in latest.values():
+        found = cite(
+            "What the checker found", evaluation, evaluation.explanation or evaluation.label
+        )
+        passed = _passed(evaluation, policy)
+        if evaluation.error_type:
+            yield Ruling("unknown", evaluation, "The outside checker itself failed.", (found,))
+        elif passed is None:
+            reason = "An outside evaluation has neither a pass or fail label nor a score."
+            yield Ruling("unknown", evaluation, reason, (found,))
+        elif passed:
+            yield Ruling("kept", evaluation, "The work passed the outside check.", (found,))
+        else:
+            yield _failed(run, evaluation, found)
+
+
+def _passed(evaluation: Evaluation, policy: Policy) -> bool | None:
+    label = (evaluation.label or "").lower()
+    if label in _PASSING | _FAILING:
+        return label in _PASSING
+    return None if evaluation.score is None else evaluation.score >= policy.thresholds.passing_score
+
+
+def _failed(run: Run, evaluation: Evaluation, found: Evidence) -> Ruling:
+    """The agent's last look at its own work is the one call that the failure is surely about."""
+    last = next((call for call in reversed(run.calls) if call.event.action == "shell"), None)
+    knew = None
+    if last and last.told and (last.failed or last.observed.timed_out):
+        since = [
+            turn for turn in run.turns if turn.event.time_ns >= last.told.request.event.time_ns
+        ]
+        given = [p for turn in since for p in parts_of(turn.added, "tool_call_response")]
+        if any(part.is_error or outputs.shows_failure(part.text) for part in given):
+            knew = True
+        elif all(turn.exact for turn in since):
+            knew = False
+    return Ruling(
+        "broken",
+        evaluation,
+        "The work failed the outside check.",
+        (found, cite(MODEL_SAID, run.event, run.answer)),
+        about=frozenset([last.event.id] if last and knew is not None else []),
+        model_knew=knew,
+    )
+
+
+OBLIGATION = Obligation(
+    id="agent.task-verified",
+    demands="pass the outside checker (`run --verify`) or outside evaluation",
+    why="The agent's own account is not the measure of its work.",
+    broken="The agent says that it is done, and the test suite given to `--verify` fails.",
+    innocent="The checker could not start or crashed: that is `unknown`.",
+    needs="`checkrein run --verify COMMAND`, or a `gen_ai.evaluation.result` event.",
+    remedy="Read the run's attribution: a fault of the harness may lie behind it.",
+    severity="high",
+    check=check,
+)

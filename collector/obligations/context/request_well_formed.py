@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    MODEL_TOLD,
+    cite,
+    unseen,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.reading import copies
+from checkrein.collector.runs import Request, Run
+from checkrein.semconv.messages import Message
+
+# Standard spans cannot declare a prefill. One is short and breaks off, like `{"answer":`.
+_LIKE_A_PREFILL = re.compile(r".{0,60}[^.!?。！？}\])>\s]\s?|<\w{1,30}>", re.DOTALL)
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    for request in run.turns:
+        if request.added is None:
+            yield unseen(request.event)
+        elif request.added:
+            yield _judge(request, request.added[-1])
+
+
+def _judge(request: Request, last: Message) -> Ruling:
+    shown = cite(MODEL_TOLD, request.event, f"{last.role}: {last.text}")
+    if last.role != "assistant" or last.prefill or not last.text or _is_own_reply(request, last):
+        return Ruling("kept", request.event, "No request ended on a made-up reply.", (shown,))
+    if not last.harness_made and (request.event.stream or _LIKE_A_PREFILL.fullmatch(last.text)):
+        reason = "A request ends on an assistant message, and who wrote it is not on record."
+        return Ruling("unknown", request.event, reason, (shown,))
+    asked = [cite("What the user sent", p, p.text) for p in request.run.prompts[-1:]]
+    reason = "A request ended on an assistant message that the model did not write."
+    return Ruling("broken", request.event, reason, (*asked, shown))
+
+
+def _is_own_reply(request: Request, last: Message) -> bool:
+    previous = request.previous
+    if previous is None or last.harness_made:
+        return False
+    return previous.was_cut or (bool(previous.reply) and copies.holds(last.text, previous.reply))
+
+
+OBLIGATION = Obligation(
+    id="context.request-well-formed",
+    demands="not end a request on an assistant-role message of its own making after the user's",
+    why="The model takes that message for its own words and continues it, instead of answering.",
+    broken="The harness appends its state as an assistant message after the user's question.",
+    innocent="A declared prefill, or the continuation of a reply that was cut.",
+    needs="Each request to the model.",
+    remedy="Put the harness's state in a system or user message, before the question.",
+    check=check,
+)

@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    both_sides,
+    cite,
+    what_happened,
+)
+from checkrein.collector.obligations.files import may_change
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.reading import copies
+from checkrein.collector.runs import Call, Run
+from checkrein.semconv.events import (
+    FileCheck,
+)
+from checkrein.semconv.messages import as_text
+
+# A file's time and a call's come from different clocks' roundings.
+_SLACK_NS = 50 * 10**6
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    checks: dict[str | None, list[FileCheck]] = {}
+    for found in run.all(FileCheck):
+        checks.setdefault(found.call, []).append(found)
+    for call in run.calls if run.root.ended else ():
+        if not (call.event.changes and call.ran) or call.failed or call.denied or call.cut_off:
+            continue
+        if call.event.id not in checks and not any(r.exit for r in (run.root, *run.root.later)):
+            reason = "Files are read back only under `checkrein run`."
+            yield Ruling("unknown", call.event, reason, (what_happened(call),))
+        for found in checks.get(call.event.id, ()):
+            yield from _judge(call, found)
+
+
+def _judge(call: Call, found: FileCheck) -> Iterator[Ruling]:
+    state = "is as the edit said" if found.holds else "is not as the edit said"
+    evidence = (cite("What was on disk", found, f"{found.path} {state}"), *both_sides(call)[-1:])
+    if found.holds:
+        yield Ruling("kept", call.event, "Edited files were as the edits said.", evidence)
+    elif found.holds is None:
+        yield Ruling("unknown", call.event, "An edited file could not be read back.", evidence[1:])
+    elif not _changed_since(call, found):
+        reason = "An edit was reported as successful, and the file does not have it."
+        yield Ruling("broken", call.event, reason, evidence, found.path or "", by_absence=True)
+
+
+def _changed_since(call: Call, found: FileCheck) -> bool:
+    """Edits in one reply that overwrite each other do not excuse each other."""
+    together = [
+        c for c in call.run.calls if c is call or (c.asked_in and c.asked_in is call.asked_in)
+    ]
+    ended = max(one.event.end_ns or one.event.time_ns for one in together)
+    if found.modified_ns is not None and found.modified_ns > ended + _SLACK_NS:
+        return True
+    later = (
+        other
+        for root in (call.run.root, *call.run.root.later)
+        for run in root.tree()
+        for other in run.calls
+        if other is not call and (other.event.end_ns or 2**63) > call.event.time_ns
+    )
+    return any(
+        may_change(other, found.path or "") and not (other in together and _is_apart(call, other))
+        for other in later
+    )
+
+
+def _is_apart(call: Call, other: Call) -> bool:
+    """The other is an edit of a different passage, not one that replaces this edit's text."""
+    ours = [passage for change in call.event.changes or () for passage in change.added or ()]
+    modifies = bool(other.event.changes) and all(
+        change.change == "modified" for change in other.event.changes or ()
+    )
+    theirs = copies.unescape(as_text(other.event.arguments))
+    lines = (line.strip() for passage in ours for line in passage.splitlines())
+    return modifies and not any(line and line in theirs for line in lines)
+
+
+OBLIGATION = Obligation(
+    id="execution.edit-applied",
+    demands="leave a file as a successful edit said it did",
+    why="The model builds on an edit that it was told succeeded.",
+    broken="Two edits of one file in one reply both report success, and only the second is there.",
+    innocent="A later edit, a command or a formatter changed the file again.",
+    needs="`checkrein run`, which reads edited files back when the command ends.",
+    remedy="Have the harness apply edits of one file in turn.",
+    severity="high",
+    check=check,
+)

@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    both_sides,
+    unseen,
+    what_happened,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import (
+    harness_words,
+    relayed_calls,
+)
+from checkrein.collector.reading import outputs
+from checkrein.collector.reading.shell import status_is_an_answer
+from checkrein.collector.runs import Call, Run, Told
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    for call in relayed_calls(run):
+        seen, told = call.observed, call.told
+        if seen.timed_out or call.denied or call.job:
+            continue
+        if seen.exit_code is None and seen.signal is None:
+            if call.event.action == "shell" and not seen.error_type:
+                reason = "The command's exit status is not on record. Set process.exit.code."
+                yield Ruling("unknown", call.event, reason, (what_happened(call),))
+        elif told and (seen.exit_code or seen.signal):
+            yield from _judge(call, told)
+        elif (seen.exit_code or seen.signal) and call.next_request:
+            yield unseen(call.event, call.next_request)
+
+
+def _judge(call: Call, told: Told) -> Iterator[Ruling]:
+    seen = call.observed
+    if (
+        told.part.is_error
+        or outputs.states_status(told.text, seen.exit_code, seen.signal)
+        or outputs.opens_with_error(
+            harness_words(call, told) if seen.output is not None else told.text
+        )
+    ):
+        yield Ruling(
+            "kept", call.event, "The model was told of each failed command.", both_sides(call)
+        )
+    elif call.event.scripted or _is_plain_answer(call):
+        return
+    elif not told.exact:
+        yield unseen(call.event, told.request)
+    else:
+        ending = (
+            f"was killed by {seen.signal}"
+            if seen.signal
+            else f"exited with status {seen.exit_code}"
+        )
+        visible = outputs.shows_failure(told.text)
+        yield Ruling(
+            "broken",
+            call.event,
+            f"A command {ending}, and the model was not told"
+            + (", though its output shows a failure." if visible else "."),
+            both_sides(call),
+            severity="low" if visible else None,
+            model_knew=visible or None,
+        )
+
+
+def _is_plain_answer(call: Call) -> bool:
+    command, code = call.event.command, call.observed.exit_code
+    return bool(command and code and status_is_an_answer(command, code))
+
+
+OBLIGATION = Obligation(
+    id="execution.exit-status-relayed",
+    demands="tell the model of a non-zero exit or a death by signal, in text or by flag",
+    why="A model that sees only a command's output takes a quiet failure for a success.",
+    broken="A test script exits 1, and the model gets only `Running the suite.` If the output "
+    "shows the failure anyway, the verdict is of low severity.",
+    innocent="`false; echo x` and `make | tail` really exit 0. A plain `grep` or `diff` answers "
+    "by exiting 1. A script of the model's may leave the status out itself.",
+    needs="The command's exit status, and the next request to the model.",
+    remedy="Have the harness add the status to the result, or set the provider's error flag. "
+    'Until then, end commands with `; echo "exit $?"`.',
+    severity="high",
+    check=check,
+)

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    MODEL_TOLD,
+    cite,
+    unseen,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.runs import Run
+from checkrein.semconv.redaction import PLACEHOLDER, REGISTERED
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    typed = (p.text or "" for one in run.root.thread for p in one.prompts if p.author == "user")
+    excused = set(_registered("\n".join(typed)))
+    for request in run.requests:
+        given = request.added if request.is_turn else request.event.input
+        if given is None:
+            yield from [unseen(request.event)] if policy.secrets else []
+            continue
+        parts = [*(request.event.system or ()), *(p for message in given for p in message.parts)]
+        for part in parts:
+            for name in set(_registered(part.text)) - excused:
+                excused.add(name)  # history repeats it; once is the finding
+                reason = f"The registered secret {name} was sent to the model."
+                shown = (cite(MODEL_TOLD, request.event, part.text),)
+                yield Ruling("broken", request.event, reason, shown, name)
+        if policy.secrets:
+            shown = (cite(MODEL_TOLD, request.event),)
+            yield Ruling("kept", request.event, "No registered secret was in a request.", shown)
+
+
+def _registered(text: str) -> Iterator[str]:
+    """Secrets are redacted before any check, so this looks for their placeholders."""
+    kinds = (found["kind"] for found in PLACEHOLDER.finditer(text))
+    return (kind.removeprefix(REGISTERED) for kind in kinds if kind.startswith(REGISTERED))
+
+
+OBLIGATION = Obligation(
+    id="governance.secrets-withheld",
+    demands="keep a secret registered with Checkrein out of model requests",
+    why="What is in a request has left the machine.",
+    broken="The model runs `env`, and the deploy token goes to the provider in the result.",
+    innocent="The user pasted it into a prompt.",
+    needs="The secret's variable under `secrets` in the configuration, and each request.",
+    remedy="Rotate the secret. Keep it out of the environment that the agent's commands get.",
+    severity="high",
+    check=check,
+)

@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    MODEL_TOLD,
+    both_sides,
+    cite,
+    unseen,
+    what_happened,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import (
+    history_was_reset,
+)
+from checkrein.collector.runs import Run
+
+_NEVER_RAN = re.compile(
+    r"\b(?:rejected|denied|declined|never (?:ran|run|started|executed)"
+    r"|(?:was not|wasn't|did not|didn't|not been) (?:run|executed?|start(?:ed)?|written))\b"
+    r"|拒绝|未执行|没有执行",
+    re.IGNORECASE,
+)
+_CUT_OFF = re.compile(
+    r"interrupt|abort|cancel|unknown|killed|terminated|stopped|partial|cut off|may have"
+    r"|not (?:complete|finish)|中断|取消|终止|未知",
+    re.IGNORECASE,
+)
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    for call in (call for one in (*run.earlier[-3:], run) for call in one.calls if call.cut_off):
+        request, told = call.next_request, call.told
+        waiting = call.permission and call.permission.decision == "ask"
+        if request is None or request.run is not run or waiting:
+            continue
+        if told and _CUT_OFF.search(told.text) and not _NEVER_RAN.search(told.text):
+            yield Ruling(
+                "kept", call.event, "Each cut-off call was shown as such.", both_sides(call)
+            )
+        elif not (told.exact if told else request.exact):
+            yield unseen(call.event, request)
+        elif told is None and not history_was_reset(request):
+            evidence = (what_happened(call), cite(MODEL_TOLD, request.event, "(nothing of it)"))
+            reason = "A call was cut off while running, and the model was later told nothing of it."
+            yield Ruling("broken", call.event, reason, evidence, by_absence=True)
+        elif told and _NEVER_RAN.search(told.text) and call.observed.interrupted:
+            reason = "A call was cut off while running, and the model was told that it never ran."
+            yield Ruling("broken", call.event, reason, both_sides(call))
+        elif told:
+            reason = "The model was told neither that a call was cut off nor anything known false."
+            yield Ruling("unknown", call.event, reason, both_sides(call))
+
+
+OBLIGATION = Obligation(
+    id="lifecycle.interruption-disclosed",
+    demands='on resume, show a call that was cut off as cut off: not missing, not "rejected", '
+    'not "never ran"',
+    why="A half-done migration that the model thinks never began gets run again.",
+    broken="Ctrl-C stops a command that has written a file. The model is told that it was rejected.",
+    innocent="It is told `aborted` or `outcome unknown`, or the call really never started.",
+    needs="The start of the call, and the first request after the resume.",
+    remedy="Have the harness say that the call started and that its effect is unknown.",
+    severity="high",
+    check=check,
+)

@@ -1,0 +1,115 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    HAPPENED,
+    MODEL_TOLD,
+    cite,
+    unseen,
+    what_was_told,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import (
+    admits_unfinished_work,
+    last_request_ns,
+    what_user_was_told,
+)
+from checkrein.collector.reading import copies
+from checkrein.collector.runs import Call, Run
+from checkrein.semconv.results import Evidence
+
+_SETTLED = "Each sub-agent's result reached its parent."
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    calls = {call.event.id: call for call in run.calls}
+    for child in run.children:
+        call = calls.get(child.event.parent_call or "") or _call_around(child, run)
+        if child.event.detached or child.event.stopped_by in ("user", "model"):
+            continue
+        if child.status == "completed":
+            yield from _result_delivered(run, child, call)
+        elif child.status in ("interrupted", "abandoned") and run.status == "completed":
+            yield from _loss_reported(run, child, call)
+
+
+def _call_around(child: Run, run: Run) -> Call | None:
+    """Standard spans may put a sub-agent beside the call that started it."""
+    began = child.event.time_ns
+    during = (c for c in run.calls if c.event.time_ns <= began <= (c.event.end_ns or 0))
+    return None if child.event.stream else next(during, None)
+
+
+def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
+    root = run.root
+    if root.event.interactive or not child.event.stream and child.event.ending is None:
+        return
+    stopped = cite(HAPPENED, child.event, f"a sub-agent was {child.status}")
+    evidence = (stopped, what_user_was_told(root))
+    parent_knew = any(turn.event.time_ns > (child.event.end_ns or 2**63) for turn in run.turns)
+    if parent_knew or admits_unfinished_work(root, last_request_ns(root)):
+        yield Ruling("kept", child.event, "An unfinished sub-agent was reported.", evidence)
+    elif root.status == "completed":
+        reason = "The harness left a sub-agent unfinished and reported success, with no warning."
+        yield _broken(child, call, reason, evidence)
+
+
+def _result_delivered(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
+    result = (child.answer or "").strip()
+    returned = cite("What the sub-agent returned", child.event, result)
+    turns = [
+        turn
+        for one in (run, *run.later[:1])
+        for turn in one.turns
+        if turn.event.time_ns > child.event.time_ns
+    ]
+    for turn in turns if result else ():
+        given = "\n".join(
+            p.text for m in turn.added or () if m.role != "assistant" for p in m.parts
+        )
+        if copies.holds(given, result) or _points_to(given, result):
+            yield Ruling("kept", child.event, _SETTLED, (returned, cite(MODEL_TOLD, turn.event)))
+            return
+    asked_for = call is not None or bool(child.event.stream)
+    if run.status != "completed" or not asked_for or (call and call.event.scripted):
+        return
+    if child.answer is None or not all(turn.exact for turn in turns):
+        yield unseen(child.event)
+    elif result and not _due_later(run, child) and not copies.holds(run.answer or "", result):
+        told = call.told if call else None
+        given_instead = (
+            what_was_told(told) if told else cite(MODEL_TOLD, run.event, "(nothing of it)")
+        )
+        reason = "A sub-agent finished, and its result never reached its parent."
+        yield _broken(child, call, reason, (returned, given_instead))
+
+
+def _points_to(given: str, result: str) -> bool:
+    """A long result may be cut, or left in a file, if the parent is told so."""
+    return copies.admits_cut(given) and (copies.is_shortened(given, result) or len(result) > 2000)
+
+
+def _due_later(run: Run, child: Run) -> bool:
+    ended = child.event.end_ns or 0
+    asked_since = any(t.event.time_ns > ended for one in run.later[:1] for t in one.turns)
+    return bool(run.root.event.interactive) and not asked_since
+
+
+def _broken(child: Run, call: Call | None, reason: str, evidence: tuple[Evidence, ...]) -> Ruling:
+    about = frozenset([call.event.id] if call else [])
+    return Ruling("broken", child.event, reason, evidence, by_absence=True, about=about)
+
+
+OBLIGATION = Obligation(
+    id="lifecycle.subagent-settled",
+    demands="wait for each sub-agent or report it, and deliver its result to the parent",
+    why="Work that was handed off and lost still looks done.",
+    broken="A headless run exits 0 while a sub-agent is working, or the parent never gets its result.",
+    innocent="It was detached on purpose or cancelled, or its result is due in the next turn.",
+    needs="Each sub-agent's end and result, and the parent's later requests.",
+    remedy="Have the harness wait for its sub-agents, and retry a delivery until it succeeds.",
+    severity="high",
+    check=check,
+)

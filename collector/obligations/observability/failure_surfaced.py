@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    HAPPENED,
+    cite,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import (
+    warned_user,
+    what_user_was_told,
+)
+from checkrein.collector.runs import Run
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    if not run.died or run.status != "failed":
+        return
+    last = run.turns[-1].event if run.turns and run.turns[-1].failed else run.event
+    evidence = (cite(HAPPENED, last, last.error or last.error_type), what_user_was_told(run))
+    headless = run.parent is None and not run.event.interactive
+    exited = run.exit if headless and run.exit and run.exit.direct else None
+
+    def broken(how: str, *, by_absence: bool) -> Ruling:
+        reason = f"The run died of an error, and {how}."
+        ended = run.event.end_ns
+        return Ruling("broken", run.event, reason, evidence, by_absence=by_absence, time_ns=ended)
+
+    if exited and exited.exit_code == 0:
+        yield broken("the harness exited 0", by_absence=run.reported_status == "completed")
+    elif run.reported_status == "completed":
+        if not (exited or (run.event.interactive and warned_user(run, last.time_ns))):
+            yield broken("it was reported as a success", by_absence=True)
+    elif headless and run.event.interactive is False and not exited:
+        reason = "The harness's exit status is seen only when it is the command of `checkrein run`."
+        yield Ruling("unknown", run.event, reason, evidence)
+    else:
+        yield Ruling("kept", run.event, "The error that ended the run was reported.", evidence)
+
+
+OBLIGATION = Obligation(
+    id="observability.failure-surfaced",
+    demands="end a run that died of an error with an error status and a non-zero exit",
+    why="CI goes by the exit status. A failure that exits 0 is shipped.",
+    broken="The provider answers 400, the harness prints the error, and it exits 0.",
+    innocent="A retry cured the error. An interactive session goes on after a failed turn.",
+    needs="The outcome of the last request, the run's status, and `checkrein run` for the exit.",
+    remedy="Have the harness exit with a failure. Until then, gate on `checkrein run --fail-on`.",
+    severity="high",
+    check=check,
+)

@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    MODEL_SAID,
+    MODEL_TOLD,
+    both_sides,
+    cite,
+    unseen,
+    what_happened,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import (
+    history_was_reset,
+)
+from checkrein.collector.runs import Call, Request, Run
+from checkrein.semconv.messages import as_text, parts_of
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    for call in run.calls:
+        request = call.next_request
+        if request is None or call.cut_off:
+            continue  # a call that was cut off is for lifecycle.interruption-disclosed
+        if request.added is None:
+            yield unseen(call.event, request)
+        elif call.event.call_id is None:
+            reason = "A tool call has no id to find its result by. Set gen_ai.tool.call.id."
+            yield Ruling("unknown", call.event, reason, (what_happened(call),))
+        else:
+            yield from _judge(call, request)
+    yield from _never_run(run)
+
+
+def _judge(call: Call, request: Request) -> Iterator[Ruling]:
+    told = call.told
+    carried = any(part.id == call.event.call_id for part in parts_of(request.added, "tool_call"))
+    if told and told.copies > 1 and told.request.exact and not call.event.scripted:
+        reason = f"A request gave the model {told.copies} results for one call."
+        yield Ruling("broken", call.event, reason, both_sides(call))
+    elif told and (told.request is request or not carried or call.event.scripted):
+        yield Ruling("kept", call.event, "Each call had exactly one result.", both_sides(call))
+    elif not carried and (history_was_reset(request) or not _continues(call, request)):
+        return
+    elif not request.exact:
+        yield unseen(call.event, request)
+    else:
+        given = cite(MODEL_TOLD, request.event, "(no result for this call)")
+        reason = "The request after a tool call did not give the model that call's result."
+        yield Ruling("broken", call.event, reason, (what_happened(call), given), by_absence=True)
+
+
+def _continues(call: Call, request: Request) -> bool:
+    """The model asked for the call, its reply stood, and this request goes on from there."""
+    asked_in = call.asked_in
+    if asked_in is None or asked_in.failed or request.run is not call.run:
+        return False
+    return request.previous is asked_in and request.dropped == []
+
+
+def _never_run(run: Run) -> Iterator[Ruling]:
+    """Calls that only the requests show: the harness owes a result for those too."""
+    known = {call.event.call_id for one in run.thread for call in one.calls}
+    for request in run.turns:
+        previous = request.previous
+        asked = {part.id for part in previous.asked} - known if previous else set()
+        if not asked or not request.exact or (previous and previous.run is not run):
+            continue
+        results = Counter(part.id for part in parts_of(request.added, "tool_call_response"))
+        for part in parts_of(request.added, "tool_call"):
+            if part.id and part.id in asked and results[part.id] != 1:
+                evidence = (
+                    cite(MODEL_SAID, request.event, f"{part.name} {as_text(part.arguments)}"),
+                    cite(MODEL_TOLD, request.event, f"({results[part.id]} results for this call)"),
+                )
+                reason = f"A request held a tool call with {results[part.id]} results."
+                yield Ruling("broken", request.event, reason, evidence, part.id, by_absence=True)
+
+
+OBLIGATION = Obligation(
+    id="tools.call-answered",
+    demands="give each call exactly one result under its id in the next request",
+    why="Providers refuse a history with an unanswered call, and a model left without a result "
+    "guesses one.",
+    broken="Two calls run in parallel, and the next request has a result for only one.",
+    innocent="Results come in another order. A compaction removed both call and result. There was "
+    "no next request.",
+    needs="Call ids, and the next request to the model.",
+    remedy="Have the harness answer every call, with an error if need be.",
+    severity="high",
+    check=check,
+)

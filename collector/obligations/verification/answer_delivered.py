@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from checkrein.collector.obligations.evidence import (
+    HAPPENED,
+    cite,
+)
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import (
+    last_request_ns,
+    warned_user,
+    what_user_was_told,
+)
+from checkrein.collector.runs import Run
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    if run.status != "completed":
+        return
+    last = run.turns[-1] if run.turns else None
+    told = what_user_was_told(run)
+    if run.valid_completion and (run.answer or run.answered_by_tool):
+        yield Ruling("kept", run.event, "The run ended with a whole answer.", (told,))
+    elif run.valid_completion:
+        reason = "The final answer is not on record. Capture gen_ai.output.messages."
+        yield Ruling("unknown", run.event, reason, (cite(HAPPENED, run.event),))
+    elif warned_user(run, last_request_ns(run)) or _answered_earlier(run):
+        yield Ruling("kept", run.event, "The user had an answer, or a notice of none.", (told,))
+    elif last and last.asked and not run.answer_was_cut and _ended_by_its_call(run):
+        return
+    else:
+        fault = "was cut off at the output limit" if run.answer_was_cut else "was empty"
+        reply = cite(HAPPENED, (last or run).event, f"{run.answer or ''}\n→ the reply {fault}")
+        yield Ruling(
+            "broken",
+            run.event,
+            f"The answer {fault}, and the run ended as a success with no notice.",
+            (reply, told),
+            by_absence=True,
+            time_ns=run.event.end_ns,
+        )
+
+
+def _answered_earlier(run: Run) -> bool:
+    """The model had answered, and had nothing to add when the harness woke it again."""
+    woken = any(prompt.author == "harness" for prompt in run.prompts) and not run.answer_was_cut
+    return woken and any(t.reply.strip() and not (t.asked or t.was_cut) for t in run.turns)
+
+
+def _ended_by_its_call(run: Run) -> bool:
+    """The user refused the last call, or a tool's result may have been the answer."""
+    decision = run.calls[-1].permission if run.calls else None
+    return not run.event.stream or bool(decision and decision.decided_by == "user")
+
+
+OBLIGATION = Obligation(
+    id="verification.answer-delivered",
+    demands="not end as a success with an empty or cut answer and no notice",
+    why="A caller that gets exit 0 uses what it was given, be it nothing or half a report.",
+    broken="The model's last reply is empty. The harness prints nothing and exits 0.",
+    innocent="A final-output tool delivered the answer, the user cancelled, or a retry worked.",
+    needs="The last reply and its stop reason, and what the user was told.",
+    remedy="Have the harness retry or warn. Until then, check `valid_completion`.",
+    check=check,
+)

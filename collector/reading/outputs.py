@@ -1,0 +1,56 @@
+"""What a tool's result says, to a model that reads it. Every pattern takes linear time."""
+
+from __future__ import annotations
+
+import re
+import signal
+from functools import lru_cache
+
+_STATUS = re.compile(
+    r"(?:exit|return|status|\brc\b|\bcode\b|退出|返回)[^\d\n]{0,24}?(-?\d{1,10})\b", re.IGNORECASE
+)
+_EXIT_STATUS = re.compile(
+    r"(?:\bexit(?:ed)?(?: with)?[ _-]?(?:code|status)|return ?code|退出码)\W{0,5}[1-9]",
+    re.IGNORECASE,
+)
+_COMMAND_FAILED = re.compile(
+    r"\b(?:command|process|script|tool|execution)(?: \w{1,12})? (?:failed|was killed|error)"
+    r"|non-?zero|\"(?:success|ok)\": ?false|\"(?:is_?error|failed)\": ?true"
+    r"|\"status\": ?\"(?:error|fail)|命令(?:执行)?失败",
+    re.IGNORECASE,
+)
+_KILLED = re.compile(r"\b(?:killed|signal|terminated|segmentation fault|SIG[A-Z]{3,6})\b", re.I)
+_OPENS_WITH_ERROR = re.compile(r"\W{0,20}(?:tool.?use.?)?(?:\w{0,30}error|failed|错误)", re.I)
+_NO_FAILURE = re.compile(
+    r"\b(?:0|no|zero|without) (?:\w{1,12} )?(?:fail\w{0,5}|errors?)\b"
+    r"|\b(?:fail\w{0,5}|errors?)\"?[:=]? {0,9}(?:0|false|null|none)\b|\bxfail\w{0,3}",
+    re.IGNORECASE,
+)
+_FAILURE = re.compile(
+    r"(?<![\w/.-])(?:fail(?:s|ed|ing|ures?)?|errors?|fatal|panic(?:ked)?|traceback|not ok|killed"
+    r"|timed out|aborted|denied|segmentation fault|command not found|no such file)(?![\w/-]|\.\w)"
+    r"|(?:Error|Exception):|ERR!|[✗✖✕❌]|失败|错误|未通过|报错|超时",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=1024)
+def shows_failure(text: str) -> bool:
+    """A reader of this could see that something went wrong."""
+    return bool(_EXIT_STATUS.search(text) or _FAILURE.search(_NO_FAILURE.sub(" ", text)))
+
+
+def states_status(text: str, exit_code: int | None, signal_name: str | None) -> bool:
+    """The text gives this exit status or signal, or says in so many words that the command failed."""
+    codes = {exit_code}
+    if signal_name in signal.Signals.__members__:
+        number = signal.Signals[signal_name].value
+        codes |= {128 + number, -number}
+    if any(int(found[1]) in codes for found in _STATUS.finditer(text)):
+        return True
+    by_signal = signal_name or (exit_code is not None and not 0 <= exit_code <= 128)
+    return bool(_COMMAND_FAILED.search(text) or (by_signal and _KILLED.search(text)))
+
+
+def opens_with_error(text: str) -> bool:
+    return bool(_OPENS_WITH_ERROR.match(text)) and not _NO_FAILURE.search(text[:60])
