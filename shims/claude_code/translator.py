@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from checkrein.semconv.events import AgentRun, Ending, Event, Shutdown, ToolCall
 from checkrein.semconv.messages import say
@@ -43,13 +43,14 @@ class Mark(BaseModel):
 
 class ClaudeCodeTranslator(Translator):
     main: Thread = Thread()
-    agents: dict[str, Thread] = {}
+    agents: dict[str, Thread] = Field(default_factory=dict)
     calls: Calls = Calls()
     jobs: Jobs = Jobs()
-    marks: list[Mark] = []
-    announced: list[str] = []  # sub-agents that a hook has named and no row has yet
-    agent_stops: dict[str, int] = {}
-    causes: dict[str, str] = {}  # the run that started each recent task
+    marks: list[Mark] = Field(default_factory=list)
+    # Sub-agents that a hook has named, perhaps before any row has.
+    announced: list[str] = Field(default_factory=list)
+    agent_stops: dict[str, int] = Field(default_factory=dict)
+    causes: dict[str, str] = Field(default_factory=dict)  # the run that started each recent task
     waits_for_tasks: bool = False
     stem: str = ""  # the main transcript's path, which is also the folder of the sub-agents'
     last_ns: int = 0
