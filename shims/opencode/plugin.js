@@ -31,7 +31,7 @@ function callOf(part) {
   const { state } = part;
   const call = {
     ...pick(part, "tool", "callID", "messageID"),
-    ...pick(state, "status", "input", "error", "time"),
+    ...pick(state, "status", "input", "error"),
     ...pick(state.metadata, "truncated", "interrupted"),
   };
   if (part.tool === "task") call.child = state.metadata?.sessionId;
@@ -191,8 +191,8 @@ class Recorder {
       case "session.error":
         return given.error && this.send(session, "error", { error: errorOf(given.error) });
       case "session.status":
-        if (given.status.type === "retry") this.send(session, "retry", pick(given.status, "message"));
-        return;
+        if (given.status.type !== "retry") return;
+        return this.send(session, "retry", pick(given.status, "message"));
       case "session.idle":
         if (session.parent) session.digests = []; // the translator forgets a finished sub-agent
         return this.send(session, "idle");

@@ -181,18 +181,19 @@ class Thread(BaseModel):
     def _request(self, record: Record) -> Events:
         body, reply = record.body, self.reply
         if reply is None or (reply.is_summary and self.turn is None):
-            self.history.launch = None if "messages" in body else self.history.launch
+            if "messages" in body:  # the next difference builds on what is passed over here
+                self.history.launch = None
             return
+        run = self.run or self._new_run(reply.id, record)
         if self.run is None:
-            yield from self._begin(self._new_run(reply.id, record))
-        assert self.run
+            yield from self._begin(run)
         turn = self.turn = self.turn or Turn()
         turn.steps = max(turn.steps, 1)
         turn.error = turn.rejection = None
         reply.attempts, reply.parts = reply.attempts + 1, {}
         call = ModelCall(
             id=f"{reply.id}/{reply.attempts}",
-            run_id=self.run.id,
+            run_id=run.id,
             time_ns=record.time_ns,
             provider=_PROVIDERS.get(body.get("providerID", ""), body.get("providerID")),
             model=body.get("model"),
@@ -200,7 +201,7 @@ class Thread(BaseModel):
         )
         if "messages" in body:
             turn.out_of_steps = bool(body.get("steps")) and turn.steps >= body["steps"]
-            yield from self._continuation(record, self.run)
+            yield from self._continuation(record, run)
             self._fill_in_request(call, record, turn)
         reply.request = call
         yield call

@@ -73,7 +73,9 @@ def observe(tool: Json) -> Observed | None:
         return Observed(error_type="tool_error")
     if tool["tool"] == "bash":
         return _observe_command(tool)
-    return Observed(output=tool.get("raw"), truncated=tool.get("truncated"))
+    if tool["tool"] == "read":  # whose `truncated` only says that the file has another page
+        return Observed(output=tool.get("raw"))
+    return Observed(truncated=tool.get("truncated"))
 
 
 def _observe_command(tool: Json) -> Observed:

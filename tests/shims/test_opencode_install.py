@@ -1,0 +1,86 @@
+import pytest
+
+from checkrein.shims import installer
+from checkrein.shims.home import Home
+from checkrein.shims.opencode import SHIM
+
+
+@pytest.fixture
+def user(throwaway_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHECKREIN_HOME", str(tmp_path / "state"))
+    monkeypatch.delenv("OPENCODE_CONFIG_DIR", raising=False)
+    return throwaway_home
+
+
+@pytest.fixture
+def config(user):
+    folder = user / ".config/opencode"
+    folder.mkdir(parents=True)
+    (folder / "opencode.jsonc").write_text('{\n  // mine\n  "model": "a/b",\n}')
+    return folder
+
+
+def install():
+    return installer.install(SHIM, Home.find())
+
+
+def uninstall():
+    return installer.uninstall(SHIM, Home.find())
+
+
+def tree(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_second_install_changes_nothing_and_an_uninstall_leaves_nothing(user):
+    assert {change.path.name for change in install()} == {"checkrein.js", ".npmrc", "package.json"}
+    assert install() == []
+    uninstall()
+    assert tree(user) == {}
+
+
+def test_where_opencode_has_its_package_only_the_plugin_is_written(config):
+    (config / "node_modules/@opencode-ai/plugin").mkdir(parents=True)
+    assert [change.path for change in install()] == [config / "plugins/checkrein.js"]
+
+
+def test_the_package_is_never_faked(config):
+    install()
+    assert not (config / "node_modules").exists()
+    assert not (config / "package-lock.json").exists()
+
+
+def test_every_folder_that_opencode_installs_into_fails_fast(user, monkeypatch):
+    for name in (".opencode/bin", "team"):
+        (user / name).mkdir(parents=True)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(user / "xdg"))
+    monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(user / "team"))
+    install()
+    assert list(user.rglob("checkrein.js")) == [user / "xdg/opencode/plugins/checkrein.js"]
+    for name in ("xdg/opencode", ".opencode", "team"):
+        assert "fetch-retries=0" in (user / name / ".npmrc").read_text()
+
+
+def test_the_users_npm_settings_win_and_come_back_byte_for_byte(config):
+    (config / ".npmrc").write_bytes(b"registry=https://npm.example\r\nfetch-retries=5")
+    (config / "package.json").write_text('{"dependencies": {"zod": "4"}}')
+    before = tree(config)
+    install()
+    assert (config / ".npmrc").read_text().endswith("fetch-retries=5")
+    assert (config / "package.json").read_bytes() == before[config / "package.json"]
+    uninstall()
+    assert tree(config) == before
+
+
+def test_what_opencode_and_the_user_added_since_stays(config):
+    install()
+    filled_in = '{"dependencies": {"@opencode-ai/plugin": "1.19.5"}}'
+    (config / "package.json").write_text(filled_in)
+    (config / "node_modules/@opencode-ai/plugin").mkdir(parents=True)
+    (config / "plugins/own.js").write_text("export const Own = async () => ({});")
+    with (config / ".npmrc").open("a") as npmrc:
+        npmrc.write("fund=false\n")
+    uninstall()
+    assert (config / ".npmrc").read_text() == "fund=false\n"
+    assert (config / "package.json").read_text() == filled_in
+    assert [path.name for path in (config / "plugins").iterdir()] == ["own.js"]
