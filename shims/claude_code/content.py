@@ -18,6 +18,7 @@ _HARNESS_OPENINGS = (
     "This session is being continued from a previous conversation",
     "No response requested.",
 )
+_PREAMBLES = ("# Environment", "The following deferred tools", "Available agent types")
 
 
 def blocks_of(content: Any) -> list[Json]:
@@ -75,5 +76,5 @@ def messages_of(role: str, content: Any, *, harness_made: bool = False) -> list[
 
 
 def _is_preamble(text: str) -> bool:
-    """The vendor's account of the machine, the agents and the skills: a system prompt in effect."""
-    return text.startswith("# Environment") and "<task-notification>" not in text
+    """The vendor's lists of the machine's traits, the tools and the agents are a system prompt."""
+    return text.startswith(_PREAMBLES) and "<task-notification>" not in text

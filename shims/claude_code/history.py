@@ -128,13 +128,13 @@ class History(BaseModel):
 
 
 def as_sent(messages: list[Said]) -> list[Said]:
-    """The messages, and the one that each stretch of tool results is joined into."""
+    """The messages, and the single one that each stretch of the user's side is joined into."""
     joined = [
         Said(role="user", blocks=[block for said in stretch for block in said.blocks])
-        for are_results, stretch in groupby(messages, lambda said: said.is_result)
-        if are_results
+        for role, stretch in groupby(messages, lambda said: said.role)
+        if role == "user"
     ]
-    return messages + joined
+    return joined + messages
 
 
 def hashes_of(said: Said) -> list[str]:

@@ -14,6 +14,7 @@ Stopper: TypeAlias = Literal["user", "model", "harness"]
 
 NOTIFICATION = "<task-notification>"
 _EXIT_CODE = re.compile(r"exit code (\d+)")
+_OWN_REASON = re.compile(r'(limit|timeout|timed out|memory)[^"]*</summary>')
 _REMEMBERED = 32
 
 
@@ -37,20 +38,25 @@ def ends_in(text: str, time_ns: int) -> Iterator[TaskEnd]:
         header = notification.partition("<result>")[0]
         status = re.search(r"<status>(completed|failed|killed|stopped)</status>", header)
         codes = _EXIT_CODE.findall(header)  # the last, since the summary quotes the command
-        for task in tasks_in(header) if status else ():
-            if status and status[1] in ("completed", "failed"):
+        if status is None:
+            continue
+        for task in tasks_in(header):
+            if status[1] in ("completed", "failed"):
                 code = int(codes[-1]) if codes else None
                 yield TaskEnd(task=task, time_ns=time_ns, status=status[1], exit_code=code)
             else:
-                yield TaskEnd(task=task, time_ns=time_ns, status="stopped")
+                stopper: Stopper = "harness" if _OWN_REASON.search(header) else "user"
+                yield TaskEnd(task=task, time_ns=time_ns, status="stopped", stopped_by=stopper)
 
 
 class Jobs(BaseModel):
     running: dict[str, Job] = {}
+    doomed: list[str] = []  # those that the harness has said it will stop with the final answer
     # A sub-agent's transcript is read after its parent's, so an end can come before its start.
     early_ends: dict[str, TaskEnd] = {}
 
-    def begin(self, task: str, call: ToolCall) -> Iterator[Job]:
+    def begin(self, task: str, call: ToolCall, *, doomed: bool) -> Iterator[Job]:
+        self.doomed = [*self.doomed[-_REMEMBERED:], task] if doomed else self.doomed
         self.running[task] = Job(
             id=task,
             run_id=call.run_id,
@@ -71,4 +77,6 @@ class Jobs(BaseModel):
         elif end.status != "lost":
             job.state = "stopped" if end.status == "stopped" else "finished"
             job.end_ns, job.exit_code, job.stopped_by = end.time_ns, end.exit_code, end.stopped_by
+            if job.stopped_by == "user" and job.id in self.doomed:
+                job.stopped_by = "harness"
             yield job

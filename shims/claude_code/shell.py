@@ -9,6 +9,7 @@ from checkrein.shims.translator import Json
 
 _EXIT_LINE = re.compile(r"Exit code (\d+)\n?")
 _CUT = re.compile(r"\n\n\.\.\. \[(\d+) characters truncated\] \.\.\.\n\n")
+_KILLED_AT_EXIT = "it was killed while Claude Code was shutting down"
 # A failure is shown as its first and last 5,000 characters. A marker elsewhere is the command's.
 _SHOWN_AT_EACH_END = 5000
 # Before that, only this many bytes of the output are read, and blank space is trimmed off them.
@@ -42,7 +43,7 @@ def failed(error: str) -> Observed:
     if exit_line is None:
         return Observed(error_type="tool_error")
     output = error[exit_line.end() :]
-    if output.startswith("[Request interrupted"):
+    if output.lstrip().startswith("[Request interrupted") or _KILLED_AT_EXIT in output[-500:]:
         return Observed(interrupted=True)
     observed = Observed(
         exit_code=int(exit_line[1]), error_type="nonzero_exit", output=output, stderr_merged=True

@@ -32,6 +32,7 @@ INTERRUPTED = "[Request interrupted by user"
 _COMMANDS = ("<command-name>", "<command-message>", "<bash-input>")
 _TURN_SOURCES = ("sdk", "repl_main_thread", "agent:")
 _TOOL_CHANGES = ("deferred_tools_delta", "mcp_", "plan_mode", "auto_mode", "command_permissions")
+_IDENTIFYING = {"id", "time_ns", "parent_id", "parent_call", "interactive"}
 _REMEMBERED = 32
 
 
@@ -106,7 +107,7 @@ class Thread(BaseModel):
         if self.run is None or not self.working:
             return
         run, last = self.run, self.requests.call
-        if self.ending is None:
+        if self.ending is None or (self.ending == "interrupted" and stopped_by == "model"):
             run.stopped_by = stopped_by
         run.ending, run.end_ns = self.ending or otherwise, self.last_ns
         if run.ending == "completed" and last and last.output is not None:
@@ -118,10 +119,8 @@ class Thread(BaseModel):
         yield from self.requests.end(self.last_ns)
         yield from calls.cut_off(self.name, self.last_ns)
         yield run
-        # A continuation amends the run, and needs only its name.
-        self.run = AgentRun(
-            id=run.id, time_ns=run.time_ns, parent_id=run.parent_id, interactive=run.interactive
-        )
+        # A continuation amends the run, and need not repeat the rest.
+        self.run = AgentRun(**run.model_dump(include=_IDENTIFYING))
         self.working = False
 
     def _work(self, cause: str, time_ns: int) -> Generator[Event, None, AgentRun]:
@@ -184,9 +183,14 @@ class Thread(BaseModel):
             if self.compaction:
                 yield self.compaction.model_copy(update={"summary": text})
                 self.compaction = None
+        elif text.startswith(INTERRUPTED) and row.get("interruptedBySystem"):
+            if self.run and self.working:
+                self.ending, self.stopped, self.run.stopped_by = "interrupted", True, "harness"
+                self.last_ns = max(self.last_ns, time_ns)
         elif text.startswith(INTERRUPTED):
             yield from self.interrupt(time_ns, "transcript")
-            yield from self.end(calls)
+            if self.name == MAIN:  # a sub-agent's parent has yet to say who stopped it
+                yield from self.end(calls)
         elif text.startswith("<local-command-stdout>"):
             self.command = None
         elif row.get("isMeta") and not text.startswith(NOTIFICATION):

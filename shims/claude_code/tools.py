@@ -39,6 +39,7 @@ class Outcome(BaseModel):
     observed: Observed
     arguments: Any = None  # as they were run, which only a hook records
     job: str | None = None
+    job_is_doomed: bool = False
     agent: str | None = None
     agent_goes_on: bool = False
 
@@ -103,7 +104,8 @@ def denial(call: ToolCall, row: Json) -> Permission | None:
         return None
     permission = permission_for(call, call.end_ns or call.time_ns)
     permission.decision, permission.decided_by = "deny", "user" if by_user else "policy"
-    permission.rule = None if by_user else rejection.get("reasonCode")
+    if not by_user and rejection.get("reasonCode") != "unknown":
+        permission.rule = rejection.get("reasonCode")
     return permission
 
 
@@ -131,7 +133,8 @@ def _changes(call: ToolCall) -> list[FileChange] | None:
 def _success(name: str, result: Any) -> Outcome:
     fields = result if isinstance(result, dict) else {}
     if name == "Bash" and fields:
-        return Outcome(observed=shell.returned(fields), job=fields.get("backgroundTaskId"))
+        job, doomed = fields.get("backgroundTaskId"), "backgroundEndsWithFinalResponse" in fields
+        return Outcome(observed=shell.returned(fields), job=job, job_is_doomed=doomed)
     if name.startswith("mcp__"):
         text = text_in(result) if isinstance(result, str | list) else None
         return Outcome(observed=Observed(output=text or None))

@@ -25,6 +25,7 @@ from checkrein.shims.translator import Json, Row, Tapped, Translator
 # Rows reach the disk about 100 ms after the fact.
 _SETTLE_NS = 10**9
 _REMEMBERED = 64
+_REMEMBERED_CALLS = 8
 _DELEGATING_TOOLS = ("Agent", "Task")
 _ENDINGS: dict[str, Ending] = {
     "completed": "completed",
@@ -49,11 +50,14 @@ class ClaudeCodeTranslator(Translator):
     marks: list[Mark] = Field(default_factory=list)
     # Sub-agents that a hook has named, perhaps before any row has.
     announced: list[str] = Field(default_factory=list)
+    # Calls that ended without naming their sub-agent, as a failed or a cancelled one does.
+    unnamed: list[tuple[ToolCall, TaskEnd]] = Field(default_factory=list)
     agent_stops: dict[str, int] = Field(default_factory=dict)
     causes: dict[str, str] = Field(default_factory=dict)  # the run that started each recent task
     waits_for_tasks: bool = False
     stem: str = ""  # the main transcript's path, which is also the folder of the sub-agents'
     last_ns: int = 0
+    begun_ns: int = 0  # earlier rows are copies from the session that this one is a fork of
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:
@@ -87,6 +91,8 @@ class ClaudeCodeTranslator(Translator):
                 self.marks.append(Mark(what="interrupt", time_ns=time_ns))
             case "SessionStart" if body.get("source") == "resume":
                 self.marks.append(Mark(what="resume", time_ns=time_ns))
+            case "SessionStart" if body.get("source") == "fork":
+                self.begun_ns = time_ns
             case "SessionEnd":
                 # After /clear and /resume the process lives on, and so does its background work.
                 lives_on = body.get("reason") in ("clear", "resume")
@@ -107,7 +113,7 @@ class ClaudeCodeTranslator(Translator):
             thread = self.agents[agent]
         elif body.get("isSidechain"):
             return
-        if body.get("forkedFrom"):  # history that the session it was copied from accounts for
+        if self._is_copy(body, time_ns):
             if body.get("type") in ("user", "assistant"):
                 thread.requests.history.add(said_in(body))
             return
@@ -115,6 +121,7 @@ class ClaudeCodeTranslator(Translator):
             case "call-started":
                 self.calls.started.append(body["toolUseId"])
             case "queue-operation" if body.get("operation") == "enqueue":
+                self.begun_ns = self.begun_ns or time_ns
                 yield from self._notified(text_in(body.get("content")), time_ns)
             case "attachment" if body["attachment"].get("type") == "queued_command":
                 yield from self._notified(text_in(body["attachment"].get("prompt")), time_ns)
@@ -126,7 +133,8 @@ class ClaudeCodeTranslator(Translator):
         settled_ns = now_ns - _SETTLE_NS
         yield from self.calls.match_asks(now_ns)
         yield from self._end_agents(settled_ns)
-        if self.calls.running(*_DELEGATING_TOOLS) and self._follow(self.announced):
+        delegating = self.unnamed or self.calls.running(*_DELEGATING_TOOLS)
+        if delegating and self._follow(self.announced):
             return  # a sub-agent in the foreground, whose rows the next pass brings
         yield from self._apply_marks(settled_ns)
         yield from self._end_agents(settled_ns)
@@ -134,7 +142,8 @@ class ClaudeCodeTranslator(Translator):
         if self.main.stopped and self.main.last_ns <= settled_ns and not waits:
             yield from self.main.end(self.calls)
         self.calls.forget_leftovers()
-        del self.announced[:-_REMEMBERED]
+        self.announced = [name for name in self.announced[-_REMEMBERED:] if name not in self.agents]
+        del self.unnamed[:-_REMEMBERED_CALLS]
         self.causes = dict(list(self.causes.items())[-_REMEMBERED:])
         self.agent_stops = dict(list(self.agent_stops.items())[-_REMEMBERED:])
 
@@ -145,6 +154,10 @@ class ClaudeCodeTranslator(Translator):
         yield from self._end_agents(end_ns)
         for thread in [*self.agents.values(), self.main]:
             yield from thread.end(self.calls)
+
+    def _is_copy(self, row: Json, time_ns: int) -> bool:
+        before_the_start = self.main.run is None and "uuid" in row and time_ns < self.begun_ns
+        return before_the_start or bool(row.get("forkedFrom"))
 
     def _user_row(self, thread: Thread, row: Json, time_ns: int) -> Iterator[Event]:
         blocks = blocks_of(row["message"].get("content"))
@@ -175,16 +188,17 @@ class ClaudeCodeTranslator(Translator):
         if (task := outcome.job or outcome.agent) and thread is self.main:
             self.causes[task] = str(call.run_id)
         if outcome.job:
-            yield from self.jobs.begin(outcome.job, call)
+            yield from self.jobs.begin(outcome.job, call, doomed=outcome.job_is_doomed)
         if outcome.agent:
             yield from self._delegate(outcome.agent, call)
         if call.name in (*_DELEGATING_TOOLS, "Skill") and not outcome.agent_goes_on:
             end = TaskEnd(task="", time_ns=time_ns, status="completed")
             if observed.interrupted or observed.error_type:
                 end.status = "stopped" if observed.interrupted else "failed"
-            for agent in self.agents.values():
-                if agent.run and agent.run.parent_call == call.id:
-                    agent.reported_end = end
+            if agent := self._agent_of(call):
+                agent.reported_end = end
+            elif call.action == "delegate":
+                self.unnamed.append((call, end))
         elif observed.error_type or observed.interrupted:
             return
         elif call.name in tools.STOP_TOOLS and (task := tools.task_of(call)):
@@ -225,11 +239,17 @@ class ClaudeCodeTranslator(Translator):
         if agent in self.agents or row.get("type") != "user":
             return
         brief = text_in(row["message"].get("content"))
-        taken = {thread.run.parent_call for thread in self.agents.values() if thread.run}
-        for entry in self.calls.running(*_DELEGATING_TOOLS):
-            prompt = tools.argument(entry.call, "prompt")
-            if prompt and prompt in brief and entry.call.id not in taken:
-                yield from self._delegate(agent, entry.call)
+        running = [(entry.call, None) for entry in self.calls.running(*_DELEGATING_TOOLS)]
+        for call, end in [*self.unnamed, *running]:
+            prompt = tools.argument(call, "prompt")
+            if prompt and prompt in brief and not self._agent_of(call):
+                yield from self._delegate(agent, call)
+                self.agents[agent].reported_end = end
+                return
+
+    def _agent_of(self, call: ToolCall) -> Thread | None:
+        agents = self.agents.values()
+        return next((one for one in agents if one.run and one.run.parent_call == call.id), None)
 
     def _follow(self, agents: list[str]) -> bool:
         paths = [f"{self.stem}/subagents/agent-{agent}.jsonl" for agent in agents]
@@ -242,19 +262,16 @@ class ClaudeCodeTranslator(Translator):
             return
         stopping = [tools.task_of(entry.call) for entry in self.calls.running(*tools.STOP_TOOLS)]
         for end in jobs.ends_in(text, time_ns):
-            if end.status == "stopped":
-                end.stopped_by = "model" if end.task in stopping else self._stopper()
+            if end.status == "stopped" and end.task in stopping:
+                end.stopped_by = "model"
             yield from self._task_ended(end)
-
-    def _stopper(self) -> Stopper:
-        """Who is behind a stop that names nobody. At a terminal, the harness asks first."""
-        run = self.main.run
-        at_terminal = run is not None and bool(run.interactive)
-        return "user" if at_terminal or self.main.ending == "interrupted" else "harness"
 
     def _task_ended(self, end: TaskEnd) -> Iterator[Event]:
         if agent := self.agents.get(end.task):
-            agent.reported_end = end
+            earlier = agent.reported_end
+            # The notification that follows the model's own stop does not say whose it was.
+            if not (earlier and earlier.stopped_by == "model" and end.status == "stopped"):
+                agent.reported_end = end
         else:
             yield from self.jobs.end(end)
 
@@ -291,10 +308,14 @@ class ClaudeCodeTranslator(Translator):
     def _session_ended(self, mark: Mark) -> Iterator[Event]:
         if self.main.working and self.main.ending is None:
             self.main.last_ns = max(self.main.last_ns, mark.time_ns)
+        gave_up = self.main.ending in ("failed", "out_of_budget")
         yield from self.main.end(self.calls, "interrupted")
         if mark.what == "exit" and self.main.run:
+            # Headless, the harness waits for its tasks, and at a terminal it asks. So a stop that
+            # its rows do not claim was a signal or an answer of the user's.
+            stopper: Stopper = "harness" if gave_up else "user"
             yield from self._end_tasks(
-                TaskEnd(task="", time_ns=mark.time_ns, status="stopped", stopped_by=self._stopper())
+                TaskEnd(task="", time_ns=mark.time_ns, status="stopped", stopped_by=stopper)
             )
             yield Shutdown(
                 id=str(mark.time_ns), run_id=self.main.run.id, source="hook", time_ns=mark.time_ns
