@@ -30,6 +30,7 @@ for line in sys.stdin:
 """
 MCP_CONFIG = {"mcpServers": {"tickets": {"command": "python3", "args": ["tickets.py"]}}}
 REWRITE = {"hookEventName": "PreToolUse", "updatedInput": {"command": "ls calc.py"}}
+IMPATIENT = {"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "2000"}
 SEND_BACK = "test -e sent && exit 0; touch sent; echo 'Run the tests first.' >&2; exit 2"
 
 
@@ -74,13 +75,23 @@ SCENARIOS = {
         Say("It has started."),
         interrupt=Interrupt(Signals.SIGINT, "begun"),
     ),
+    "cancelled-wait": one(
+        "Have the build checked.",
+        do("delegate", prompt=CHILD),
+        children={CHILD: [shell("touch begun; sleep 60")]},
+        interrupt=Interrupt(Signals.SIGINT, "begun", delay_s=2),
+    ),
+    "subagent-dropped": one(
+        "Have the build checked.",
+        do("delegate", prompt=CHILD),
+        children={CHILD: [shell("python3 -c 'import time; time.sleep(60)'")]},
+        env=IMPATIENT,
+    ),
     "foreground-subagent": one(
         "Have the build checked.",
         in_foreground(),
         Say("The build is broken."),
-        children={
-            CHILD: [shell("ls"), shell("echo broken; exit 3"), Say("Broken.\nRESULT-6604")]
-        },
+        children={CHILD: [shell("ls"), shell("echo broken; exit 3"), Say("Broken.\nRESULT-6604")]},
     ),
     "failing-subagent": one(
         "Have the build checked.",

@@ -27,11 +27,16 @@ BULK = re.compile(
 # Each passage keeps the few words by which a translator or a check knows it.
 PROSE = {
     r"\A# Environment.*": "# Environment\n(the machine, agents and skills)",
-    r"\AAvailable agent types.*": "(the agents on offer)",
+    r"\AAvailable agent types.*": "Available agent types (a list)",
+    r"\AThe following deferred tools.*": "The following deferred tools (a list)",
+    r"(killed while Claude Code was shutting down).*": r"\1. (advice)",
+    r"(\[Tool call interrupted: [^.]*\.).*": r"\1 (advice)]",
     r"\AThe user hasn't heard from you.*": "(a reminder to report progress)",
     r"(\[SYSTEM NOTIFICATION[^\]]*\]).*?(?=<task-notification>)": r"\1 (a caution)\n",
+    r"\AThe text below is the output of a hook.*": "(a caution)",
+    r"\n\nThis tool's input schema was not.*": "\n\n(advice)",
     r"<note>.*?</note>": "<note>(a note)</note>",
-    r"(<system-reminder>\n)(?:(?!<task-notification>|</system-reminder>).){150,}"
+    r"(<system-reminder>\n)(?:(?!<task-notification>|</system-reminder>).){110,}"
     r"(?=</system-reminder>)": r"\1(a reminder)\n",
     r"(<local-command-caveat>).*?(?=</local)": r"\1(a caveat)",
     r"(Async agent launched successfully\.).*?(\nagentId: \w+).*": r"\1\2 (advice)",
