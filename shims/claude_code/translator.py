@@ -56,6 +56,7 @@ class ClaudeCodeTranslator(Translator):
     causes: dict[str, str] = Field(default_factory=dict)  # the run that started each recent task
     waits_for_tasks: bool = False
     stem: str = ""  # the main transcript's path, which is also the folder of the sub-agents'
+    lines_read: int = 0  # of that transcript, which comes again from the top if it is moved
     last_ns: int = 0
     begun_ns: int = 0  # earlier rows are copies from the session that this one is a fork of
 
@@ -72,7 +73,7 @@ class ClaudeCodeTranslator(Translator):
     def tapped(self, event: Tapped) -> Iterator[Event]:
         body, time_ns = event.body, event.time_ns
         agent = body.get("agent_id") or MAIN
-        if not self.transcripts and (path := body.get("transcript_path")):
+        if (path := body.get("transcript_path")) and path not in self.transcripts:
             self.transcripts.append(path)
         match body.get("hook_event_name"):
             case "PostToolUse" | "PostToolUseFailure":
@@ -102,17 +103,18 @@ class ClaudeCodeTranslator(Translator):
     def row(self, row: Row) -> Iterator[Event]:
         body = row.body
         self.version = body.get("version") or self.version
-        self.stem = self.stem or row.path.removesuffix(".jsonl")
         time_ns = self.last_ns = _time_of(body) or self.last_ns
         thread = self.main
-        if row.path != f"{self.stem}.jsonl":
+        if "/subagents/agent-" in row.path:
             agent = row.path.rpartition("/agent-")[2].removesuffix(".jsonl")
             yield from self._adopt(agent, body)
             if agent not in self.agents:
                 return
             thread = self.agents[agent]
-        elif body.get("isSidechain"):
+        elif body.get("isSidechain") or row.line <= self.lines_read:
             return
+        else:
+            self.stem, self.lines_read = row.path.removesuffix(".jsonl"), row.line
         if self._is_copy(body, time_ns):
             if body.get("type") in ("user", "assistant"):
                 thread.requests.history.add(said_in(body))
