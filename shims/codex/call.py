@@ -38,13 +38,15 @@ class Call(BaseModel):
     declined: bool = False
 
     @classmethod
-    def begin(cls, call_id: str, name: str, arguments: Any, time_ns: int, run_id: str) -> Call:
+    def begin(
+        cls, call_id: str, name: str, arguments: Any, time_ns: int, run_id: str | None
+    ) -> Call:
         event = ToolCall(id=call_id, time_ns=time_ns, run_id=run_id, call_id=call_id, name=name)
         event.arguments = arguments
         call = cls(event=event)
         event.action = "other" if name.startswith("mcp__") else _ACTIONS.get(call.tool, "other")
         if event.action == "shell":
-            event.command = _command_line(call.argument("cmd") or call.argument("command"))
+            event.command = command_line(call.argument("cmd") or call.argument("command"))
         elif event.action == "edit":
             event.changes = patches.intended_changes(as_text(call.argument("input") or arguments))
         return call
@@ -78,10 +80,12 @@ class Call(BaseModel):
         if not self.seen and (result.refused_by or self.declined):
             denial = self.permission(time_ns)
             denial.decision, denial.rule = "deny", result.rule
-            denial.decided_by, self.asked = result.refused_by or "policy", False
+            # Saying no at the prompt also stops the turn, and the result speaks only of that.
+            denial.decided_by = result.refused_by or ("user" if result.aborted else "policy")
+            self.asked = False
             yield denial
-        elif not self.seen and result.aborted:
-            self.seen = None if self.asked else Observed(interrupted=True)
+        elif result.aborted and (self.seen or not self.asked):
+            self.seen = Observed(interrupted=True)
         elif not self.seen and result.failed:
             self.seen = Observed(error_type="tool_error")
         yield from self.end(time_ns)
@@ -91,7 +95,9 @@ class Call(BaseModel):
             self.asked = False
             yield self.permission(time_ns).model_copy(update={"decision": "allow"})
         self.event.end_ns = self.event.end_ns or time_ns
-        yield self.event.model_copy(update={"observed": self.seen})
+        # Only fields travel, so a call with no other needs one to show that it ran.
+        seen = Observed(interrupted=False) if self.seen == Observed() else self.seen
+        yield self.event.model_copy(update={"observed": seen})
 
     def permission(self, time_ns: int) -> Permission:
         event = self.event
@@ -100,7 +106,7 @@ class Call(BaseModel):
         )
 
     def _observe_command(self, item: Json, directory: str | None) -> None:
-        event, command = self.event, _command_line(item.get("command"))
+        event, command = self.event, command_line(item.get("command"))
         if command != event.command and self.argument("cmd"):
             event.arguments = event.arguments | {"cmd": command}
             event.rewritten_by = "hook"  # nothing else in Codex changes a command
@@ -124,7 +130,7 @@ def exited(code: int | None) -> Observed:
     return Observed(exit_code=code, error_type="nonzero_exit" if code else None, stderr_merged=True)
 
 
-def _command_line(command: Any) -> str | None:
+def command_line(command: Any) -> str | None:
     match command:
         case [_, "-c" | "-lc", str(line)] | str(line):
             return line

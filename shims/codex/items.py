@@ -21,6 +21,12 @@ def is_reply(item: Json) -> bool:
     return item.get("role") == "assistant" or item.get("type") in (*CALLS, *_OPAQUE_REPLIES)
 
 
+def is_task(item: Json) -> bool:
+    """Whether one agent gives another its work with this item."""
+    heading = Message(role="user", parts=parts_of(item)).text.partition("\n")[0]
+    return item.get("type") == "agent_message" and "NEW_TASK" in heading
+
+
 def as_message(item: Json) -> Message | None:
     """None for the vendor's instructions, and for items that say nothing readable."""
     kind = item.get("type")

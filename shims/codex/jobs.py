@@ -6,21 +6,27 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from checkrein.semconv.events import Event, Job, Observed
-from checkrein.shims.codex.call import Call, exited
+from checkrein.semconv.events import Event, Job, Observed, ToolCall
+from checkrein.shims.codex.call import Call, command_line, exited
+from checkrein.shims.codex.timeline import EXITING_NS
+from checkrein.shims.translator import Json
 
 _CONTROL_C = "\x03"
 _CONTROL_C_ACTS_NS = 10 * 10**9
-_UNCOLLECTED_JOBS = 64
+_REMEMBERED = 64  # of the commands that may never be heard of again
+_KILLED = (-1, 137)
 
 
 class Background(BaseModel):
     job: Job
+    lacks_command: bool = False
     cancelled_ns: int | None = None  # when the model last typed Ctrl-C into it
 
 
 class Jobs(BaseModel):
     by_process: dict[str, Background] = {}  # until a poll has seen the end
+    # Calls that ended with no item. One will follow if the command was in fact running.
+    lingering: dict[str, Call] = {}
 
     def detach(self, call: Call, process: str, time_ns: int) -> Iterator[Event]:
         """End a call whose command is still running."""
@@ -28,7 +34,7 @@ class Jobs(BaseModel):
         job = Job(
             id=event.id, time_ns=event.time_ns, run_id=event.run_id, call=event.id, state="running"
         )
-        self.by_process[process] = Background(job=job)
+        self.by_process[process] = Background(job=job, lacks_command=event.command is None)
         call.seen = Observed(stderr_merged=True)
         yield from call.end(time_ns)
         yield job
@@ -48,11 +54,42 @@ class Jobs(BaseModel):
             job.state, job.exit_code = "finished", code
         yield job
         ended = [name for name, one in self.by_process.items() if one.job.end_ns]
-        for name in ended[:-_UNCOLLECTED_JOBS]:
+        for name in ended[:-_REMEMBERED]:
             del self.by_process[name]
 
-    def process_of(self, call_id: str) -> str | None:
-        return next((name for name, one in self.by_process.items() if one.job.id == call_id), None)
+    def linger(self, call: Call) -> None:
+        if call.event.action == "shell" and not call.declined:
+            self.lingering[call.event.id] = call
+            for call_id in list(self.lingering)[:-_REMEMBERED]:
+                del self.lingering[call_id]
+
+    def claim(self, process: str, time_ns: int) -> Iterator[Event]:
+        """A command is said to be running. It is given to a call only if just one can be meant."""
+        calls = [call for call in self.lingering.values() if not call.seen or call.seen.interrupted]
+        if len(calls) == 1:
+            yield from self.detach(self.lingering.pop(calls[0].event.id), process, time_ns)
+
+    def awaits(self, item: Json) -> bool:
+        return item["id"] in self.lingering or self._process_of(item) in self.by_process
+
+    def item_written(self, item: Json, time_ns: int, *, idle: bool) -> Iterator[Event]:
+        """The command of a call that has already returned is over."""
+        code, process = item.get("exit_code"), self._process_of(item)
+        call = self.lingering.pop(item["id"], None)
+        if call and call.seen and not call.seen.interrupted:  # the row was only slow
+            call.seen = exited(code)
+            yield from call.end(time_ns)
+        elif call and (call.seen or call.asked) and code in _KILLED:  # along with its turn
+            call.seen = Observed(interrupted=True)
+            yield from call.end(time_ns)
+        elif code is not None:
+            if call:
+                yield from self.detach(call, process, time_ns)
+            background = self.by_process[process]
+            if background.lacks_command:
+                where = background.job.model_dump(include={"id", "time_ns", "run_id"})
+                yield ToolCall(**where, command=command_line(item.get("command")))
+            yield from self.end(process, code, time_ns, idle=idle)
 
     def begin_poll(self, poll: Call) -> None:
         poll.process = str(poll.argument("session_id"))
@@ -71,6 +108,14 @@ class Jobs(BaseModel):
             poll.seen = exited(None if background and background.cancelled_ns else stated_code)
 
     def stop_all(self, time_ns: int) -> Iterator[Job]:
-        for process, background in list(self.by_process.items()):
-            if not background.job.end_ns:
-                yield from self.end(process, -1, time_ns, idle=True)
+        """Codex has exited. Kills just before that had looked like the user's `/stop`."""
+        for job in (background.job for background in self.by_process.values()):
+            job.end_ns = job.end_ns or time_ns
+            with_exit = job.stopped_by == "user" and job.end_ns > time_ns - EXITING_NS
+            if job.state == "running" or with_exit:
+                job.state, job.stopped_by = "stopped", "harness"
+                yield job
+
+    def _process_of(self, item: Json) -> str:
+        known = (name for name, one in self.by_process.items() if one.job.id == item["id"])
+        return next(known, str(item.get("process_id")))

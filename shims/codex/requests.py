@@ -10,8 +10,11 @@ from pydantic import BaseModel
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.messages import Message, parts_of, text_of
 from checkrein.shims.codex.history import History
+from checkrein.shims.codex.timeline import Record
 from checkrein.shims.translator import Json
 
+# The kinds of request that a turn waits for, and whether each one compacts.
+FOREGROUND = {"sampling": False, "foreground_compaction": True}
 _HTTP_STATUS = re.compile(r"status:? (\d{3})\b")
 _STOPS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
@@ -25,6 +28,7 @@ class Requests(BaseModel):
     open: ModelCall | None = None
     last: ModelCall | None = None  # without its messages
     last_reply: str = ""
+    side_response: str | None = None  # whose usage a hook has already given
 
     def enter_turn(self, turn_id: str) -> None:
         self.turn_id, self.count, self.last, self.last_reply = turn_id, 0, None, ""
@@ -47,23 +51,61 @@ class Requests(BaseModel):
             self.history.send(self.open)
         return self.open
 
-    def add_reply(self, message: Message | None) -> None:
-        if self.open and message:
-            earlier = self.open.output[0].parts if self.open.output else []
-            self.open.output = [Message(role="assistant", parts=[*earlier, *message.parts])]
+    def add_reply(self, row: Record) -> Message | None:
+        call = self.open
+        if call and call.purpose == "turn" and not call.output:
+            self.history.send_late(call, row.metadata.get("sampled_through_sequence", 0))
+        message = self.history.add(row.body, row.metadata.get("history_sequence"))
+        if call and message:
+            earlier = call.output[0].parts if call.output else []
+            call.output = [Message(role="assistant", parts=[*earlier, *message.parts])]
+        return message
 
-    def fail(self, error: str, time_ns: int) -> None:
-        """The request stays open: the usage of a cut reply is written afterwards."""
+    def ended(self, hook: Record, run_id: str) -> Iterator[ModelCall]:
+        """A foreground request stays open, because its usage row is written after the hook."""
+        body, kind, time_ns = hook.body, str(hook.body.get("kind")), hook.time_ns
+        call = self.open
+        if kind not in FOREGROUND:
+            self.side_response = body.get("response_id")
+            call = ModelCall(
+                id=f"{body['request_id']}.{body.get('attempt_number')}",
+                time_ns=time_ns,
+                run_id=run_id,
+                provider=self.provider,
+                model=body.get("model"),
+                purpose="compaction" if "compaction" in kind else "side",
+            )
+        if call and body.get("status") == "failed":
+            _fail(call, body.get("error") or "", time_ns)
+        elif call and body.get("status") == "completed":
+            _succeed(call, body.get("token_usage"), body.get("response_id"), time_ns)
+        if call and call is not self.open:
+            yield call
+
+    def answered(
+        self, usage: Json | None, response: str | None, time_ns: int
+    ) -> Iterator[ModelCall]:
         if self.open:
-            self.open.end_ns = self.open.end_ns or time_ns
-            describe_failure(self.open, error)
+            _succeed(self.open, usage, response, time_ns)
+            self.open.output = self.open.output or []
+        return self.finish(time_ns)
 
-    def succeed(self, usage: Json | None, response_id: str | None, time_ns: int) -> None:
-        if call := self.open:
-            call.end_ns = time_ns
-            call.usage = usage_of(usage) or call.usage
-            call.response_id = response_id or call.response_id
-            call.output = call.output or []
+    def blame(self, error: str, time_ns: int) -> Iterator[ModelCall]:
+        """Without hooks, the error that ended a turn is all that shows a request to have failed."""
+        if self.open and not self.open.error_type:
+            _fail(self.open, error, time_ns)
+        elif not self.open and self.last and "Incomplete response" in error:
+            _fail(self.last, error, time_ns)
+            yield self.last
+
+    def compacted(self, row: Record) -> Iterator[ModelCall]:
+        if self.open and self.open.purpose == "compaction":
+            yield from self.finish(row.time_ns)
+        response = row.body.get("compaction_response_id")
+        if response and self.last and self.last.response_id == response:
+            self.last.purpose = "compaction"  # the provider's own leaves no row that says so
+            yield self.last
+        self.history.replace(row.body.get("replacement_history"))
 
     def finish(self, time_ns: int) -> Iterator[ModelCall]:
         call, self.open = self.open, None
@@ -74,24 +116,25 @@ class Requests(BaseModel):
             call.finish_reasons = ["tool_call" if asks else "stop"]
         call.end_ns = call.end_ns or time_ns
         self.last = call.model_copy(update={"input": None, "output": None})
-        self.last_reply = text_of(call.output)
+        self.last_reply = text_of(call.output) if call.purpose == "turn" else ""
         yield call
 
 
-def describe_failure(call: ModelCall, error: str) -> None:
+def _fail(call: ModelCall, error: str, time_ns: int) -> None:
     stop = next((reason for reason in _STOPS if f"reason: {reason}" in error), None)
     status = _HTTP_STATUS.search(error)
     call.error, call.error_type = error, stop or (status[1] if status else "request_failed")
     call.finish_reasons = [_STOPS[stop] if stop else "error"]
+    call.end_ns = call.end_ns or time_ns
 
 
-def usage_of(counts: Json | None) -> Usage | None:
-    if not counts:
-        return None
-    return Usage(
-        input_tokens=counts.get("input_tokens"),
-        cache_read_tokens=counts.get("cached_input_tokens"),
-        cache_write_tokens=counts.get("cache_write_input_tokens"),
-        output_tokens=counts.get("output_tokens"),
-        reasoning_tokens=counts.get("reasoning_output_tokens"),
-    )
+def _succeed(call: ModelCall, counts: Json | None, response_id: str | None, time_ns: int) -> None:
+    call.end_ns, call.response_id = time_ns, response_id or call.response_id
+    if counts:
+        call.usage = Usage(
+            input_tokens=counts.get("input_tokens"),
+            cache_read_tokens=counts.get("cached_input_tokens"),
+            cache_write_tokens=counts.get("cache_write_input_tokens"),
+            output_tokens=counts.get("output_tokens"),
+            reasoning_tokens=counts.get("reasoning_output_tokens"),
+        )

@@ -68,3 +68,7 @@ class Result:
     def rule(self) -> str | None:
         rule = _RULE.search(self.text)
         return rule[0] if rule else None
+
+
+ABORTED = Result("aborted")
+SILENCE = Result("")

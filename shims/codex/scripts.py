@@ -1,4 +1,4 @@
-"""Code mode: the model sends a script to `exec`, and the script calls the real tools."""
+"""A script that the model sent to `exec`: what it spells out, and what it printed."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel
 
 from checkrein.shims.codex.call import Call
 from checkrein.shims.codex.results import Result
 from checkrein.shims.translator import Json
-
-INNER_PREFIX = "exec-"  # of the ids of a script's calls
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _TOOL_USE = re.compile(rf"""tools\.(\w+)\(\s*\{{((?:{_STRING}|[^"'{{}}])*)\}}""")
@@ -27,13 +26,21 @@ class Script(BaseModel):
     source: str
     cell: str | None = None  # its name, once it has outlasted a call
     inner: list[Call] = []  # not yet concluded
-    has_inner: bool = False
+    commands: list[str | None] = []  # of every inner call so far
 
-    def adopt(self, call: Call) -> Call:
-        call.event.scripted, call.event.call_id = True, self.outer.event.id
+    def begin_call(self, call_id: str, name: str, given: Any, time_ns: int | None = None) -> Call:
+        outer = self.outer.event
+        call = Call.begin(call_id, name, given, time_ns or outer.time_ns, outer.run_id)
+        call.event.scripted, call.event.call_id = True, outer.id
         self.inner.append(call)
-        self.has_inner = True
+        self.commands.append(call.event.command)
         return call
+
+    def unrecorded_command(self) -> Json:
+        """The arguments of the one command that is spelled out and has no record, if just one."""
+        spelled = self.spells_out("exec_command")
+        missing = [given for given in spelled if given.get("cmd") not in self.commands]
+        return missing[0] if len(missing) == 1 else {}
 
     def spells_out(self, tool: str) -> list[Json]:
         """The literal arguments of each use of a tool, for calls that leave no other record."""

@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from checkrein.shims.translator import Json, Row
 
 MILLISECOND = 10**6
+# What Codex stops as it exits is recorded within this time of its SessionEnd hook.
+EXITING_NS = 3000 * MILLISECOND
 
 
 class Record(BaseModel):

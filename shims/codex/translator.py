@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
 from checkrein.semconv.events import AgentRun, Event, Job, Loss, Shutdown
 from checkrein.shims.codex.thread import Thread
-from checkrein.shims.codex.timeline import MILLISECOND, Record, Timeline
+from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline
 from checkrein.shims.translator import Json, Row, Tapped, Translator
-
-Stop = TypeVar("Stop", Job, AgentRun)
 
 # Records wait this long, in case an earlier one is still on its way through another file.
 _SETTLING_NS = 200 * MILLISECOND
-# What Codex stops as it exits is recorded within this time of its SessionEnd hook.
-_EXITING_NS = 3000 * MILLISECOND
 _ROWS = (
     "session_meta",
     "turn_context",
@@ -40,9 +36,6 @@ class CodexTranslator(Translator):
     delegated: dict[str, str] = Field(default_factory=dict)
     dismissed: list[str] = Field(default_factory=list)  # threads that the model stopped
     ended_ns: int | None = None  # a SessionEnd whose aftermath may still be coming
-    # What stopped last, as its next record should be if the cause turns out to be an exit.
-    stopped_jobs: list[Job] = Field(default_factory=list)
-    stopped_runs: list[AgentRun] = Field(default_factory=list)
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:
@@ -77,20 +70,25 @@ class CodexTranslator(Translator):
 
     def caught_up(self, now_ns: int) -> Iterator[Event]:
         yield from self._play(now_ns - _SETTLING_NS)
-        if self.ended_ns and now_ns - _SETTLING_NS > self.ended_ns + _EXITING_NS:
+        if self.ended_ns and now_ns - _SETTLING_NS > self.ended_ns + EXITING_NS:
             yield from self._end_process()
 
     def close(self, time_ns: int) -> Iterator[Event]:
         yield from self._play(math.inf)
         root = self._root
-        if not self.hooked and root and not root.turn and root.template.interactive is False:
+        if not self.hooked and root and not root.runs.turn and not root.runs.template.interactive:
             self.ended_ns = root.latest_ns  # `codex exec` exits once its turn is over
         yield from self._end_process()
 
     @property
     def _root(self) -> Thread | None:
-        roots = [thread for thread in self.threads.values() if thread.run and not thread.is_child]
+        """A rewind moves the conversation to a new rollout."""
+        roots = [one for one in self.threads.values() if one.runs.latest and not one.runs.is_child]
         return max(roots, key=lambda thread: thread.latest_ns, default=None)
+
+    @property
+    def _root_run(self) -> AgentRun | None:
+        return self._root.runs.latest if self._root else None
 
     def _play(self, until_ns: float) -> Iterator[Event]:
         for record in self.timeline.take(until_ns):
@@ -110,7 +108,7 @@ class CodexTranslator(Translator):
             thread = self.threads[record.path] = Thread()
         if self._is_of_new_process(record, thread):
             yield from self._end_process()
-        if record.kind == "SessionEnd" and not thread.is_child:
+        if record.kind == "SessionEnd" and not thread.runs.is_child:
             self.ended_ns = record.time_ns
         elif record.kind == "item_completed" and not thread.inheriting:
             self._note_delegation(record.body["item"], thread)
@@ -118,16 +116,16 @@ class CodexTranslator(Translator):
             self.dismissed.remove(thread.id)
         for event in thread.read(record):
             yield self._completed(event, thread, record)
-        turn, run = thread.turn, thread.run
-        if turn and turn.in_run and run and turn.id != run.id:
+        turn, run = thread.runs.turn, thread.runs.current
+        if turn and run and turn.id != run.id:
             self.continued[turn.id] = run.id
 
     def _is_of_new_process(self, record: Record, thread: Thread) -> bool:
         """A resume's first turn is written before its SessionStart hook fires."""
-        begins = record.kind == "task_started" and not thread.is_child
+        begins = record.kind == "task_started" and not thread.runs.is_child
         if self.ended_ns:
-            return begins or record.time_ns > self.ended_ns + _EXITING_NS
-        return begins and thread.turn is not None
+            return begins or record.time_ns > self.ended_ns + EXITING_NS
+        return begins and thread.runs.was_left_open(record.body)
 
     def _note_delegation(self, item: Json, sender: Thread) -> None:
         receivers = item.get("receiver_thread_ids") or [item.get("agent_thread_id")]
@@ -141,58 +139,39 @@ class CodexTranslator(Translator):
 
     def _completed(self, event: Event, thread: Thread, record: Record | None) -> Event:
         """Add what one thread cannot know by itself."""
-        if isinstance(event, AgentRun) and thread.is_child:
-            root = self._root
-            parent = event.parent_id or (root.run.id if root and root.run else None)
+        if isinstance(event, AgentRun) and thread.runs.is_child:
+            parent = event.parent_id or (self._root_run.id if self._root_run else None)
             event.parent_id = self.continued.get(parent or "", parent)
             event.parent_call = event.parent_call or self.delegated.get(thread.id or "")
-        if isinstance(event, AgentRun) and event.ending == "interrupted" and not event.stopped_by:
-            event.stopped_by = self._stopper(thread)
-            if event.stopped_by == "user" and event.interactive:
-                self.stopped_runs = [*_just_before(self.stopped_runs, event), event]
-        elif isinstance(event, Job) and event.state == "stopped" and not event.stopped_by:
-            event.stopped_by = self._stopper(thread)
-            if event.stopped_by == "user" and thread.template.interactive:
-                self.stopped_jobs = [*_just_before(self.stopped_jobs, event), event]
+        if isinstance(event, AgentRun) and event.ending == "interrupted":
+            event.stopped_by = event.stopped_by or self._stopper(thread)
+        if isinstance(event, Job) and event.state == "stopped":
+            event.stopped_by = event.stopped_by or self._stopper(thread)
         source = "hook" if record and record.line is None else "transcript"
         return event.model_copy(update={"source": source, "record": record and record.place})
 
     def _stopper(self, thread: Thread) -> Literal["user", "model", "harness"] | None:
         """Codex words every abort as the user's, so the cause must come from what surrounds it."""
         open_calls = (call for one in self.threads.values() for call in one.tools.open_calls())
-        if thread.is_child and thread.id and any(c.tool in _DISMISSALS for c in open_calls):
+        if thread.runs.is_child and thread.id and any(c.tool in _DISMISSALS for c in open_calls):
             self.dismissed = sorted({*self.dismissed, thread.id})
+        root = self._root_run
         if thread.id in self.dismissed:
             return "model"
-        root = self._root
-        if self.ended_ns and thread.template.interactive:
-            return "harness"
-        if thread.template.interactive or (root and root.run and root.run.ending == "interrupted"):
+        if root and (root.ending == "interrupted" or (root.interactive and not self.ended_ns)):
             return "user"
-        return "harness" if root and not root.turn else None
+        return "harness" if root and root.ending else None
 
     def _end_process(self) -> Iterator[Event]:
         """After a kill there was no SessionEnd, and what became of the jobs is not known."""
-        ended_ns, root = self.ended_ns, self._root
         for thread in self.threads.values():
-            for event in thread.abandon():
+            for event in thread.abandon(self.ended_ns):
                 yield self._completed(event, thread, None)
-            for job in thread.tools.jobs.stop_all(ended_ns) if ended_ns else ():
-                yield self._completed(job, thread, None)
-            thread.tools.jobs.by_process, thread.tools.lingering = {}, {}
-        if ended_ns and root and root.run:
-            stops: list[Job | AgentRun] = [*self.stopped_jobs, *self.stopped_runs]
-            for stop in stops:
-                if (stop.end_ns or 0) > ended_ns - _EXITING_NS:
-                    yield stop.model_copy(update={"stopped_by": "harness"})
+        if self.ended_ns and (run := self._root_run):
             yield Shutdown(
-                id=root.run.id,
-                time_ns=max(ended_ns, *(thread.latest_ns for thread in self.threads.values())),
-                run_id=root.run.id,
+                id=run.id,
+                time_ns=max(self.ended_ns, *(one.latest_ns for one in self.threads.values())),
+                run_id=run.id,
                 source="hook" if self.hooked else "transcript",
             )
-        self.ended_ns, self.stopped_jobs, self.stopped_runs = None, [], []
-
-
-def _just_before(stops: list[Stop], latest: Stop) -> list[Stop]:
-    return [stop for stop in stops if (stop.end_ns or 0) > (latest.end_ns or 0) - _EXITING_NS]
+        self.ended_ns = None

@@ -1,0 +1,136 @@
+"""A thread's runs. Codex's turns may open one, continue one, or be a local command."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import (
+    AgentRun,
+    BudgetStop,
+    Ending,
+    Event,
+    Interruption,
+    Notice,
+    Prompt,
+)
+from checkrein.semconv.messages import Message, say
+from checkrein.shims.translator import Json
+
+
+class Turn(BaseModel):
+    id: str
+    time_ns: int
+    parent_turn: str | None = None
+    in_run: bool = False
+    prompts: int = 0
+    reviews: bool = False  # a sub-agent does the work, and some of its rows are copied here
+
+
+class Runs(BaseModel):
+    template: AgentRun = AgentRun(id="", time_ns=0)  # what they have in common
+    turn: Turn | None = None
+    latest: AgentRun | None = None
+
+    @property
+    def is_child(self) -> bool:
+        return self.template.thread_id is not None
+
+    @property
+    def current(self) -> AgentRun | None:
+        return self.latest if self.turn and self.turn.in_run else None
+
+    def introduce(self, meta: Json) -> None:
+        source, template = meta.get("source"), self.template
+        template.agent_name, template.directory = "codex", meta.get("cwd")
+        headless = source in ("exec", "mcp") or meta.get("originator") == "codex_exec"
+        template.interactive = not headless
+        if isinstance(source, dict) and (origin := source.get("subagent")):
+            spawned = isinstance(origin, dict) and "thread_spawn" in origin
+            template.thread_id = meta["id"]
+            template.agent_name = meta.get("agent_role") or "subagent"
+            template.forked = bool(meta.get("forked_from_id")) or None
+            template.detached = not spawned or None  # Codex's own, such as a reviewer
+
+    def was_left_open(self, started: Json) -> bool:
+        """Whether a new turn finds one that never ended."""
+        return self.turn is not None and self.turn.id != _cause(started).get("parent_turn_id")
+
+    def start_turn(self, started: Json, time_ns: int) -> None:
+        cause = _cause(started)
+        self.turn = Turn(
+            id=started["turn_id"], time_ns=time_ns, parent_turn=cause.get("parent_turn_id")
+        )
+        if cause.get("turn_trigger") in ("exec", "user"):  # a session may be resumed either way
+            self.template.interactive = cause["turn_trigger"] == "user"
+
+    def start_review(self, turn_id: str, task: str, time_ns: int) -> Iterator[Event]:
+        self.turn = Turn(id=turn_id, time_ns=time_ns, reviews=True)
+        yield self._open(self.turn, [say("user", task)])
+
+    def prompted(self, message: Message, time_ns: int) -> Iterator[Event]:
+        if self.turn is None or self.turn.reviews:
+            return
+        if run := self.current:
+            self.turn.prompts += 1
+            yield Prompt(
+                id=f"{self.turn.id}:{self.turn.prompts}",
+                time_ns=time_ns,
+                run_id=run.id,
+                text=message.text,
+                author="harness" if message.harness_made else "user",
+            )
+        else:
+            yield self._open(self.turn, [message])
+
+    def went_on(self, last: Message | None, time_ns: int) -> Iterator[Event]:
+        """A turn asks the model, with no word from the user. `last` ends the request."""
+        if self.turn and self.latest and not self.is_child:
+            self.turn.in_run = True
+            if last and last.harness_made:
+                yield from self.prompted(last, time_ns)
+        elif self.turn:
+            yield self._open(self.turn, [last] if last and last.role == "user" else None)
+
+    def complete(self, answer: str, time_ns: int) -> Iterator[Event]:
+        if run := self.current:
+            # A continuation need not answer again.
+            run.output = [say("assistant", answer)] if answer else run.output or []
+        yield from self.end("completed", time_ns)
+
+    def fail(self, error: Json, time_ns: int) -> Iterator[Event]:
+        if self.turn and (run := self.current):
+            kind = error.get("codex_error_info") or "other"
+            run.error_type = str(next(iter(kind)) if isinstance(kind, dict) else kind)
+            run.error = error.get("message")
+            yield Notice(
+                id=self.turn.id, time_ns=time_ns, run_id=run.id, level="error", text=run.error
+            )
+        yield from self.end("failed", time_ns)
+
+    def abort(self, reason: str | None, time_ns: int) -> Iterator[Event]:
+        over_budget = reason == "budget_limited"
+        if self.turn and (run := self.current):
+            if over_budget:
+                yield BudgetStop(id=self.turn.id, time_ns=time_ns, run_id=run.id, limit="tokens")
+            elif not self.is_child:
+                run.stopped_by = "user"
+                yield Interruption(id=self.turn.id, time_ns=time_ns, run_id=run.id, how="cancel")
+        yield from self.end("out_of_budget" if over_budget else "interrupted", time_ns)
+
+    def end(self, ending: Ending, time_ns: int) -> Iterator[Event]:
+        run, self.turn = self.current, None
+        if run:
+            run.ending, run.end_ns = ending, time_ns
+            yield run
+
+    def _open(self, turn: Turn, prompt: list[Message] | None) -> AgentRun:
+        parent = turn.parent_turn if self.is_child else None
+        own = {"id": turn.id, "time_ns": turn.time_ns, "input": prompt, "parent_id": parent}
+        self.latest, turn.in_run = self.template.model_copy(update=own), True
+        return self.latest
+
+
+def _cause(started: Json) -> Json:
+    return started.get("turn_attribution") or {}
