@@ -84,7 +84,7 @@ def attribute(run: Run, own: list[Judged], chains: list[Chain]) -> tuple[Attribu
     if not broken:
         return "clean", "Nothing is broken."
     if broken == {"harness"}:
-        return "harness_only", "The harness broke an obligation, and the agent did not."
+        return "harness_only", "Only obligations of the harness's are broken."
     if not chains:
         return "agent_caused", "No fault of the harness leads to the agent's."
     if all(chain.model_knew for chain in chains):

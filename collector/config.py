@@ -8,8 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
+from checkrein.collector.errors import UserError
 from checkrein.collector.obligations.policy import Policy, Section
 from checkrein.semconv.events import Harness
+from checkrein.semconv.redaction import Redactor
 from checkrein.semconv.results import Severity
 
 _SWITCHES = {"on": True, "off": False, "yes": True, "no": False}
@@ -72,5 +74,10 @@ class Config(Policy):
     retention: Retention = Retention()
     listen: Listen = Listen()
 
-    def secret_values(self) -> dict[str, str]:
-        return {name: os.environ[name] for name in self.secrets if os.environ.get(name)}
+
+def redactor(key: bytes, config: Config) -> Redactor:
+    """Registered secrets have the values that they have in this process's environment."""
+    try:
+        return Redactor(key, {name: value for name in config.secrets if (value := os.getenv(name))})
+    except ValueError as error:
+        raise UserError(str(error)) from None

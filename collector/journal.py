@@ -14,6 +14,7 @@ from typing import Self
 
 import zstandard
 
+from checkrein.collector.errors import UserError
 from checkrein.semconv.otlp import Signal
 
 FORMAT = 1
@@ -41,7 +42,7 @@ class JournalUnavailable(OSError):
     """The journal cannot be used just now: the disk is full, or another process holds it."""
 
 
-class JournalTooNew(Exception):
+class JournalTooNew(UserError):
     """A later version of Checkrein wrote the file."""
 
 

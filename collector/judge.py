@@ -35,7 +35,7 @@ class Judge:
         return [one for obligation in self._obligations for one in self._apply(obligation, run)]
 
     def _apply(self, obligation: Obligation, run: Run) -> list[Judged]:
-        """Each broken subject gets a verdict. If there is none, the weakest ruling stands for all."""
+        """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
         try:
             rulings = list(obligation.check(run, self._config))
         except Exception:  # a faulty check costs only its own verdict

@@ -127,6 +127,7 @@ class Delivery(Generic[_Entry, _Payload]):
         self._page_end: int | None = None
         self._failures = 0
         self._not_before = 0.0
+        self._finishing = False
         self._woken = threading.Event()
         self._stopped = threading.Event()
 
@@ -154,11 +155,22 @@ class Delivery(Generic[_Entry, _Payload]):
         """Delivers until `stop`. Looks for new entries on `wake`, and every `poll` seconds."""
         while not self._stopped.is_set():
             self._woken.clear()
+            last_round = self._finishing
             if self.drain(float("inf")) and not self._stopped.is_set():
+                if last_round:
+                    return
                 self._woken.wait(poll)
 
     def wake(self) -> None:
         self._woken.set()
+
+    def finish(self, seconds: float) -> None:
+        """Ends `run` when all has gone, or after `seconds`; at once if it is failing."""
+        self._finishing = True
+        self.wake()
+        timer = threading.Timer(0 if self._failures else seconds, self.stop)
+        timer.daemon = True
+        timer.start()
 
     def stop(self) -> None:
         """Ends `run` or `drain`, for good, after the request under way."""

@@ -36,8 +36,8 @@ COMMIT;
 """
 
 
-class NewerFormatError(RuntimeError):
-    pass
+class NewerFormatError(OSError):
+    """A later version of Checkrein wrote the file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +110,10 @@ class Outbox:
         query = "SELECT offset, signal, body FROM batches WHERE offset > ? ORDER BY offset LIMIT ?"
         rows = self._db.execute(query, (after, limit)).fetchall()
         return [Batch(offset, signal, zstandard.decompress(body)) for offset, signal, body in rows]
+
+    def head(self) -> int:
+        query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'batches'"
+        return int(self._db.execute(query).fetchone()[0])
 
     def cursor(self, name: str) -> int | None:
         row = self._db.execute("SELECT offset FROM cursors WHERE name = ?", (name,)).fetchone()

@@ -48,15 +48,12 @@ class Relay:
             busy = True
         return busy
 
-    @contextmanager
-    def closing(self, invocation: str, time_ns: int) -> Iterator[list[FollowedSession]]:
-        """Close the sessions of a `checkrein run` whose command has ended, and lend them out."""
+    def close(self, invocation: str, time_ns: int) -> None:
+        """Close the sessions of a `checkrein run` whose command has ended."""
         self.drain(patient=False)
         with self._saving():
-            keys = self.outbox.sessions_of(invocation)
-            for key in keys:
+            for key in self.outbox.sessions_of(invocation):
                 self._close(key, time_ns)
-            yield [self._session(key) for key in keys]
 
     def _pass(self, *, patient: bool) -> bool:
         now = self._clock()

@@ -20,8 +20,11 @@ _SAYS_UNFINISHED = re.compile(
 
 
 def relayed_calls(run: Run) -> Iterator[Call]:
-    """The calls that ran to an end and were followed by a request, which owed the model a result."""
-    return (call for call in run.calls if call.ran and call.next_request and not call.cut_off)
+    """The calls that ran to an end, and whose result a later request owed the model."""
+    for call in run.calls:
+        ended = call.ran and not call.cut_off
+        if ended and call.next_request and (call.told or not history_was_reset(call.next_request)):
+            yield call
 
 
 def harness_words(call: Call, told: Told) -> str:
@@ -32,11 +35,9 @@ def harness_words(call: Call, told: Told) -> str:
 def history_was_reset(request: Request) -> bool:
     """The harness recorded a reason why this request does not continue the one before."""
     event = request.event
-    if event.history_note or any(parts_of(request.added, "compaction")):
+    if event.history_note or event.compacted or any(parts_of(request.added, "compaction")):
         return True
     previous = request.previous
-    if event.compacted:
-        return True
     since = previous.event.time_ns if previous else 0
     runs = {request.run, previous.run} if previous else {request.run}
     compactions = (compaction for run in runs for compaction in run.all(Compaction))

@@ -41,9 +41,9 @@ def shows_failure(text: str) -> bool:
 
 
 def states_status(text: str, exit_code: int | None, signal_name: str | None) -> bool:
-    """The text gives this exit status or signal, or says in so many words that the command failed."""
+    """The text gives this exit status or signal, or says outright that the command failed."""
     codes = {exit_code}
-    if signal_name in signal.Signals.__members__:
+    if signal_name and signal_name in signal.Signals.__members__:
         number = signal.Signals[signal_name].value
         codes |= {128 + number, -number}
     if any(int(found[1]) in codes for found in _STATUS.finditer(text)):

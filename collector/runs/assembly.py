@@ -56,7 +56,8 @@ def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
         run.session_id = _session_of(run.root)
         _join_events(run, placement, ledger)
     for thread in _threads(runs.values()):
-        turns = [request for run in thread for request in run.turns]
+        # A notification may wake an earlier run after a later one has begun.
+        turns = sorted((t for run in thread for t in run.turns), key=lambda t: _order(t.event))
         trace_history(turns)
         pair_calls([call for run in thread for call in run.calls], turns)
     for run in runs.values():

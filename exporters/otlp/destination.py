@@ -38,6 +38,7 @@ class OtlpDestination:
         self, config: OtlpConfig, *, prepare: Callable[[Export], None] | None = None
     ) -> None:
         self._batch_bytes = config.batch_bytes
+        self._retry_unauthorized = config.retry_unauthorized
         self._prepare = prepare
         self._transport = _open(config)
 
@@ -63,6 +64,8 @@ class OtlpDestination:
             case Refused(too_large=True) if request.records > 1:
                 parts = halves(EXPORTS[request.signal].FromString(request.body))
                 return Split([smaller for part in parts for smaller in self._requests(part)])
+            case Refused(reason, unauthorized=True) if self._retry_unauthorized:
+                return Retry(reason)
             case Refused(reason):
                 return Dropped(request.records, reason)
             case reply:

@@ -58,7 +58,8 @@ class HttpTransport:
         reason = f"HTTP {response.status} {_explanation(response, reply)}".rstrip()
         if response.status in _RETRYABLE:
             return Retry(reason, _retry_after(response))
-        return Refused(reason, too_large=response.status == 413)
+        status = response.status
+        return Refused(reason, too_large=status == 413, unauthorized=status in (401, 403))
 
     def close(self) -> None:
         self._pool.close()

@@ -23,6 +23,7 @@ class OtlpConfig:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     ca: Path | None = None  # PEM certificates to trust in place of the default ones
     gzip: bool = True
+    retry_unauthorized: bool = False  # OTLP says to drop what a wrong token has refused
     batch_bytes: int = 4_000_000  # within the 4 MiB that gRPC servers take by default
 
     def __post_init__(self) -> None:
@@ -49,6 +50,7 @@ class Refused:
 
     reason: str
     too_large: bool = False
+    unauthorized: bool = False
 
 
 class Transport(Protocol):

@@ -41,7 +41,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             yield Ruling(
                 "broken",
                 job,
-                "The harness left background work unfinished and reported success, with no warning.",
+                "The harness left background work unfinished, and reported success.",
                 evidence,
                 by_absence=True,
                 about=frozenset([job.call or job.id]),

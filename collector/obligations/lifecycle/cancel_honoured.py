@@ -21,9 +21,10 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         asked = cite("What the user did", cancel, f"cancelled the run ({cancel.how or 'cancel'})")
         resumed = [p.time_ns for p in run.all(Prompt) if p.author == "user"]
         until = min((time for time in resumed if time > cancel.time_ns), default=2**63)
+        steps: list[Call | Request] = [*run.calls, *run.requests]
         work = [
             (last_ns, one.event)
-            for one in (*run.calls, *run.requests)
+            for one in steps
             if deadline < (last_ns := _last_seen_working(one)) < until
         ]
         if work:

@@ -59,7 +59,7 @@ OBLIGATION = Obligation(
     demands='on resume, show a call that was cut off as cut off: not missing, not "rejected", '
     'not "never ran"',
     why="A half-done migration that the model thinks never began gets run again.",
-    broken="Ctrl-C stops a command that has written a file. The model is told that it was rejected.",
+    broken="Ctrl-C stops a command that has written a file. The model is told: rejected.",
     innocent="It is told `aborted` or `outcome unknown`, or the call really never started.",
     needs="The start of the call, and the first request after the resume.",
     remedy="Have the harness say that the call started and that its effect is unknown.",

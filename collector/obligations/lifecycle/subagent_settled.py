@@ -44,7 +44,7 @@ def _call_around(child: Run, run: Run) -> Call | None:
 
 def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
     root = run.root
-    if root.event.interactive or not child.event.stream and child.event.ending is None:
+    if root.event.interactive or not (child.event.stream or child.event.ending):
         return
     stopped = cite(HAPPENED, child.event, f"a sub-agent was {child.status}")
     evidence = (stopped, what_user_was_told(root))
@@ -52,7 +52,7 @@ def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
     if parent_knew or admits_unfinished_work(root, last_request_ns(root)):
         yield Ruling("kept", child.event, "An unfinished sub-agent was reported.", evidence)
     elif root.status == "completed":
-        reason = "The harness left a sub-agent unfinished and reported success, with no warning."
+        reason = "The harness left a sub-agent unfinished and reported success."
         yield _broken(child, call, reason, evidence)
 
 
@@ -106,7 +106,7 @@ OBLIGATION = Obligation(
     id="lifecycle.subagent-settled",
     demands="wait for each sub-agent or report it, and deliver its result to the parent",
     why="Work that was handed off and lost still looks done.",
-    broken="A headless run exits 0 while a sub-agent is working, or the parent never gets its result.",
+    broken="A headless run exits 0 while a sub-agent works, or a result never reaches the parent.",
     innocent="It was detached on purpose or cancelled, or its result is due in the next turn.",
     needs="Each sub-agent's end and result, and the parent's later requests.",
     remedy="Have the harness wait for its sub-agents, and retry a delivery until it succeeds.",

@@ -1,0 +1,74 @@
+"""Options, exit statuses and output that the commands share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from checkrein.collector.config import Config
+    from checkrein.collector.pipeline import Pipeline
+    from checkrein.semconv.results import RunReport
+
+USAGE = 2
+OWN_FAILURE = 12
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="The configuration. By default $CHECKREIN_CONFIG, or config.yaml in Checkrein's home.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def warn(message: str) -> None:
+    for line in message.splitlines():
+        shown = "".join(letter if letter.isprintable() else "\ufffd" for letter in line)
+        print(f"checkrein: {shown}", file=sys.stderr)
+
+
+def configuration(path: Path | None) -> Config:
+    from checkrein.collector.config_file import load_config
+    from checkrein.shims.home import Home
+
+    return load_config(Home.find(), path)
+
+
+@contextmanager
+def settled_pipeline(config: Path | None) -> Iterator[Pipeline]:
+    """The home's pipeline, with whatever the taps have recorded already judged."""
+    from checkrein.collector.pipeline import Pipeline
+    from checkrein.shims.home import Home
+
+    with Pipeline(Home.find(), configuration(config)) as pipeline:
+        if not pipeline.settle(patience=5):
+            warn("the running collector is behind, so the latest records are not shown")
+        yield pipeline
+
+
+def as_json(reports: Sequence[RunReport]) -> str:
+    return (
+        "["
+        + ",".join(f"\n{report.model_dump_json(ensure_ascii=True)}" for report in reports)
+        + "\n]"
+    )
+
+
+def print_summaries(reports: Sequence[RunReport], *, stderr: bool = False) -> None:
+    """A sub-agent's run is shown only if it has a finding."""
+    from checkrein.collector.terminal.findings import summary
+    from checkrein.collector.terminal.text import console
+
+    screen = console(stderr=stderr)
+    for report in reports:
+        if report.parent_id is None or any(verdict.is_finding for verdict in report.verdicts):
+            screen.print()
+            screen.print(summary(report))

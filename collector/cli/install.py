@@ -1,0 +1,143 @@
+"""`install` and `uninstall`."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from checkrein.collector.cli.common import USAGE, warn
+from checkrein.collector.errors import UserError
+
+if TYPE_CHECKING:
+    from checkrein.collector.endpoint import Endpoint
+    from checkrein.shims.installer import Change
+    from checkrein.shims.shim import Shim
+
+Harnesses = Annotated[
+    list[str] | None, typer.Argument(metavar="[HARNESS...]", help="By default, every one found.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
+]
+
+
+def install(
+    harnesses: Harnesses = None,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Also send to this OTLP/HTTP collector.")
+    ] = None,
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="CHECKREIN_TOKEN", help="The endpoint's bearer token."),
+    ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A header for the endpoint.")
+    ] = None,
+    ca: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Certificates to trust the endpoint by."),
+    ] = None,
+    content: Annotated[
+        bool, typer.Option(help="Send the endpoint prompts and outputs, which the checks need.")
+    ] = True,
+    dry_run: DryRun = False,
+) -> None:
+    """Install the shim in each harness. Installing again changes nothing."""
+    from checkrein.shims import installer, registry
+    from checkrein.shims.home import Home
+
+    home = Home.find()
+    if endpoint is None and (header or ca or not content):
+        raise UserError("--header, --ca and --no-content go with --endpoint")
+    remote = _endpoint(endpoint, token, header or [], ca, content) if endpoint else None
+    shims = _chosen(harnesses, lambda shim: any(map(shutil.which, shim.executables)))
+    if not shims:
+        raise UserError(f"no harness was found on PATH. Name one of: {', '.join(registry.NAMES)}")
+    done = _each(shims, lambda shim: installer.install(shim, home, dry_run=dry_run))
+    for shim, changes in done:
+        _tell(shim, changes, "already installed", "install" if dry_run else "installed", dry_run)
+        if changes and shim.install_note and not dry_run:
+            print(f"  {shim.install_note}")
+    if remote and done:
+        if not dry_run:
+            remote.save(home)
+        what = "with prompts and outputs, secrets redacted (--no-content leaves them out)"
+        print(f"Records go to {remote.url}, {what if content else 'without content'}.")
+    if len(done) < len(shims):
+        raise typer.Exit(USAGE)
+    if not dry_run:
+        print(f"Next: checkrein run -- {shims[0].executables[0]} ...    or: checkrein serve")
+
+
+def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
+    """Take the shim out of each harness, and restore its files. Stored runs stay."""
+    from checkrein.shims import installer, registry
+    from checkrein.shims.home import Home
+
+    home = Home.find()
+    shims = _chosen(harnesses, lambda shim: installer.is_installed(shim, home))
+    done = _each(shims, lambda shim: installer.uninstall(shim, home, dry_run=dry_run))
+    for shim, changes in done:
+        _tell(shim, changes, "not installed", "uninstall" if dry_run else "uninstalled", dry_run)
+    if not shims:
+        print("No shim is installed.")
+    if not dry_run and not any(installer.is_installed(shim, home) for shim in registry.shims()):
+        home.tap.unlink(missing_ok=True)
+        home.endpoint.unlink(missing_ok=True)
+    if len(done) < len(shims):
+        raise typer.Exit(USAGE)
+
+
+def _chosen(names: Sequence[str] | None, is_found: Callable[[Shim], bool]) -> list[Shim]:
+    from checkrein.collector.config_file import nearest
+    from checkrein.shims import registry
+
+    for name in names or ():
+        if name not in registry.NAMES:
+            raise UserError(f"unknown harness `{name}`; {nearest(name, registry.NAMES)}")
+    if names:
+        return [registry.shim(name) for name in dict.fromkeys(names)]
+    return list(filter(is_found, registry.shims()))
+
+
+def _each(
+    shims: list[Shim], act: Callable[[Shim], list[Change]]
+) -> list[tuple[Shim, list[Change]]]:
+    """One harness's unreadable settings do not hold up the others."""
+    from checkrein.shims.shim import SettingsError
+
+    done = []
+    for shim in shims:
+        try:
+            done.append((shim, act(shim)))
+        except (SettingsError, OSError) as error:
+            warn(f"{shim.name}: {error}")
+    return done
+
+
+def _tell(shim: Shim, changes: list[Change], unchanged: str, verb: str, dry_run: bool) -> None:
+    print(f"{shim.title}: {('would ' * dry_run + verb) if changes else unchanged}")
+    for change in changes:
+        print(f"  {change.verb}{'' if dry_run else 'd'} {change.path}")
+
+
+def _endpoint(
+    url: str, token: str | None, pairs: list[str], ca: Path | None, content: bool
+) -> Endpoint:
+    from checkrein.collector.endpoint import Endpoint
+
+    if not all("=" in pair for pair in pairs):
+        raise UserError("--header takes NAME=VALUE")
+    headers = {name.strip(): value.strip() for name, _, value in (p.partition("=") for p in pairs)}
+    if token:
+        headers["Authorization"] = f"Bearer {token.strip()}"
+    endpoint = Endpoint(url=url, headers=headers, ca=ca and ca.absolute(), content=content)
+    try:
+        endpoint.destination().close()
+    except ValueError as error:
+        raise UserError(f"--endpoint: {error}") from None
+    return endpoint

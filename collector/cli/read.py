@@ -1,0 +1,75 @@
+"""`runs` and `show`, which read the store."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from checkrein.collector.cli.common import ConfigOption, JsonOption, as_json, settled_pipeline
+from checkrein.collector.errors import UserError
+
+if TYPE_CHECKING:
+    from checkrein.collector.store import Store
+
+_LISTED = 30
+_NO_RUNS = "No runs yet. Try `checkrein install`, then `checkrein run -- YOUR-AGENT ...`."
+
+
+def runs(
+    json: JsonOption = False,
+    last: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help=f"Only the latest N. By default {_LISTED}; all in JSON."
+        ),
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """List the stored runs, oldest first."""
+    with settled_pipeline(config) as pipeline:
+        reports = pipeline.store.reports(last=last or (None if json else _LISTED))
+    if json:
+        print(as_json(reports))
+    elif not reports:
+        print(_NO_RUNS)
+    else:
+        from checkrein.collector.terminal.run_list import run_list
+        from checkrein.collector.terminal.text import console
+
+        console().print(run_list(reports))
+
+
+def show(
+    run: Annotated[str, typer.Argument(help="A run's id, the start of one, or `last`.")] = "last",
+    json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show a run: its timeline, both score sheets, and the records behind each finding."""
+    from checkrein.collector.runs import Ledger, assemble
+    from checkrein.collector.terminal.run_page import run_page
+    from checkrein.collector.terminal.text import console
+
+    with settled_pipeline(config) as pipeline:
+        run_id, case_id = _find(pipeline.store, run)
+        case = pipeline.store.case(case_id)
+    report = next(report for report in case.reports if report.id == run_id)
+    if json:
+        print(report.model_dump_json(indent=2, ensure_ascii=True))
+        return
+    assembly = assemble(Ledger(case.records), silent=report.status != "running")
+    console().print(run_page(next(one for one in assembly.runs if one.id == run_id), report))
+
+
+def _find(store: Store, wanted: str) -> tuple[str, str]:
+    if wanted == "last":
+        roots = [report.id for report in store.reports(last=200) if report.parent_id is None]
+        if not roots:
+            raise UserError(_NO_RUNS)
+        wanted = roots[-1]
+    found = store.find_runs(wanted.strip().lower())
+    if not found:
+        raise UserError(f"no run's id starts with `{wanted}`; `checkrein runs` lists them")
+    if len(found) > 1:
+        raise UserError(f"several runs' ids start with `{wanted}`: {', '.join(sorted(found))}")
+    return found.popitem()

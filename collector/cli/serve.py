@@ -1,0 +1,75 @@
+"""`serve`, the collector."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from checkrein.collector.cli.common import ConfigOption, configuration
+
+if TYPE_CHECKING:
+    from checkrein.collector.case import Update
+    from checkrein.collector.server import Ports
+
+
+def _port(protocol: str, default: int) -> typer.models.OptionInfo:
+    words = f"The port for {protocol}; {default} by default, 0 for a free one."
+    option: typer.models.OptionInfo = typer.Option(min=0, max=65535, metavar="PORT", help=words)
+    return option
+
+
+def serve(
+    config: ConfigOption = None,
+    export: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Forward to this OTLP/HTTP base URL, without content."),
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(help="Where to listen. Beyond loopback, set CHECKREIN_TOKEN.")
+    ] = None,
+    grpc_port: Annotated[int | None, _port("OTLP/gRPC", 4317)] = None,
+    http_port: Annotated[int | None, _port("OTLP/HTTP", 4318)] = None,
+    web_port: Annotated[int | None, _port("/healthz", 4319)] = None,
+) -> None:
+    """Receive OTLP and the shims' records, and print each finding as it occurs."""
+    import asyncio
+
+    from checkrein.collector.destinations import deliveries
+    from checkrein.collector.pipeline import Pipeline
+    from checkrein.collector.server import Server
+    from checkrein.shims.home import Home
+
+    settings = configuration(config)
+    given = {"host": host, "grpc_port": grpc_port, "http_port": http_port, "web_port": web_port}
+    listen = settings.listen.model_copy(update={k: v for k, v in given.items() if v is not None})
+
+    def announce(ports: Ports) -> None:
+        print(
+            f"Listening on {listen.host}: OTLP/gRPC {ports.grpc}, OTLP/HTTP {ports.http}, "
+            f"web {ports.web}. State is in {pipeline.home.root}.",
+            flush=True,
+        )
+
+    with Pipeline(Home.find(), settings.model_copy(update={"listen": listen})) as pipeline:
+        token = os.environ.get("CHECKREIN_TOKEN") or None
+        server = Server(pipeline, deliveries(pipeline, export or []), print_update, token)
+        asyncio.run(server.run(announce))
+
+
+def print_update(update: Update) -> None:
+    from checkrein.collector.terminal.findings import blame, finding, heading
+    from checkrein.collector.terminal.text import console, plain
+
+    report = update.report
+    if update.found or update.withdrawn or update.blame_changed:
+        screen = console()
+        screen.print()
+        screen.print(heading(report))
+        for verdict in update.found:
+            screen.print(finding(verdict))
+        for verdict in update.withdrawn:
+            screen.print(plain(f"Later evidence withdraws the finding on {verdict.obligation}."))
+        if update.blame_changed:
+            screen.print(blame(report))

@@ -1,0 +1,47 @@
+"""The remote collector that `install --endpoint` names, and delivery of the outbox to it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from checkrein.exporters.delivery import Delivery
+from checkrein.exporters.otlp import OtlpConfig, OtlpDestination
+from checkrein.exporters.otlp.destination import Request
+from checkrein.semconv.content import remove_content
+from checkrein.shims.home import Home
+from checkrein.shims.installer import write_file
+from checkrein.shims.outbox import Batch, Outbox
+
+READER = "endpoint"
+
+
+class Endpoint(BaseModel):
+    version: Literal[1] = 1
+    url: str
+    headers: dict[str, str] = {}
+    ca: Path | None = None
+    content: bool = True
+
+    @classmethod
+    def load(cls, home: Home) -> Endpoint | None:
+        return (
+            cls.model_validate_json(home.endpoint.read_bytes()) if home.endpoint.exists() else None
+        )
+
+    def save(self, home: Home) -> None:
+        if not home.endpoint.exists():  # what was recorded before now was not meant to leave
+            outbox = Outbox(home.create().relay)
+            outbox.advance(READER, outbox.head())
+            outbox.close()
+        write_file(home.endpoint, self.model_dump_json(indent=1))
+
+    def destination(self) -> OtlpDestination:
+        """A laptop with an outdated token keeps its records until it has a new one."""
+        config = OtlpConfig(self.url, headers=self.headers, ca=self.ca, retry_unauthorized=True)
+        return OtlpDestination(config, prepare=None if self.content else remove_content)
+
+    def delivery(self, home: Home) -> Delivery[Batch, Request]:
+        return Delivery(READER, Outbox(home.relay), self.destination())

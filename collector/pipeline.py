@@ -1,0 +1,122 @@
+"""One home's relay, journal, processor and store, put together."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from checkrein.collector import endpoint
+from checkrein.collector.config import Config, redactor
+from checkrein.collector.journal import Journal
+from checkrein.collector.locks import FileLock
+from checkrein.collector.receivers.intake import Intake
+from checkrein.semconv.otlp import EXPORTS, Export
+from checkrein.shims.home import Home
+from checkrein.shims.relay import Relay
+
+if TYPE_CHECKING:
+    from checkrein.collector.case import Update
+    from checkrein.collector.processor import Processor
+    from checkrein.collector.store import Store
+
+_JOURNAL_READER = "journal"
+_DAY_NS = 24 * 3600 * 10**9
+_CASES_AT_ONCE = 200
+
+
+def outbox_readers(home: Home) -> list[str]:
+    return [_JOURNAL_READER, *[endpoint.READER] * home.endpoint.exists()]
+
+
+class Pipeline:
+    """Any number of processes may relay and append. One at a time holds `lock` and processes."""
+
+    def __init__(self, home: Home, config: Config) -> None:
+        self.home = home.create()
+        self.config = config
+        self.lock = FileLock(home.root / "processor.lock")
+        self._open = ExitStack()
+        self._open.callback(self.lock.release)
+        self.redactor = redactor(home.redaction_key(), config)
+        self.journal = self._open.enter_context(Journal(home.journal))
+        self.intake = Intake(self.journal, self.redactor)
+        self.relay = Relay(home, self.redactor)
+        self._open.callback(self.relay.outbox.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    @cached_property
+    def store(self) -> Store:
+        from checkrein.collector.store import Store  # slow to import, and not always needed
+
+        return self._open.enter_context(closing(Store.open(self.home.store)))
+
+    @cached_property
+    def processor(self) -> Processor:
+        from checkrein.collector.processor import Processor
+
+        return Processor(self.journal, self.store, self.config)
+
+    def publish(self, exports: Iterable[Export]) -> None:
+        """Send records the way that the shims' go: to the journal, and to any endpoint."""
+        with self.relay.outbox.transaction():
+            for export in exports:
+                self.redactor.export(export)
+                self.relay.outbox.put(export, time.time_ns())
+
+    def collect(self) -> None:
+        """Bring what the taps have spooled into the journal."""
+        self.relay.drain()
+        outbox = self.relay.outbox
+        while outbox.head() > (outbox.cursor(_JOURNAL_READER) or 0):
+            with outbox.transaction():
+                batches = outbox.read(outbox.cursor(_JOURNAL_READER) or 0)
+                for batch in batches:
+                    self.intake.accept(EXPORTS[batch.signal].FromString(batch.body))
+                outbox.advance(_JOURNAL_READER, batches[-1].offset if batches else outbox.head())
+                outbox.trim(outbox_readers(self.home), time.time_ns())
+
+    def settle(self, patience: float = 30) -> bool:
+        """Have all that is recorded judged, by this process or by the lock's holder."""
+        self.collect()
+        head, deadline = self.journal.head(), time.monotonic() + patience
+        while not self.lock.acquire():
+            if self.store.cursor() >= head:
+                return True
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+        try:
+            for _ in self.processor.catch_up():
+                pass
+            self.apply_retention()
+        finally:
+            self.lock.release()
+        return True
+
+    def work(self) -> Iterator[Update]:
+        """One round of a process that keeps the lock."""
+        self.collect()
+        yield from self.processor.catch_up()
+
+    def apply_retention(self) -> None:
+        limits, now = self.config.retention, time.time_ns()
+        self.journal.trim(
+            self.store.cursor(),
+            before_ns=now - int(limits.journal_days * _DAY_NS),
+            max_bytes=limits.journal_mb * 2**20,
+        )
+        while True:
+            with self.store.writing() as writer:
+                too_big = writer.bytes_used() > limits.store_mb * 2**20
+                before = now if too_big else now - int(limits.store_days * _DAY_NS)
+                if not writer.drop_oldest_cases(_CASES_AT_ONCE, before):
+                    return
+            self.processor.forget()

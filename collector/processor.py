@@ -1,0 +1,195 @@
+"""The live processor: reads the journal, keeps each case judged, and stores the results.
+
+Results and the journal cursor are stored in one transaction, so a crash only repeats work.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from checkrein.collector.case import Case, Update
+from checkrein.collector.config import Config
+from checkrein.collector.journal import Entry, Journal
+from checkrein.collector.judge import Judge
+from checkrein.collector.runs import Ledger
+from checkrein.collector.store import Store
+from checkrein.collector.store.database import PROCESSOR
+from checkrein.semconv.dialects import events_of
+from checkrein.semconv.events import Event, Step
+from checkrein.semconv.otlp import EXPORTS
+
+log = logging.getLogger(__name__)
+
+# Beyond these, cases leave memory. They come back from the store with their next record.
+_IDLE_NS = 120 * 10**9
+_EVENTS_IN_MEMORY = 20_000
+# Spans of traces in which no agent has shown yet, kept in case one does.
+_HELD_TRACES = 2_000
+_HELD_STEPS = 200
+
+
+@dataclass
+class _Changes:
+    """What one step has to store."""
+
+    joined: list[tuple[str, str]] = field(default_factory=list)
+    keys: list[tuple[Case, str]] = field(default_factory=list)
+    records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
+
+
+class Processor:
+    def __init__(
+        self,
+        journal: Journal,
+        store: Store,
+        config: Config,
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        self.judge = Judge(config)
+        self.errors: Counter[str] = Counter()
+        self._journal = journal
+        self._store = store
+        self._timing = config.timing
+        self._clock = clock
+        self._cursor: int | None = None  # None: what is in memory may differ from the store
+        self._cases: dict[str, Case] = {}  # the one used last comes last
+        self._by_key: dict[str, Case] = {}
+        self._held: dict[str, list[Event]] = {}
+
+    def catch_up(self) -> Iterator[Update]:
+        """Process the journal as far as it goes now, and whatever time has made due."""
+        head = self._journal.head()
+        while True:
+            yield from self.step()
+            if (self._cursor or 0) >= head:
+                return
+
+    def step(self) -> list[Update]:
+        position = self._store.cursor()
+        if position != self._cursor:  # another process has worked since, or a step failed
+            self._cases, self._by_key = {}, {}
+        self._cursor = None
+        head = self._journal.head()
+        entries = self._journal.read(position if position <= head else 0, max_bytes=2**20)
+        end = entries[-1].offset if entries else head
+        changes = _Changes()
+        self._take(entries, changes)
+        # With a backlog, the time is the journal's: what has not been read yet is not late.
+        now = entries[-1].received_ns if end < head else self._clock()
+        due = {self._case(name) for name in self._due_in_store(now, changes)}
+        due |= {case for case in changes.records if (case.due_ns or 0) <= now}
+        updates = self._judge_and_store(due, changes, now, end) if due or end != position else []
+        self._cursor = end
+        self._make_room(now)
+        return updates
+
+    def _take(self, entries: Sequence[Entry], changes: _Changes) -> None:
+        arrivals = [
+            (e, keys_of(e), entry.received_ns) for entry in entries for e in self._read(entry)
+        ]
+        unknown = {key for _, keys, _ in arrivals for key in keys} - self._by_key.keys()
+        for case_id in set(self._store.cases_of(unknown).values()):
+            self._case(case_id)
+        for event, keys, received_ns in arrivals:
+            if isinstance(event, Step) and not any(key in self._by_key for key in keys):
+                self._hold(event, keys[-1])
+            elif keys:
+                case = self._case_for(keys, changes)
+                held = [step for key in keys for step in self._held.pop(key, ())]
+                changes.records[case] += [e for e in (*held, event) if case.add(e, received_ns)]
+
+    def _read(self, entry: Entry) -> list[Event]:
+        try:
+            return list(events_of(EXPORTS[entry.signal].FromString(entry.body)))
+        except Exception:  # or one batch would stop the journal for good
+            log.exception("journal entry %d could not be read", entry.offset)
+            self.errors["unreadable"] += 1
+            return []
+
+    def _hold(self, step: Event, key: str) -> None:
+        steps = self._held.setdefault(key, [])
+        steps.append(step)
+        del steps[:-_HELD_STEPS]
+        if len(self._held) > _HELD_TRACES:
+            del self._held[next(iter(self._held))]
+
+    def _case_for(self, keys: list[str], changes: _Changes) -> Case:
+        found = list({self._by_key[key]: None for key in keys if key in self._by_key})
+        found.sort(key=lambda case: -len(case.ledger.events))
+        case = found[0] if found else Case(keys[0])
+        for other in found[1:]:
+            case.absorb(other)
+            changes.joined.append((case.id, other.id))
+            changes.records[case] += changes.records.pop(other, [])
+            self._by_key.update(dict.fromkeys(other.keys, case))
+            del self._cases[other.id]
+        for key in keys:
+            if key not in case.keys:
+                case.keys.add(key)
+                changes.keys.append((case, key))
+                self._by_key[key] = case
+        self._cases[case.id] = self._cases.pop(case.id, case)
+        return case
+
+    def _case(self, case_id: str) -> Case:
+        if case_id not in self._cases:
+            stored = self._store.case(case_id)
+            reports = {report.id: report for report in stored.reports}
+            case = Case(case_id, stored.keys, Ledger(stored.records), reports, stored.received_ns)
+            self._cases[case_id] = case
+            self._by_key.update(dict.fromkeys(case.keys, case))
+        return self._cases[case_id]
+
+    def _due_in_store(self, now: int, changes: _Changes) -> set[str]:
+        just_changed = {case.id for case in changes.records} | {gone for _, gone in changes.joined}
+        return set(self._store.due_cases(now)) - just_changed
+
+    def _judge_and_store(
+        self, due: set[Case], changes: _Changes, now: int, end: int
+    ) -> list[Update]:
+        updates: list[tuple[Case, Update]] = []
+        gone: set[str] = set()
+        for case in sorted(due, key=lambda case: case.received_ns):
+            try:
+                changed, vanished = case.judge(self.judge, self._timing, now)
+            except Exception:  # costs this case its verdicts, and no other
+                log.exception("%s could not be judged", case.id)
+                self.errors["unjudged"] += 1
+                case.due_ns, changed, vanished = None, [], set()
+            updates += [(case, update) for update in changed]
+            gone |= vanished
+        with self._store.writing() as writer:
+            writer.add_keys([(case.id, key) for case, key in changes.keys])
+            for kept, absorbed in changes.joined:
+                writer.join_cases(kept, absorbed)
+            writer.put_cases([(c.id, c.received_ns, c.due_ns) for c in due | set(changes.records)])
+            writer.add_evidence([(c.id, new) for c, new in changes.records.items() if new])
+            writer.drop_runs(gone)
+            writer.put_reports([(case.id, update.report) for case, update in updates])
+            writer.move_cursor(PROCESSOR, end)
+        return [update for _, update in updates]
+
+    def _make_room(self, now: int) -> None:
+        excess = sum(len(case.ledger.events) for case in self._cases.values()) - _EVENTS_IN_MEMORY
+        for case in list(self._cases.values()):
+            if now - case.received_ns > _IDLE_NS or (excess > 0 and len(self._cases) > 1):
+                excess -= len(case.ledger.events)
+                del self._cases[case.id]
+                for key in case.keys:
+                    del self._by_key[key]
+
+    def forget(self) -> None:
+        """The store has been changed by other means."""
+        self._cursor = None
+
+
+def keys_of(event: Event) -> list[str]:
+    """What ties the event to others. Events that share a key are in one case."""
+    keys = [f"session:{event.session_id}"] if event.session_id else []
+    if event.trace_id:
+        keys.append(f"trace:{event.trace_id}")
+    return keys

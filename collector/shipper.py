@@ -1,0 +1,74 @@
+"""The relay that a tap starts when an endpoint is set: detached, alone, and gone when idle."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import time
+from pathlib import Path
+
+from checkrein.collector.locks import FileLock
+from checkrein.shims.home import Home
+from checkrein.shims.tap import Tap
+
+_POLL_SECONDS = 0.25
+_IDLE_SECONDS = 30
+_UNDELIVERED_SECONDS = 120  # after which the next event's relay tries again
+
+
+def lock(home: Home) -> FileLock:
+    """Its holder is the one process that delivers to the endpoint."""
+    return FileLock(home.root / "endpoint.lock")
+
+
+def ship(home: Home) -> None:
+    """Relay and deliver until nothing has happened for a while."""
+    # Imported under the lock: of the relays that a burst of hooks starts, only one gets this far.
+    from checkrein.collector.config import redactor
+    from checkrein.collector.config_file import load_config
+    from checkrein.collector.endpoint import Endpoint
+    from checkrein.collector.pipeline import outbox_readers
+    from checkrein.shims.relay import Relay
+
+    relay = Relay(home, redactor(home.redaction_key(), load_config(home)))
+    if (endpoint := Endpoint.load(home)) is None:
+        return
+    delivery = endpoint.delivery(home)
+    active = time.monotonic()
+    while Endpoint.load(home) == endpoint:
+        if relay.drain():
+            active = time.monotonic()
+        patience = _IDLE_SECONDS if delivery.drain(5) else _UNDELIVERED_SECONDS
+        if time.monotonic() - active > patience:
+            relay.outbox.trim(outbox_readers(home), time.time_ns())
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def main(home: Home) -> None:
+    """Leave the harness's session, folder and pipes, so that it never waits for this process."""
+    if os.fork():
+        return
+    os.setsid()
+    os.chdir("/")
+    os.closerange(3, 1024)
+    os.umask(0o077)
+    alone = lock(home)
+    if not alone.acquire():
+        return
+    logging.basicConfig(filename=home.root / "relay.log", filemode="w", level=logging.WARNING)
+    pid_file = Tap(home).relay_pid
+    pid_file.write_text(f"{os.getpid()}\n")
+    try:
+        ship(home)
+    except Exception:
+        logging.exception("the relay failed")
+        time.sleep(_POLL_SECONDS * 40)  # or every hook would start another, to fail in its turn
+    finally:
+        pid_file.unlink(missing_ok=True)
+        alone.release()
+
+
+if __name__ == "__main__":
+    main(Home(Path(sys.argv[1])))

@@ -1,0 +1,97 @@
+"""Reads the store, and opens the transactions in which the processor writes to it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Engine, Row, Select, select
+
+from checkrein.collector.store import tables
+from checkrein.collector.store.packing import unpack_events, unpack_report
+from checkrein.collector.store.schema import open_sqlite
+from checkrein.collector.store.writer import Writer, in_groups
+from checkrein.semconv.events import Event
+from checkrein.semconv.results import RunReport
+
+PROCESSOR = "processor"
+
+
+@dataclass(frozen=True)
+class StoredCase:
+    id: str
+    keys: set[str]
+    records: list[Event]
+    reports: list[RunReport]
+    received_ns: int
+
+
+class Store:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @classmethod
+    def open(cls, path: Path) -> Store:
+        return cls(open_sqlite(path))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        with self.engine.execution_options(writing=True).begin() as connection:
+            yield Writer(connection)
+
+    def cursor(self, name: str = PROCESSOR) -> int:
+        cursors = tables.cursors.c
+        found = self._rows(select(cursors.position).where(cursors.name == name))
+        return int(found[0].position) if found else 0
+
+    def reports(self, *, invocation: str | None = None, last: int | None = None) -> list[RunReport]:
+        """Oldest first."""
+        runs = tables.runs.c
+        query = select(runs.report).order_by(runs.started_ns.desc(), runs.id.desc()).limit(last)
+        if invocation is not None:
+            query = query.where(runs.invocation == invocation)
+        return [unpack_report(row.report) for row in reversed(self._rows(query))]
+
+    def find_runs(self, prefix: str, limit: int = 5) -> dict[str, str]:
+        """The ids that start with `prefix`, each with its case."""
+        runs = tables.runs.c
+        query = select(runs.id, runs.case_id).where(runs.id.between(prefix, prefix + "g"))
+        found = self._rows(query.limit(limit))
+        return {row.id: row.case_id for row in found if row.id.startswith(prefix)}
+
+    def cases_of(self, keys: Collection[str]) -> dict[str, str]:
+        known = tables.case_keys.c
+        queries = (
+            select(known.key, known.case_id).where(known.key.in_(g)) for g in in_groups(keys)
+        )
+        return {row.key: row.case_id for query in queries for row in self._rows(query)}
+
+    def due_cases(self, now_ns: int, limit: int = 200) -> list[str]:
+        cases = tables.cases.c
+        query = select(cases.id).where(cases.due_ns <= now_ns).order_by(cases.due_ns).limit(limit)
+        return [row.id for row in self._rows(query)]
+
+    def case(self, case_id: str) -> StoredCase:
+        cases, keys, evidence = tables.cases.c, tables.case_keys.c, tables.evidence.c
+        runs = tables.runs.c
+        with self.engine.begin() as connection:
+            chunks = connection.scalars(select(evidence.records).where(evidence.case_id == case_id))
+            records = [record for chunk in chunks for record in unpack_events(chunk)]
+            reports = connection.scalars(select(runs.report).where(runs.case_id == case_id)).all()
+            return StoredCase(
+                case_id,
+                set(connection.scalars(select(keys.key).where(keys.case_id == case_id))),
+                records,
+                list(map(unpack_report, reports)),
+                connection.scalar(select(cases.received_ns).where(cases.id == case_id)) or 0,
+            )
+
+    def _rows(self, query: Select[*tuple[Any, ...]]) -> list[Row[*tuple[Any, ...]]]:
+        with self.engine.begin() as connection:
+            return list(connection.execute(query))

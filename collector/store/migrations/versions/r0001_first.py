@@ -1,0 +1,41 @@
+"""The first tables."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, String
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    serial = BigInteger().with_variant(Integer, "sqlite")
+    op.create_table(
+        "cursors",
+        Column("name", String, primary_key=True),
+        Column("position", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "cases",
+        Column("id", String, primary_key=True),
+        Column("received_ns", BigInteger, nullable=False, index=True),
+        Column("due_ns", BigInteger, index=True),
+    )
+    op.create_table(
+        "case_keys",
+        Column("key", String, primary_key=True),
+        Column("case_id", String, nullable=False, index=True),
+    )
+    op.create_table(
+        "evidence",
+        Column("id", serial, primary_key=True),
+        Column("case_id", String, nullable=False, index=True),
+        Column("records", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "runs",
+        Column("id", String, primary_key=True),
+        Column("case_id", String, nullable=False, index=True),
+        Column("started_ns", BigInteger, nullable=False, index=True),
+        Column("invocation", String, index=True),
+        Column("report", LargeBinary, nullable=False),
+    )

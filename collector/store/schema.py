@@ -1,0 +1,64 @@
+"""Opens the store's database, and brings it up to this release's tables."""
+
+from __future__ import annotations
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+
+from checkrein.collector.errors import UserError
+from checkrein.collector.locks import FileLock
+from checkrein.collector.store.tables import REVISION
+
+
+def open_sqlite(path: Path) -> Engine:
+    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.isolation_level = None  # or the driver would leave DDL outside transactions
+        # What a power cut loses here is replayed from the journal.
+        connection.execute("PRAGMA synchronous = NORMAL")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        writing = connection.get_execution_options().get("writing")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    with FileLock(path.with_suffix(".lock")).held():
+        if not path.exists():
+            path.touch(mode=0o600)
+            first = sqlite3.connect(path)
+            first.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+            first.close()
+        upgrade(engine)
+    return engine
+
+
+def upgrade(engine: Engine) -> None:
+    with engine.begin() as connection:
+        found = _revision(connection)
+    if found == REVISION:
+        return
+    if found and found > REVISION:
+        raise UserError(
+            f"{engine.url.database} has format {found}, and this Checkrein reads up to format "
+            f"{REVISION}: upgrade Checkrein"
+        )
+    from alembic import command, config  # slow to import, and seldom needed
+
+    settings = config.Config()
+    scripts = str(Path(__file__).with_name("migrations"))
+    settings.set_main_option("script_location", scripts.replace("%", "%%"))
+    with engine.execution_options(writing=True).begin() as connection:
+        settings.attributes["connection"] = connection
+        command.upgrade(settings, REVISION)
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return found

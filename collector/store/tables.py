@@ -1,0 +1,51 @@
+"""The store's tables. A change here needs a migration, and `REVISION` must name it."""
+
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, String, Table
+
+REVISION = "0001"
+
+metadata = MetaData()
+# SQLite counts by itself only in a column of type INTEGER, which holds 64 bits there.
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+# How far each reader has got in the journal. The processor's moves with the results that it wrote.
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+)
+
+# A case is what is judged together: the traces and sessions that share a record.
+cases = Table(
+    "cases",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("received_ns", BigInteger, nullable=False, index=True),
+    Column("due_ns", BigInteger, index=True),  # when time alone may change a verdict or a status
+)
+
+case_keys = Table(
+    "case_keys",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("case_id", String, nullable=False, index=True),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("case_id", String, nullable=False, index=True),
+    Column("records", LargeBinary, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("case_id", String, nullable=False, index=True),
+    Column("started_ns", BigInteger, nullable=False, index=True),
+    Column("invocation", String, index=True),
+    Column("report", LargeBinary, nullable=False),
+)

@@ -1,0 +1,92 @@
+"""One transaction's changes to the store."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table, delete, insert, select, update
+
+from checkrein.collector.store import tables
+from checkrein.collector.store.packing import pack_events, pack_report
+from checkrein.semconv.events import Event
+from checkrein.semconv.results import RunReport
+
+_PARTS_OF_A_CASE = (tables.case_keys, tables.evidence, tables.runs)
+_PARAMETERS = 500
+
+
+def in_groups(values: Collection[str]) -> Iterator[list[str]]:
+    """A statement takes only so many parameters."""
+    listed = list(values)
+    return (listed[start : start + _PARAMETERS] for start in range(0, len(listed), _PARAMETERS))
+
+
+class Writer:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def move_cursor(self, name: str, position: int) -> None:
+        self._replace(tables.cursors, "name", [{"name": name, "position": position}])
+
+    def join_cases(self, kept: str, absorbed: str) -> None:
+        for table in _PARTS_OF_A_CASE:
+            moved = update(table).where(table.c.case_id == absorbed).values(case_id=kept)
+            self.connection.execute(moved)
+        self._delete(tables.cases, "id", [absorbed])
+
+    def put_cases(self, cases: Sequence[tuple[str, int, int | None]]) -> None:
+        """Each is an id, when its last record came, and when it is due to be judged again."""
+        rows = [{"id": name, "received_ns": at, "due_ns": due} for name, at, due in cases]
+        self._replace(tables.cases, "id", rows)
+
+    def add_keys(self, keys: Sequence[tuple[str, str]]) -> None:
+        self._insert(tables.case_keys, [{"case_id": case, "key": key} for case, key in keys])
+
+    def add_evidence(self, chunks: Sequence[tuple[str, list[Event]]]) -> None:
+        rows = [{"case_id": case, "records": pack_events(records)} for case, records in chunks]
+        self._insert(tables.evidence, rows)
+
+    def put_reports(self, reports: Sequence[tuple[str, RunReport]]) -> None:
+        rows = [
+            {
+                "id": report.id,
+                "case_id": case,
+                "started_ns": report.started_ns,
+                "invocation": report.invocation,
+                "report": pack_report(report),
+            }
+            for case, report in reports
+        ]
+        self._replace(tables.runs, "id", rows)
+
+    def drop_runs(self, run_ids: Collection[str]) -> None:
+        self._delete(tables.runs, "id", run_ids)
+
+    def drop_oldest_cases(self, limit: int, before_ns: int) -> int:
+        cases = tables.cases.c
+        oldest = select(cases.id).where(cases.received_ns < before_ns).order_by(cases.received_ns)
+        case_ids = self.connection.scalars(oldest.limit(limit)).all()
+        for table in _PARTS_OF_A_CASE:
+            self._delete(table, "case_id", case_ids)
+        self._delete(tables.cases, "id", case_ids)
+        return len(case_ids)
+
+    def bytes_used(self) -> int:
+        total, free, size = (
+            int(self.connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return (total - free) * size
+
+    def _replace(self, table: Table, key: str, rows: list[dict[str, Any]]) -> None:
+        self._delete(table, key, [row[key] for row in rows])
+        self._insert(table, rows)
+
+    def _insert(self, table: Table, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(insert(table), rows)
+
+    def _delete(self, table: Table, column: str, values: Collection[str]) -> None:
+        for group in in_groups(values):
+            self.connection.execute(delete(table).where(table.c[column].in_(group)))

@@ -1,0 +1,1 @@
+"""Draws runs and findings in a terminal. Whatever an agent wrote goes through `text.plain`."""

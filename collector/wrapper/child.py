@@ -1,0 +1,117 @@
+"""Runs a command as if nothing stood between it and its caller."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import NoReturn
+
+_PASSED_ON = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+)
+_WITNESS_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int  # as in `subprocess`: a signal's number is negative
+    started_ns: int
+    ended_ns: int
+    signals: tuple[tuple[int, signal.Signals], ...]  # that came meanwhile, with their times
+
+    @property
+    def signal_name(self) -> str | None:
+        if self.status >= 0:
+            return None
+        known = {one.value: one.name for one in signal.Signals}
+        return known.get(-self.status, f"signal {-self.status}")
+
+
+def run_child(command: Sequence[str], environment: Mapping[str, str]) -> Ending:
+    """The child shares our streams, terminal and process group. OSError: it cannot start."""
+    received: list[tuple[int, signal.Signals]] = []
+    early: list[int] = []
+    child: subprocess.Popen[bytes] | None = None
+
+    def on_signal(number: int, _: FrameType | None) -> None:
+        received.append((time.time_ns(), signal.Signals(number)))
+        if child is None:
+            early.append(number)
+        elif not witness.saw(number):
+            child.send_signal(number)
+
+    witness = _Witness()
+    # A signal that our caller ignores stays ignored, for the child to inherit.
+    handled = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, on_signal) for number in handled}
+    try:
+        started_ns = time.time_ns()
+        child = subprocess.Popen(command, env=environment, close_fds=False)
+        for number in early:
+            child.send_signal(number)
+        status = child.wait()
+        return Ending(status, started_ns, time.time_ns(), tuple(received))
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        witness.dismiss()
+
+
+def end_like(status: int) -> NoReturn:
+    """Exit with the status, or die of the signal: a shell treats the two differently."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, AttributeError):
+            stream.flush()
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status if status >= 0 else 128 - status)
+
+
+class _Witness:
+    """An idle process in our group. A signal that kills it went to the group, so the child has it.
+
+    Nothing else tells that from a signal to us alone, and a second Ctrl-C means "quit now".
+    """
+
+    def __init__(self) -> None:
+        self._process = self._start()
+
+    def saw(self, number: int) -> bool:
+        process = self._process
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_WITNESS_SECONDS)
+        if process.returncode is None:
+            return False
+        self._process = self._start()
+        _release(process)
+        return process.returncode == -number
+
+    def dismiss(self) -> None:
+        _release(self._process)
+
+    @staticmethod
+    def _start() -> subprocess.Popen[bytes]:
+        """It ends when its input does, so it cannot outlive us."""
+        quiet = subprocess.DEVNULL
+        command = ["/bin/sh", "-c", "ulimit -c 0; read -r _"]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={})
+
+
+def _release(process: subprocess.Popen[bytes]) -> None:
+    process.communicate()

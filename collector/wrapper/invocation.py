@@ -1,0 +1,147 @@
+"""One `checkrein run`, from before the agent starts until its runs are stored."""
+
+from __future__ import annotations
+
+import logging
+import os
+import secrets
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from checkrein.collector import shipper
+from checkrein.collector.config import Config
+from checkrein.collector.endpoint import READER, Endpoint
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.wrapper.child import Ending, run_child
+from checkrein.collector.wrapper.companion import Companion
+from checkrein.semconv import encoding
+from checkrein.semconv.events import Event, Interruption, ProcessExit
+from checkrein.semconv.results import RunReport
+from checkrein.shims import registry, spool
+from checkrein.shims.home import Home
+from checkrein.shims.shim import Shim
+
+_ENDPOINT_VARIABLE = "OTEL_EXPORTER_OTLP_ENDPOINT"
+# The exit status of one of these says little about a harness that it ran.
+_GO_BETWEENS = {"sh", "bash", "dash", "zsh", "fish", "make", "just", "xargs", "timeout", "script"}
+_DELIVERY_SECONDS = 3
+
+
+class Invocation:
+    def __init__(
+        self,
+        command: Sequence[str],
+        home: Home,
+        config: Config,
+        warn: Callable[[str], None],
+        *,
+        listen: bool | None = None,
+    ) -> None:
+        self.id = secrets.token_hex(8)
+        self._command = command
+        self._program = Path(command[0]).name
+        self._home = home
+        self._config = config
+        self._warn = warn
+        self.shim: Shim | None = next(
+            (shim for shim in registry.shims() if self._program in shim.executables), None
+        )
+        # The variable would switch a harness's own telemetry on, and displace a user's endpoint.
+        taken = any(
+            name.startswith("OTEL_EXPORTER_OTLP_") and name.endswith("ENDPOINT")
+            for name in os.environ
+        )
+        self._listen = not (self.shim or taken) if listen is None else listen
+        self._companion: Companion | None = None
+
+    def run(self) -> Ending:
+        """Run the agent, whether or not Checkrein is able to record it."""
+        environment = os.environ | {spool.INVOCATION_VARIABLE: self.id}
+        try:
+            spool.renew_lease(self._home)
+            companion = Companion(self._home, self._config, self.id, listen=self._listen)
+            if url := companion.start():
+                environment[_ENDPOINT_VARIABLE] = url
+            self._companion = companion
+        except Exception as error:  # noqa: BLE001 - never disturb the agent
+            self._warn(f"cannot record this run: {error}")
+        logging.disable()  # the terminal is the agent's
+        try:
+            return run_child(self._command, environment)
+        finally:
+            if self._companion:
+                self._companion.stop()
+            logging.disable(logging.NOTSET)
+
+    def conclude(self, ending: Ending) -> list[RunReport] | None:
+        """Store and return the runs. None if Checkrein itself failed."""
+        if self._companion is None:
+            return None
+        try:
+            with self._companion.pipeline as pipeline:
+                pipeline.relay.close(self.id, ending.ended_ns)
+                reports = self._settled(pipeline)
+                if facts := list(self._exit_facts(reports, ending)):
+                    pipeline.publish(encoding.envelopes({}, [], list(map(encoding.as_log, facts))))
+                    reports = self._settled(pipeline)
+                self._deliver(pipeline)
+                return reports
+        except Exception as error:  # noqa: BLE001 - the agent's status must get through
+            self._warn(f"could not store this run: {error}")
+            return None
+
+    def _settled(self, pipeline: Pipeline) -> list[RunReport]:
+        if not pipeline.settle():
+            raise TimeoutError("the process that holds this home's lock is not catching up")
+        return pipeline.store.reports(invocation=self.id)
+
+    def _exit_facts(self, reports: list[RunReport], ending: Ending) -> Iterator[Event]:
+        last_runs = {report.session_id: report for report in reports if report.parent_id is None}
+        for run in last_runs.values():
+            if self.shim:
+                direct = run.harness.name == self.shim.name
+            else:
+                direct = (
+                    run.harness.name not in registry.NAMES and self._program not in _GO_BETWEENS
+                )
+            direct &= len(last_runs) == 1
+            yield ProcessExit(
+                **about(run, self.id, ending.ended_ns),
+                exit_code=ending.status if ending.status >= 0 else None,
+                signal=ending.signal_name,
+                direct=direct,
+            )
+            for time_ns, number in ending.signals[:1]:
+                during = run.started_ns <= time_ns <= (run.ended_ns or time_ns)
+                if direct and during and number in (signal.SIGINT, signal.SIGTERM):
+                    yield Interruption(**about(run, self.id, time_ns), how=number.name)
+
+    def _deliver(self, pipeline: Pipeline) -> None:
+        """A CI machine may be gone before a detached relay gets to it."""
+        if (endpoint := Endpoint.load(self._home)) is None:
+            return
+        outbox, alone = pipeline.relay.outbox, shipper.lock(self._home)
+        deadline = time.monotonic() + _DELIVERY_SECONDS
+        while (outbox.cursor(READER) or 0) < outbox.head() and time.monotonic() < deadline:
+            if alone.acquire():
+                endpoint.delivery(self._home).drain(deadline - time.monotonic())
+                alone.release()
+                break
+            time.sleep(0.05)
+        if (outbox.cursor(READER) or 0) < outbox.head():
+            self._warn(f"{endpoint.url} has not taken this run yet; it is kept for the next try")
+
+
+def about(run: RunReport, name: str, time_ns: int) -> dict[str, Any]:
+    """The fields that put an event of the wrapper's into the run."""
+    return {
+        "id": f"{name}:{run.id}",
+        "session_id": run.session_id,
+        "source": "wrapper",
+        "time_ns": time_ns,
+        "trace_id": run.trace_id,
+        "span_id": run.span_id,
+    }

@@ -1,0 +1,81 @@
+"""Removes what people, models and tools wrote, for a destination that may not have it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from checkrein.semconv import attributes
+from checkrein.semconv.events import KINDS
+from checkrein.semconv.fields import carriers
+from checkrein.semconv.otlp import Export
+from checkrein.semconv.otlp_records import keep_only, record_lists
+
+# A record with a name or an attribute in one of these is about an agent. Others stay as they are.
+_AGENT_NAMESPACES = ("gen_ai.", "checkrein.", "openinference.", "llm.", "traceloop.", "ai.")
+_CONTENT = {
+    carrier.attribute
+    for model in KINDS.values()
+    for carrier in carriers(model).values()
+    if carrier.content
+} | {"exception.message", "exception.stacktrace", "error.message", "input.value", "output.value"}
+_CONTENT_PREFIXES = (
+    "gen_ai.prompt",
+    "gen_ai.completion",
+    "gen_ai.event.content",
+    "gen_ai.input.",
+    "gen_ai.output.messages",
+    "gen_ai.retrieval.",
+    "gen_ai.tool.description",
+    "process.command",
+    "llm.input_messages",
+    "llm.output_messages",
+    "llm.prompt",
+    "llm.tools",
+    "retrieval.documents",
+    "tool.parameters",
+    "traceloop.entity.input",
+    "traceloop.entity.output",
+    "ai.prompt",
+    "ai.response.text",
+    "ai.response.toolCalls",
+    "ai.toolCall.args",
+    "ai.toolCall.result",
+)
+# Message events hold their content under bare names, and in the body.
+_CONTENT_IN_EVENTS = {"content", "message", "tool_calls"}
+
+
+def remove_content(export: Export) -> None:
+    if isinstance(export, ExportMetricsServiceRequest):
+        return
+    for records in record_lists(export):
+        for record in filter(_is_about_an_agent, records):
+            _strip(record)
+            if isinstance(record, Span):
+                if record.status.message:
+                    record.status.message = ""
+                for event in record.events:
+                    _strip(event)
+            else:
+                record.ClearField("body")
+
+
+def _is_about_an_agent(record: Any) -> bool:
+    names = [attribute.key for attribute in record.attributes]
+    if isinstance(record, Span):
+        names += [event.name for event in record.events]
+    else:
+        named = (a.value.string_value for a in record.attributes if a.key == attributes.EVENT_NAME)
+        names += [record.event_name, *named]
+    return any(name.startswith(_AGENT_NAMESPACES) for name in names)
+
+
+def _strip(holder: Any) -> None:
+    keep_only(holder.attributes, [a for a in holder.attributes if not _is_content(a.key)])
+
+
+def _is_content(name: str) -> bool:
+    return name in _CONTENT or name in _CONTENT_IN_EVENTS or name.startswith(_CONTENT_PREFIXES)

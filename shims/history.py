@@ -1,0 +1,48 @@
+"""Translates transcripts that no tap announced: sessions that are over."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from checkrein.semconv.otlp import Export
+from checkrein.shims import registry, transcripts
+from checkrein.shims.session import FollowedSession, Memory
+
+_ROWS_TO_TELL_BY = 30
+
+
+@dataclass(frozen=True)
+class Transcript:
+    harness: str
+    session_id: str
+    path: Path
+
+
+def identify(path: Path) -> Transcript | None:
+    """Whose transcript the file is, if anyone's."""
+    first = islice(transcripts.follow(path, transcripts.Place()), _ROWS_TO_TELL_BY)
+    rows = [row.body for row in first if not isinstance(row, str)]
+    for shim in registry.shims():
+        own = rows if any(map(shim.translator.recognises, rows)) else []
+        if session_id := next(filter(None, map(shim.translator.session_of, own)), None):
+            return Transcript(shim.name, session_id, path.absolute())
+    return None
+
+
+def translate(found: Iterable[Transcript]) -> Iterator[Export]:
+    sessions: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    for transcript in dict.fromkeys(found):
+        sessions[transcript.harness, transcript.session_id].append(transcript.path)
+    for (harness, session_id), paths in sessions.items():
+        session = FollowedSession(Memory(harness=harness, session_id=session_id))
+        # A sub-agent's file lies deeper than its parent's, or is named after a later time.
+        for path in sorted(paths, key=lambda path: (len(path.parts), path)):
+            session.follow(str(path))
+        ended_ns = max(path.stat().st_mtime_ns for path in paths)
+        session.catch_up(ended_ns)
+        session.close(ended_ns)
+        yield from session.drain()

@@ -1,0 +1,3 @@
+from checkrein.collector.cli import main
+
+main()
