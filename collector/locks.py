@@ -14,9 +14,16 @@ class FileLock:
         self._path = path
         self._descriptor: int | None = None
 
-    @property
-    def is_held(self) -> bool:
-        return self._descriptor is not None
+    def is_taken(self) -> bool:
+        """Someone holds it. Those who only ask do not get in each other's way."""
+        descriptor = os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(descriptor)
+        return False
 
     def acquire(self, *, wait: bool = False) -> bool:
         if self._descriptor is None:

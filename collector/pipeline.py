@@ -32,14 +32,14 @@ def outbox_readers(home: Home) -> list[str]:
 
 
 class Pipeline:
-    """Any number of processes may relay and append. One at a time holds `lock` and processes."""
+    """Any number of processes may relay and append. One at a time processes."""
 
     def __init__(self, home: Home, config: Config) -> None:
         self.home = home.create()
         self.config = config
-        self.lock = FileLock(home.root / "processor.lock")
+        self.server_lock = FileLock(home.root / "server.lock")
+        self._processing = FileLock(home.root / "processor.lock")
         self._open = ExitStack()
-        self._open.callback(self.lock.release)
         self.redactor = redactor(home.redaction_key(), config)
         self.journal = self._open.enter_context(Journal(home.journal))
         self.intake = Intake(self.journal, self.redactor)
@@ -84,10 +84,10 @@ class Pipeline:
                 outbox.trim(outbox_readers(self.home), time.time_ns())
 
     def settle(self, patience: float = 30) -> bool:
-        """Have all that is recorded judged, by this process or by the lock's holder."""
+        """Have all that is recorded judged: by a running server, or else by this process."""
         self.collect()
         head, deadline = self.journal.head(), time.monotonic() + patience
-        while not self.lock.acquire():
+        while self.server_lock.is_taken() or not self._processing.acquire():
             if self.store.cursor() >= head:
                 return True
             if time.monotonic() > deadline:
@@ -96,17 +96,24 @@ class Pipeline:
         try:
             for _ in self.processor.catch_up():
                 pass
-            self.apply_retention()
+            self._apply_retention()
         finally:
-            self.lock.release()
+            self._processing.release()
         return True
 
-    def work(self) -> Iterator[Update]:
-        """One round of a process that keeps the lock."""
+    def work(self, *, tidy: bool = False) -> Iterator[Update]:
+        """One of a server's rounds."""
         self.collect()
-        yield from self.processor.catch_up()
+        with self._processing.held():
+            yield from self.processor.catch_up()
+            if tidy:
+                self._apply_retention()
 
-    def apply_retention(self) -> None:
+    def recheck(self) -> Iterator[Update]:
+        with self._processing.held():
+            yield from self.processor.recheck()
+
+    def _apply_retention(self) -> None:
         limits, now = self.config.retention, time.time_ns()
         self.journal.trim(
             self.store.cursor(),

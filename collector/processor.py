@@ -18,6 +18,7 @@ from checkrein.collector.judge import Judge
 from checkrein.collector.runs import Ledger
 from checkrein.collector.store import Store
 from checkrein.collector.store.database import PROCESSOR
+from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.events import Event, Step
 from checkrein.semconv.otlp import EXPORTS
@@ -30,6 +31,8 @@ _EVENTS_IN_MEMORY = 20_000
 # Spans of traces in which no agent has shown yet, kept in case one does.
 _HELD_TRACES = 2_000
 _HELD_STEPS = 200
+_RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
+_CASES_AT_ONCE = 50
 
 
 @dataclass
@@ -56,6 +59,7 @@ class Processor:
         self._timing = config.timing
         self._clock = clock
         self._cursor: int | None = None  # None: what is in memory may differ from the store
+        self._rechecks = 0
         self._cases: dict[str, Case] = {}  # the one used last comes last
         self._by_key: dict[str, Case] = {}
         self._held: dict[str, list[Event]] = {}
@@ -69,10 +73,10 @@ class Processor:
                 return
 
     def step(self) -> list[Update]:
-        position = self._store.cursor()
-        if position != self._cursor:  # another process has worked since, or a step failed
-            self._cases, self._by_key = {}, {}
-        self._cursor = None
+        position, rechecks = self._store.cursor(), self._store.cursor(_RECHECKS)
+        if (position, rechecks) != (self._cursor, self._rechecks):  # another process has worked
+            self.forget()
+        self._cursor, self._rechecks = None, rechecks
         head = self._journal.head()
         entries = self._journal.read(position if position <= head else 0, max_bytes=2**20)
         end = entries[-1].offset if entries else head
@@ -86,6 +90,22 @@ class Processor:
         self._cursor = end
         self._make_room(now)
         return updates
+
+    def recheck(self) -> Iterator[Update]:
+        """Read the journal with today's dialects, and judge every case with today's obligations."""
+        self.forget()
+        end, position = self._store.cursor(), 0
+        with self._store.writing() as writer:
+            writer.move_cursor(_RECHECKS, self._clock())
+        while entries := [e for e in self._journal.read(position) if e.offset <= end]:
+            changes, position = _Changes(), entries[-1].offset
+            self._take(entries, changes)
+            self._judge_and_store(set(), changes, self._clock(), end)
+            self._make_room(self._clock())
+        for case_ids in in_groups(self._store.case_ids(), _CASES_AT_ONCE):
+            self.forget()
+            cases = set(map(self._case, case_ids))
+            yield from self._judge_and_store(cases, _Changes(), self._clock(), end)
 
     def _take(self, entries: Sequence[Entry], changes: _Changes) -> None:
         arrivals = [
@@ -184,7 +204,7 @@ class Processor:
 
     def forget(self) -> None:
         """The store has been changed by other means."""
-        self._cursor = None
+        self._cases, self._by_key = {}, {}
 
 
 def keys_of(event: Event) -> list[str]:

@@ -75,6 +75,9 @@ class Server:
         pipeline.processor.forget()  # opens the store, so that a bad one stops us here
         threads = [threading.Thread(target=self._work, name="processor")]
         async with AsyncExitStack() as stack:
+            if pipeline.server_lock.is_taken():
+                raise UserError(f"another `checkrein serve` is using {pipeline.home.root}")
+            stack.enter_context(pipeline.server_lock.held())
             stack.push_async_callback(asyncio.to_thread, self._finish, threads)
             listeners = (
                 serve_grpc(intake, listen.host, listen.grpc_port, max_bytes=limit, token=token),
@@ -108,12 +111,10 @@ class Server:
             last_round = self._stopping.is_set()
             self._woken.clear()
             try:
-                if pipeline.lock.acquire():
-                    for update in pipeline.work():
-                        self._on_update(update)
-                    if time.monotonic() - tidied > _RETENTION_SECONDS:
-                        pipeline.apply_retention()
-                        tidied = time.monotonic()
+                if tidy := time.monotonic() - tidied > _RETENTION_SECONDS:
+                    tidied = time.monotonic()
+                for update in pipeline.work(tidy=tidy):
+                    self._on_update(update)
                 self.problem = None
             except Exception as error:  # a full disk, say: nothing is lost, so try again
                 if self.problem is None:

@@ -171,9 +171,9 @@ class LoggedMessage(BaseEvent):
     """One message of the model call in its span, from an instrumentation that logs each apart."""
 
     kind: Literal["logged_message"] = "logged_message"
-    message: Message | None = None
-    is_reply: bool = False
-    finish_reason: str | None = None
+    message: Message | None = carried_by("checkrein.message", "The message.", content=True)
+    is_reply: bool | None = carried_by("checkrein.message.is_reply", "The model wrote it.")
+    finish_reason: str | None = carried_by("checkrein.message.finish_reason", "Of a reply.")
 
 
 class Observed(BaseModel):

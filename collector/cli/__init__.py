@@ -32,6 +32,7 @@ app.command()(serve.serve)
 app.command()(check.check)
 app.command()(read.runs)
 app.command()(read.show)
+app.command()(read.recheck)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,7 +1,8 @@
-"""`runs` and `show`, which read the store."""
+"""`runs`, `show` and `recheck`, which work on the store."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,22 +44,50 @@ def runs(
 def show(
     run: Annotated[str, typer.Argument(help="A run's id, the start of one, or `last`.")] = "last",
     json: JsonOption = False,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a redacted case that `checkrein check` replays."),
+    ] = None,
     config: ConfigOption = None,
 ) -> None:
     """Show a run: its timeline, both score sheets, and the records behind each finding."""
     from checkrein.collector.runs import Ledger, assemble
     from checkrein.collector.terminal.run_page import run_page
-    from checkrein.collector.terminal.text import console
+    from checkrein.collector.terminal.text import console, counted
 
     with settled_pipeline(config) as pipeline:
         run_id, case_id = _find(pipeline.store, run)
         case = pipeline.store.case(case_id)
     report = next(report for report in case.reports if report.id == run_id)
+    if bundle:
+        from checkrein.collector.bundle import write_bundle
+
+        runs = write_bundle(bundle, case.records, run_id, pipeline.config, pipeline.redactor)
+        print(f"Wrote {bundle}, with {counted(runs, 'run')}. Replay it: checkrein check {bundle}")
+        print("Known secrets are redacted. It holds prompts and outputs: read it before sharing.")
+        return
     if json:
         print(report.model_dump_json(indent=2, ensure_ascii=True))
         return
     assembly = assemble(Ledger(case.records), silent=report.status != "running")
     console().print(run_page(next(one for one in assembly.runs if one.id == run_id), report))
+
+
+def recheck(config: ConfigOption = None) -> None:
+    """Apply today's obligations and configuration to all that is stored. Nothing is alerted."""
+    from checkrein.collector.terminal.findings import print_update
+    from checkrein.collector.terminal.text import counted
+
+    changed = found = withdrawn = 0
+    with settled_pipeline(config) as pipeline:
+        for update in pipeline.recheck():
+            print_update(update)
+            changed += 1
+            found += len(update.found)
+            withdrawn += len(update.withdrawn)
+    print(
+        f"{counted(changed, 'run')} changed: {counted(found, 'new finding')}, {withdrawn} withdrawn."
+    )
 
 
 def _find(store: Store, wanted: str) -> tuple[str, str]:

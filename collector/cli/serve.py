@@ -10,7 +10,6 @@ import typer
 from checkrein.collector.cli.common import ConfigOption, configuration
 
 if TYPE_CHECKING:
-    from checkrein.collector.case import Update
     from checkrein.collector.server import Ports
 
 
@@ -39,6 +38,7 @@ def serve(
     from checkrein.collector.destinations import deliveries
     from checkrein.collector.pipeline import Pipeline
     from checkrein.collector.server import Server
+    from checkrein.collector.terminal.findings import print_update
     from checkrein.shims.home import Home
 
     settings = configuration(config)
@@ -56,20 +56,3 @@ def serve(
         token = os.environ.get("CHECKREIN_TOKEN") or None
         server = Server(pipeline, deliveries(pipeline, export or []), print_update, token)
         asyncio.run(server.run(announce))
-
-
-def print_update(update: Update) -> None:
-    from checkrein.collector.terminal.findings import blame, finding, heading
-    from checkrein.collector.terminal.text import console, plain
-
-    report = update.report
-    if update.found or update.withdrawn or update.blame_changed:
-        screen = console()
-        screen.print()
-        screen.print(heading(report))
-        for verdict in update.found:
-            screen.print(finding(verdict))
-        for verdict in update.withdrawn:
-            screen.print(plain(f"Later evidence withdraws the finding on {verdict.obligation}."))
-        if update.blame_changed:
-            screen.print(blame(report))

@@ -72,6 +72,9 @@ class Store:
         )
         return {row.key: row.case_id for query in queries for row in self._rows(query)}
 
+    def case_ids(self) -> list[str]:
+        return [row.id for row in self._rows(select(tables.cases.c.id))]
+
     def due_cases(self, now_ns: int, limit: int = 200) -> list[str]:
         cases = tables.cases.c
         query = select(cases.id).where(cases.due_ns <= now_ns).order_by(cases.due_ns).limit(limit)

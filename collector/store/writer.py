@@ -16,10 +16,10 @@ _PARTS_OF_A_CASE = (tables.case_keys, tables.evidence, tables.runs)
 _PARAMETERS = 500
 
 
-def in_groups(values: Collection[str]) -> Iterator[list[str]]:
+def in_groups(values: Collection[str], size: int = _PARAMETERS) -> Iterator[list[str]]:
     """A statement takes only so many parameters."""
     listed = list(values)
-    return (listed[start : start + _PARAMETERS] for start in range(0, len(listed), _PARAMETERS))
+    return (listed[start : start + size] for start in range(0, len(listed), size))
 
 
 class Writer:

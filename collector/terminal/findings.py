@@ -9,9 +9,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from checkrein.collector.case import Update
 from checkrein.collector.terminal.text import (
     BLAME,
     SHORT_ID,
+    console,
     counted,
     harness_of,
     mark,
@@ -75,6 +77,19 @@ def tally(report: RunReport) -> str:
         for r in ("kept", "broken", "unknown")
     ]
     return "{} kept, {} broken, {} unknown".format(*map(len, results))
+
+
+def print_update(update: Update) -> None:
+    if update.found or update.withdrawn or update.blame_changed:
+        screen = console()
+        screen.print()
+        screen.print(heading(update.report))
+        for verdict in update.found:
+            screen.print(finding(verdict))
+        for verdict in update.withdrawn:
+            screen.print(plain(f"The finding on {verdict.obligation} is withdrawn."))
+        if update.blame_changed:
+            screen.print(blame(update.report))
 
 
 def summary(report: RunReport) -> RenderableType:
