@@ -35,7 +35,7 @@ class Story:
             self.now()
         return self
 
-    def add(self, model, **fields):
+    def add(self, model, /, **fields):
         """Record an event in the current run."""
         now = self.now()
         known = {"id": f"e{now}", "time_ns": now, "source": "plugin"}
