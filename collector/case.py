@@ -128,9 +128,11 @@ def _date(judged: Judged, earlier: Verdict | None, run: Run, *, quiet: bool) -> 
     """Set whether the verdict is final, and its revision."""
     verdict = judged.verdict
     # `checkrein run` reports the exit after all else, so nothing is still on its way.
-    complete = quiet or any(one.exit for one in (run.root, *run.root.later))
+    exited = any(one.exit for one in (run.root, *run.root.later))
+    complete = quiet or (exited and not run.has_gap)
     if verdict.result == "broken":
-        verdict.final = complete or not judged.ruling.by_absence
+        # A heuristic reads the run as a whole, so any record on its way may matter.
+        verdict.final = complete or not (judged.ruling.by_absence or verdict.heuristic)
     else:
         verdict.final = complete and run.ended
     if earlier:

@@ -85,9 +85,8 @@ def recheck(config: ConfigOption = None) -> None:
             changed += 1
             found += len(update.found)
             withdrawn += len(update.withdrawn)
-    print(
-        f"{counted(changed, 'run')} changed: {counted(found, 'new finding')}, {withdrawn} withdrawn."
-    )
+    new = counted(found, "new finding")
+    print(f"{counted(changed, 'run')} changed: {new}, {withdrawn} withdrawn.")
 
 
 def _find(store: Store, wanted: str) -> tuple[str, str]:

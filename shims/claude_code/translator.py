@@ -66,9 +66,7 @@ class ClaudeCodeTranslator(Translator):
 
     @classmethod
     def recognises(cls, row: Json) -> bool:
-        """A sub-agent's transcript is found through its parent's."""
-        is_message = {"parentUuid", "sessionId", "uuid"} <= row.keys()
-        return is_message and row.get("isSidechain") is False
+        return {"parentUuid", "sessionId", "uuid", "isSidechain"} <= row.keys()
 
     def tapped(self, event: Tapped) -> Iterator[Event]:
         body, time_ns = event.body, event.time_ns

@@ -1,0 +1,46 @@
+import sqlite3
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from checkrein.collector.config import Config
+from checkrein.collector.errors import UserError
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.store import Store, tables
+from checkrein.shims.home import Home
+from tests.stories import Story
+
+
+def test_the_migrations_make_the_tables_that_the_code_uses(tmp_path):
+    with Store.open(tmp_path / "store.db").engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_newer_store_is_refused_and_left_alone(tmp_path):
+    Store.open(tmp_path / "store.db").close()
+    with sqlite3.connect(tmp_path / "store.db") as database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(UserError, match="upgrade Checkrein"):
+        Store.open(tmp_path / "store.db")
+
+
+def test_only_the_owner_can_read_the_home():
+    with Pipeline(Home.find(), Config()) as pipeline:
+        pipeline.publish(Story().answer().exports())
+        pipeline.settle()
+        paths = [pipeline.home.root, *pipeline.home.root.rglob("*")]
+        assert [path.name for path in paths if path.stat().st_mode & 0o077] == []
+
+
+def test_retention_drops_old_sessions_from_the_store_and_the_journal():
+    brief = Config.model_validate({"retention": {"store_days": 1e-14, "journal_days": 1e-14}})
+    with Pipeline(Home.find(), Config()) as pipeline:
+        pipeline.publish(Story().answer().exports())
+        pipeline.settle()
+        assert len(pipeline.store.reports()) == 1
+    with Pipeline(Home.find(), brief) as pipeline:
+        pipeline.settle()
+        assert (
+            pipeline.store.reports() == pipeline.store.case_ids() == pipeline.journal.read(0) == []
+        )

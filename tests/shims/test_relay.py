@@ -1,0 +1,138 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from checkrein.semconv.dialects import events_of
+from checkrein.semconv.otlp import EXPORTS
+from checkrein.semconv.redaction import Redactor
+from checkrein.shims import spool
+from checkrein.shims.home import Home
+from checkrein.shims.outbox import MAX_AGE_NS
+from checkrein.shims.relay import Relay
+from tests.replays import recording
+from tests.spooling import spool_event, spool_recording
+
+SECOND = 10**9
+TRACE, PARENT = "ab" * 16, "cd" * 8
+
+
+class Machine:
+    """A home with a recording spooled in it, and a clock that stands just after the recording."""
+
+    def __init__(self, folder, played, **context):
+        self.home = Home.find()
+        self.now = played.processes[-1].ended_ns
+        self.transcripts = spool_recording(self.home, played, folder, **context)
+
+    def relay(self):
+        return Relay(self.home, Redactor(b"key"), lambda: self.now)
+
+    def events(self):
+        relay = self.relay()
+        relay.drain()
+        self.now += 20 * SECOND  # a translator may wait a moment for a record that lags
+        relay.drain()
+        batches = relay.outbox.read(0, limit=1000)
+        return [e for b in batches for e in events_of(EXPORTS[b.signal].FromString(b.body))]
+
+    def losses(self):
+        return [event.reason for event in self.events() if event.kind == "loss"]
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path, recording("codex", "clean"))
+
+
+@pytest.mark.parametrize("driver", ["claude-code", "codex", "codex-code-mode", "opencode"])
+def test_a_run_and_its_child_join_the_callers_trace(tmp_path, driver):
+    context = {"traceparent": f"00-{TRACE}-{PARENT}-01", "invocation": "job"}
+    events = Machine(tmp_path, recording(driver, "subagent"), **context).events()
+    assert {event.trace_id for event in events if event.kind == "model_call"} == {TRACE}
+    roots = [event for event in events if event.kind == "run" and not event.parent_id]
+    assert {run.parent_span_id for run in roots if run.end_ns} == {PARENT}
+    assert roots[0].invocation == "job"
+
+
+def test_a_malformed_traceparent_is_ignored(tmp_path):
+    machine = Machine(
+        tmp_path, recording("codex", "clean"), traceparent=f"00-{'0' * 32}-{PARENT}-01"
+    )
+    assert {event.parent_span_id for event in machine.events() if event.kind == "run"} == {None}
+
+
+def test_the_spool_is_emptied_and_nothing_is_sent_twice(machine):
+    first = machine.events()
+    assert spool.waiting(machine.home) == []
+    assert machine.events() == first != []
+
+
+def test_a_crash_between_saving_and_deleting_repeats_nothing(machine, tmp_path):
+    shutil.copytree(machine.home.spool, tmp_path / "copy")
+    first = machine.events()
+    shutil.copytree(tmp_path / "copy", machine.home.spool, dirs_exist_ok=True)
+    assert machine.events() == first
+
+
+def test_a_failed_save_loses_nothing(machine, monkeypatch):
+    relay = machine.relay()
+    monkeypatch.setattr(relay.outbox, "remember", lambda *_, **__: Path("/").write_text(""))
+    with pytest.raises(IsADirectoryError):
+        relay.drain()
+    assert sorted(event.sequence for event in machine.events())[:2] == [1, 2]
+
+
+def test_an_event_being_written_is_waited_for_and_a_torn_one_is_reported(machine):
+    torn = spool_event(machine.home, "codex", '{"session_id": "01', machine.now)
+    machine.relay().drain()
+    assert torn.exists()
+    assert (machine.losses(), torn.exists()) == (["a spooled event is torn"], False)
+
+
+def test_a_bad_transcript_line_costs_only_itself(machine):
+    transcript = Path(machine.transcripts[0])
+    lines = transcript.read_text().splitlines(keepends=True)
+    transcript.write_text("".join([*lines[:-3], "{torn\n", *lines[-3:]]))
+    assert machine.losses() == [f"line {len(lines) - 2} of a transcript is not a JSON object"]
+    assert any(event.kind == "run" and event.ending for event in machine.events())
+
+
+def test_half_a_line_is_left_for_the_next_pass(machine):
+    transcript = Path(machine.transcripts[0])
+    whole = transcript.read_text()
+    transcript.write_text(whole[: len(whole) // 2])
+    machine.events()
+    transcript.write_text(whole)
+    assert machine.losses() == []
+    assert any(event.kind == "run" and event.ending for event in machine.events())
+
+
+def test_a_rewritten_transcript_is_reported(machine):
+    machine.events()
+    transcript = Path(machine.transcripts[0])
+    transcript.write_text("".join(transcript.read_text().splitlines(keepends=True)[:3]))
+    assert machine.losses() == ["a transcript was rewritten"]
+
+
+def test_secrets_and_unencodable_text_do_not_reach_the_outbox(tmp_path):
+    secret = "ghp_" + "a1B2" * 9
+    text = recording("codex", "hidden-failure").model_dump_json()
+    document = json.loads(text.replace("Running the suite.", f"\\ud800 {secret}"))
+    played = recording("codex", "hidden-failure")
+    played.processes[0].rows = document["processes"][0]["rows"]
+    events = repr(Machine(tmp_path, played).events())
+    assert "[redacted:" in events
+    assert secret not in events
+    assert "Loss(" not in events
+
+
+def test_the_outbox_keeps_a_batch_until_every_reader_has_it_or_it_is_too_old(machine):
+    machine.events()
+    outbox = machine.relay().outbox
+    outbox.advance("fast", outbox.head())
+    outbox.trim(["fast", "slow"], machine.now)
+    assert outbox.read(0)
+    outbox.trim(["fast", "slow"], machine.now + MAX_AGE_NS + 1)
+    assert outbox.read(0) == []
