@@ -179,6 +179,11 @@ class LoggedMessage(BaseEvent):
 class Observed(BaseModel):
     """What a tool call did, from the side that ran it. What the model was told is in a request."""
 
+    ran: Literal[True] = Field(
+        True,
+        description="The call ran, even if nothing more is known of it.",
+        json_schema_extra={"x-attribute": "checkrein.tool.ran", "x-content": False},
+    )
     exit_code: int | None = carried_by("process.exit.code", "The command's exit status.")
     signal: str | None = carried_by("checkrein.tool.signal", "The signal that ended the command.")
     timed_out: bool | None = carried_by("checkrein.tool.timed_out", "A deadline passed.")

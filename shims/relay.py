@@ -22,6 +22,7 @@ _WRITING_NS = 5 * SECOND
 # A transcript can grow with no hook to say so. It is watched closely at first, then at leisure.
 _ACTIVE_NS = 30 * SECOND
 _SWEEP_NS = 10 * SECOND
+_LANDING_NS = SECOND * 5 // 4
 _GONE_NS = 24 * 3600 * SECOND
 _PASS_BYTES = 32 * 2**20
 
@@ -47,6 +48,12 @@ class Relay:
         while self._pass(patient=patient):
             busy = True
         return busy
+
+    def let_transcripts_land(self) -> None:
+        """Translators wait a moment for rows that lag, so a run that has just ended needs one."""
+        if newest := spool.waiting(self._home)[-1:]:
+            age = max(0, self._clock() - newest[0].time_ns)
+            time.sleep(max(0, _LANDING_NS - age) / SECOND)
 
     def close(self, invocation: str, time_ns: int) -> None:
         """Close the sessions of a `checkrein run` whose command has ended."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from checkrein.shims.tap import Tap
-from checkrein.shims.translator import Translator
+from checkrein.shims.translator import Row, Tapped, Translator
 
 
 class SettingsError(ValueError):
@@ -33,10 +33,22 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class StoredSession:
+    """A past session that is in a database, not in a transcript file."""
+
+    session_id: str
+    updated_ns: int
+    # Its records and its sub-agents', as the translator takes them.
+    records: Callable[[], Iterable[Tapped | Row]]
+
+
+@dataclass(frozen=True)
 class Shim:
     name: str
     title: str
     executables: tuple[str, ...]
     translator: type[Translator]
     edits: Callable[[Tap], Sequence[Edit]]  # may read the harness's settings, but not write
+    # The sessions that the harness keeps on this machine, for `scan`. It must only read.
+    past_sessions: Callable[[], Iterable[Path | StoredSession]] = tuple
     install_note: str = ""  # what the user should know of the install

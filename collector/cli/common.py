@@ -49,6 +49,7 @@ def settled_pipeline(config: Path | None) -> Iterator[Pipeline]:
     from checkrein.shims.home import Home
 
     with Pipeline(Home.find(), configuration(config)) as pipeline:
+        pipeline.relay.let_transcripts_land()
         if not pipeline.settle(patience=5):
             warn("the running collector is behind, so the latest records are not shown")
         yield pipeline
