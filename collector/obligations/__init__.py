@@ -31,6 +31,7 @@ _IDS = (
     "observability.sources-agree",
     "verification.answer-delivered",
     "verification.deliverable-valid",
+    "agent.claim-supported",
     "agent.task-verified",
 )
 
