@@ -95,9 +95,7 @@ class Call(BaseModel):
             self.asked = False
             yield self.permission(time_ns).model_copy(update={"decision": "allow"})
         self.event.end_ns = self.event.end_ns or time_ns
-        # Only fields travel, so a call with no other needs one to show that it ran.
-        seen = Observed(interrupted=False) if self.seen == Observed() else self.seen
-        yield self.event.model_copy(update={"observed": seen})
+        yield self.event.model_copy(update={"observed": self.seen})
 
     def permission(self, time_ns: int) -> Permission:
         event = self.event
