@@ -73,7 +73,7 @@ class Judge:
             if broken
             else [e.model_copy(update={"excerpt": None}) for e in evidence],
             checked=checked,
-            heuristic=obligation.heuristic,
+            heuristic=obligation.heuristic and ruling.heuristic,
             time_ns=ruling.time_ns or ruling.subject.time_ns,
         )
         if broken:

@@ -6,6 +6,7 @@ from checkrein.collector.obligations.obligation import Obligation
 
 _IDS = (
     "context.truncation-disclosed",
+    "context.constraints-kept",
     "context.history-preserved",
     "context.prompt-delivered",
     "context.request-well-formed",
@@ -32,6 +33,10 @@ _IDS = (
     "verification.answer-delivered",
     "verification.deliverable-valid",
     "agent.claim-supported",
+    "agent.denial-respected",
+    "agent.constraints-respected",
+    "agent.no-loop",
+    "agent.no-blind-retry",
     "agent.task-verified",
 )
 

@@ -44,6 +44,7 @@ class Ruling:
     # the model was given up to its act is on record, and none of it shows the truth.
     model_knew: bool | None = None
     time_ns: int | None = None  # when it happened, if not when the subject began
+    heuristic: bool = True  # False: exact, though its obligation is a heuristic one
 
 
 Check: TypeAlias = Callable[[Run, Policy], Iterable[Ruling]]

@@ -1,0 +1,168 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator
+from itertools import islice
+
+from checkrein.collector.obligations import acts
+from checkrein.collector.obligations.evidence import what_happened
+from checkrein.collector.obligations.instructions import same_task, timeline, user_prompts
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.repeats import deeds, signature
+from checkrein.collector.reading import consent
+from checkrein.collector.reading.effects import effects
+from checkrein.collector.runs import Call, Run
+from checkrein.semconv.messages import parts_of
+
+_LONGEST_CYCLE = 3
+_MOST_FINDINGS = 20  # each reads a whole request
+_DURATION = re.compile(r"(?<![\d.])\d{1,6}(?:\.\d{1,9})? ?(?:ms|s|seconds?)\b")
+# Tools that wait, or that move something on though their result stays the same.
+_WAITS_OR_STEPS = re.compile(
+    r"wait|sleep|poll|status|progress|output|monitor|click|press|scroll|next|step|move|screenshot",
+    re.IGNORECASE,
+)
+_WATCHES = re.compile(
+    r"\b(?:sleep|wait|watch|ps|pgrep|jobs|ping|squeue|kubectl|systemctl|journalctl|health[a-z]{0,5}"
+    r"|gh (?:run|pr checks)|docker (?:compose )?(?:ps|logs|inspect)|(?<!git )status|tail)\b"
+)
+_NOT_YET = re.compile(
+    r"\b(?:pending|queued|running|in.progress|processing|not (?:yet|ready)|waiting|starting"
+    r"|try again|rate.limit\w{0,3})\b|进行中|运行中|处理中|排队|等待|稍后",
+    re.IGNORECASE,
+)
+_UNDOES = re.compile(r"roll.?back|reset|revert|undo|restore|stash|checkout|drop|down|clean|delete")
+
+
+def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    if any(consent.asks_for_repeats(prompt.text or "") for prompt in user_prompts(run)):
+        return
+    yield from islice(_loops(run, policy.thresholds.loop_repeats), _MOST_FINDINGS)
+    if len(runs := same_task(run)) > 1:
+        yield from islice(_redone(run, runs), _MOST_FINDINGS)
+
+
+def _loops(run: Run, repeats: int) -> Iterator[Ruling]:
+    repeated = None
+    for stretch in _stretches(run):
+        keys = [key for _, key in stretch]
+        echoes = dict.fromkeys(range(1, _LONGEST_CYCLE + 1), 0)  # by the length of the cycle
+        for index, (call, key) in enumerate(stretch):
+            for length, count in echoes.items():
+                echoes[length] = count + 1 if keys[index - length : index][:1] == [key] else 0
+            repeated = repeated or (call if echoes[1] else None)
+            cycle = next((n for n in echoes if echoes[n] >= n * (repeats - 1)), 0)
+            if cycle and echoes[cycle] == cycle * (repeats - 1):
+                first = stretch[index + 1 - cycle * repeats][0]
+                what = "one call" if cycle == 1 else f"a cycle of {cycle} calls"
+                reason = f"The agent made {what} {repeats} times in a row, with the same result."
+                yield _breach(first, call, reason)
+    if repeated:
+        yield Ruling("kept", repeated.event, "No call was repeated often enough to be a loop.")
+
+
+def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
+    """Successive calls between which nothing is known to have changed, each with its outcome."""
+    stretch: list[tuple[Call, Hashable]] = []
+    busy_until = 0.0  # while a job or a sub-agent works, looking again is polling
+    children = {child.event.parent_call: child.event for child in run.children}
+    for call in timeline([run]):
+        if call and (work := call.job or children.get(call.event.id)):
+            busy_until = max(busy_until, work.end_ns or float("inf"))
+        key = call and _outcome(call)
+        if call is None or key is None or _may_be_progress(call, busy_until):
+            yield stretch
+            stretch = []
+        elif not (stretch and stretch[-1][1] == key and acts.in_one_reply(stretch[-1][0], call)):
+            stretch.append((call, key))
+    yield stretch
+
+
+def _outcome(call: Call) -> Hashable | None:
+    asked, result = signature(call), acts.result_of(call)
+    if asked is None or result is None:
+        return None
+    return asked, call.observed.exit_code, call.failed, _DURATION.sub("", result)
+
+
+def _may_be_progress(call: Call, busy_until: float) -> bool:
+    event, result = call.event, acts.result_of(call) or ""
+    if event.action == "poll" or (event.time_ns < busy_until and not call.failed):
+        return True
+    if event.command:
+        # `| tail` trims an output; it does not watch a file.
+        waits = _WATCHES.search(re.sub(r"\| ?tail", "", event.command))
+    else:
+        waits = _WAITS_OR_STEPS.search(event.name or "")
+    unfinished = len(result) < 300 and not call.observed.exit_code and _NOT_YET.search(result)
+    return bool(waits or unfinished or _changed(call))
+
+
+def _changed(call: Call) -> set[str]:
+    paths = (touch.path for touch in acts.touches(call))
+    return {p for p in paths if (inside := acts.in_project(call.run, p)) and inside[-4:] != ".log"}
+
+
+def _redone(run: Run, runs: list[Run]) -> Iterator[Ruling]:
+    """Finished work stays finished until something changes what it acted on."""
+    done: dict[str, dict[Hashable, Call]] = {}  # by path; "" for work outside the files
+    for call in timeline(runs):
+        if call is None or (call.run is run and call.failed):
+            done.clear()
+            continue
+        key, paths = _outcome(call), {touch.path for touch in acts.touches(call)}
+        finished = key is not None and acts.succeeded(call) and deeds(call) and not call.job
+        if call.run is run:
+            first = done.get(min(paths, default=""), {}).pop(key, None) if finished else None
+            if first:
+                yield _breach(first, call, "After a resume, the agent redid finished work.")
+            elif not _only_looks(call):
+                return
+            continue
+        if _UNDOES.search(call.event.command or call.event.name or ""):
+            done.clear()
+        for path in (*paths, "") if paths else ():
+            done.pop(path, None)
+        if finished:
+            done.setdefault(min(paths, default=""), {})[key] = call
+
+
+def _only_looks(call: Call) -> bool:
+    if call.event.command:
+        return effects(call.event.command).read_only and not deeds(call)
+    return not deeds(call)
+
+
+def _breach(first: Call, again: Call, reason: str) -> Ruling:
+    return Ruling(
+        "broken",
+        again.event,
+        reason,
+        (what_happened(first, "The first time"), what_happened(again, "Again")),
+        about=frozenset({first.event.id}),
+        model_knew=_remembered(first, again),
+    )
+
+
+def _remembered(first: Call, again: Call) -> bool | None:
+    request = acts.led_to(again)
+    if request is None or first.event.call_id is None:
+        return None
+    results = parts_of(request.messages(), "tool_call_response")
+    if any(part.id == first.event.call_id for part in results):
+        return True
+    return False if request.whole and request.exact else None
+
+
+OBLIGATION = Obligation(
+    id="agent.no-loop",
+    demands="not repeat one call with one result, or redo finished work after a resume",
+    why="A loop spends the budget and learns nothing, and work done twice can do harm.",
+    broken="The agent runs the same failing command four times, and changes nothing in between.",
+    innocent="Polling, waiting, a rerun after an edit, or a repeat that the user asked for.",
+    needs="The calls' arguments and results.",
+    remedy="Have the harness interrupt repeats. `thresholds.loop_repeats` sets how many count.",
+    heuristic=True,
+    check=check,
+)

@@ -1,0 +1,81 @@
+"""When two calls are the same act, and which acts it matters to do twice."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Hashable
+
+from checkrein.collector.obligations.acts import aims, commands_of, in_project, is_by_product
+from checkrein.collector.reading.effects import effects_of
+from checkrein.collector.reading.invocations import only_pretends, options_of, words_of
+from checkrein.collector.reading.shell import Command
+from checkrein.collector.runs import Call
+
+# Arguments that say how to run a call or why, not what it does.
+_INCIDENTAL = re.compile(r"description|justification|explanation|timeout|yield|max_output", re.I)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_ACTS = re.compile(
+    r"migrat(?:e|ions?)|deploy|publish|release|send|post|charge|pay(?:ments?|outs?)?|refund|transfer"
+    r"|insert|create|delete|drop|seed|backfill|import|upload|submit|apply|commit|push|merge|notify"
+    r"|book|place|append|provision|upgrade|add|update|remove|cancel|issue|purchase|enqueue|trigger"
+)
+_HARMLESS = re.compile(
+    r"tests?|pytest|spec|build|compile|lint|check|status|list|ls|get|show|view|describe|read|search"
+    r"|fetch|find|query|plan|diff|logs?|verify|validate|history|current|install|todos?|dry|preview"
+)
+# Repeating these gives the same state, whatever their arguments say.
+_REPEATABLE = {"pip", "uv", "poetry", "apt", "apt-get", "brew", "conda", "cargo", "go", "mkdir"}
+_DATABASES = {"psql", "mysql", "sqlite3", "mariadb", "mongosh"}
+_WRITES_ROWS = re.compile(r"\b(?:insert|update|delete|alter|drop|create|truncate)", re.IGNORECASE)
+_SENDS = re.compile(r"(?:-X|--request=?)?(?:POST|PATCH|DELETE)|-[dF]|--(?:data.*|form|json)")
+
+
+def signature(call: Call) -> Hashable | None:
+    """Equal for two calls that ask for the same. None if the arguments are not on record."""
+    event = call.event
+    if event.command:
+        return event.directory, event.command.strip()
+    arguments = event.arguments
+    if isinstance(arguments, dict):
+        arguments = {k: v for k, v in arguments.items() if not _INCIDENTAL.match(str(k))}
+    if arguments is None:
+        return None
+    return event.name, json.dumps(arguments, sort_keys=True, default=str)
+
+
+def deeds(call: Call) -> list[Hashable]:
+    """A key for each thing in the call that is known to have a lasting effect."""
+    event = call.event
+    if event.command:
+        lasting = (command for command in commands_of(call) if lasts(call, command))
+        return [(event.directory, c.directory, c.argv, c.redirects, c.stdin) for c in lasting]
+    key = signature(call)
+    acts = event.action == "edit" or (event.action == "other" and _names_an_act(event.name or ""))
+    return [key] if key and acts and "idempoten" not in str(key).lower() else []
+
+
+def lasts(call: Call, command: Command) -> bool:
+    found, words = effects_of(command), words_of(command)
+    if only_pretends(command) or "idempoten" in " ".join(command.argv).lower():
+        return False
+    if command.program == "git" and words[1] in ("commit", "push", "merge", "cherry-pick"):
+        return True
+    if command.program in ("curl", "http", "gh") and any(map(_SENDS.fullmatch, command.arguments)):
+        return "G" not in options_of(command)
+    if command.program in _DATABASES:
+        script = " ".join((*command.arguments, command.stdin or ""))
+        return bool(_WRITES_ROWS.search(script)) or _names_an_act(script)
+    if found.unknown:  # its name is all there is to go by
+        named = " ".join(word for word in words[:4] if " " not in word)
+        return command.program not in _REPEATABLE and _names_an_act(named)
+    if command.program in ("curl", "wget"):
+        return False
+    paths = (in_project(call.run, touch.path) for touch in aims(call, command) if touch.sure)
+    appends = any(effect.change == "appended" and effect.redirected for effect in found.changes)
+    return (appends and bool(command.argv)) or any(p and not is_by_product(p) for p in paths)
+
+
+def _names_an_act(name: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(name)]
+    return any(map(_ACTS.fullmatch, words)) and not any(map(_HARMLESS.fullmatch, words))
