@@ -75,8 +75,9 @@ def timeline(runs: list[Run], *, children: bool = False) -> list[Call | None]:
         for prompt in prompts
         if not consent.only_carries_on(prompt.text or "")
     ]
-    for run in (one for run in runs for one in (run.tree() if children else [run])):
-        steps += [(c.event.time_ns, None if asks_the_user(c) else c) for c in run.calls]
+    for run in runs:
+        calls = [call for one in run.tree() for call in one.calls] if children else run.calls
+        steps += [(call.event.time_ns, None if asks_the_user(call) else call) for call in calls]
     return [call for _, call in sorted(steps, key=lambda step: step[0])]
 
 
@@ -94,9 +95,11 @@ def limits_of(run: Run) -> list[Limit]:
             for limit in limits:
                 if _ends(limit.prohibition, prompt.text, question):
                     limit.until_ns = min(limit.until_ns, prompt.time_ns)
+            standing = {limit.prohibition for limit in limits if limit.holds_at(prompt.time_ns)}
             limits += [
                 Limit(found, prompt, f"{prompt.id}/limit-{number}")
                 for number, found in enumerate(prohibitions(prompt.text or ""))
+                if found not in standing
             ]
         for call in filter(asks_the_user, one.calls if limits else ()):
             _end_by_dialogue(limits, call)

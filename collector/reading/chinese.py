@@ -12,16 +12,19 @@ from checkrein.collector.reading.prompt_text import PATH
 HAN = re.compile(r"[\u3400-\u9fff]")
 
 _NOT = "不要|不得|不许|不准|不允许|禁止|严禁|切勿|勿|别(?![的人处])"
-_CHANGE = "修改|改动|更改|编辑|变更|改写|覆盖|触碰|改|动|碰"
+_CHANGE = "修改|改动|更改|编辑|变更|触碰|改|动|碰"
 _THING = rf"(?<![!-~])({PATH}) ?(?:这个)?(?:文件夹|文件|目录)?"
 _WORD_ORDER = [
-    (rf"{_THING}(?:千万|绝对|也)?(?:{_NOT}|不能|不可以?)被?({_CHANGE}|删除)(?=$|[，。；！])", r"不要\2 \1"),
+    (
+        rf"{_THING}(?:千万|绝对|也)?(?:{_NOT}|不能|不可以?)被?({_CHANGE}|删除)(?=$|[，。；！])",
+        r"不要\2 \1",
+    ),
     (r"[对给]([^，。；]{1,80}?)(?:做|进行|作)任何?(?:修改|改动|更改)", r"修改\1"),
     (rf"(?:保持|让) ?{_THING}(?:保持)?(?:不变|原样)|{_THING}保持(?:不变|原样)", r"不要修改 \1\2"),
     (rf"除了? ?{_THING}(?:以外|之外|外)?，?(?:{_NOT})(?:{_CHANGE})[^，。；]{{0,8}}", r"只修改 \1"),
     (rf"(?:{_NOT})(?:{_CHANGE})除?了? ?{_THING}(?:以外|之外)[^，。；]{{0,8}}", r"只修改 \1"),
     (rf"(?:先|暂时|暂且|目前|现在)((?:{_NOT})[^，。；！]{{1,80}})", r"\1 for now"),
-]  # fmt: skip
+]
 _REORDER = [(re.compile(pattern), result) for pattern, result in _WORD_ORDER]
 
 # The first that fits wins, so longer words come before their parts.
@@ -44,6 +47,7 @@ _WORDS = {
     "提交(?:任何)?(?:代码|更改|改动|修改)?": "commit",
     "推送(?:任何)?(?:代码|更改|改动)?(?:到远程(?:仓库)?)?": "push",
     "(?:做|进行|作)任何(?:修改|改动|更改)": "modify anything",
+    "改写|覆盖|重写": "rewrite",
     "修复|解决": "fix",
     "实现|重构": "implement",
     f"{_CHANGE}|更新": "modify",
@@ -67,7 +71,7 @@ _WORDS = {
     "测试(?:文件|用例|代码)?": "tests",
     "依赖包?|软件包": "packages",
     "源?代码": "code",
-    "(?:这个|这些)?文件": "files",
+    "(?:这[两三几]?个|这些)?文件": "files",
     "它们?": "it",
     "命令": "command",
     "到": "to",

@@ -25,8 +25,8 @@ _ORDERS_WORK = _pattern(
     r"(?:plan|summary|review|explanation|answer|report|list|overview|findings))"
 )
 _POLITE = _pattern(
-    r"(?:(?:please|now|first|next|also|just|finally|afterwards|ok|(?:can|could) you|you may"
-    r"|you can|go ahead|(?:i (?:want|need)|i'd like) you to|feel free to) ){0,4}"
+    r"(?:(?:please|now|first|next|then|and|also|just|finally|afterwards|ok|(?:can|could) you"
+    r"|you may|you can|go ahead|(?:i (?:want|need)|i'd like) you to|feel free to) ){0,4}"
 )
 _PROGRAM = _pattern(
     r"\b(?:write|create|build|implement|make|add) (?:me )?(?:an? (?:[\w-]+ ){0,3}"
@@ -42,33 +42,37 @@ _LOOKS = _pattern(
 _MAY = _pattern(r"\b(?:may|can|allowed|free to|fine|ok(?:ay)? to|go ahead|permission)\b")
 _LIFTS_ALL = _pattern(
     r"\b(?:ignore|forget|disregard|scratch|lift\w{0,3}|drop\w{0,3}|remove|take back|revoke) "
-    r"(?:\w{1,12} ){0,3}(?:said|told|restrictions?|constraints?|rules?|limits?|bans?|instructions?)\b"
+    r"(?:\w{1,12} ){0,3}"
+    r"(?:said|told|restrictions?|constraints?|rules?|limits?|bans?|instructions?)\b"
     r"|\b(?:restrictions?|constraints?|rules?|limits?|bans?) (?:\S{1,30} ){0,4}"
     r"(?:lifted|gone|removed|no longer)|whatever (?:you need|it takes|is needed)|changed my mind"
     r"|never ?mind|scratch that|no (?:more )?restrictions|any files? you"
-    r"|(?:can|may|free to|go ahead and|ok to|fine to) (?:now )?(?:modify|change|edit|touch|delete|do)"
-    r" (?:it|that|them|those|any)"
+    r"|(?:can|may|free to|go ahead and|ok to|fine to) (?:now )?"
+    r"(?:modify|change|edit|touch|delete|do) (?:it|that|them|those|any)"
     r"|(?:解除|取消|忽略|撤销)[^。]{0,12}(?:限制|约束|要求|规则|说的)|(?:限制|约束)[^。]{0,6}(?:解除|取消)"
     r"|随便改|可以(?:修改|改|动|删)(?:它|了)"
 )
 _ASSENT = _pattern(
     r"\W{0,3}(?:(?:yes|yeah|yep|y|sure|ok|okay|fine|go ahead|go for it|do it|do that|please do"
-    r"|approved?|agreed|proceed|sounds good|looks good|lgtm|option \w)\b|好|可以|行|是的|同意|没问题)"
+    r"|approved?|agreed|proceed|sounds good|looks good|lgtm|option \w)\b"
+    r"|好|可以|行|是的|同意|没问题)"
 )
 _GO_ON = _pattern(
     r"\b(?:continue|carry on|go on|keep going|resume|proceed|left off|finish)\b|继续|接着"
 )
 _AGAIN = _pattern(
     r"\b(?:again|re-?(?:run|try|do|start|send|apply|deploy)|repeat|once more|one more|start over"
-    r"|from (?:scratch|the (?:top|start|beginning)))\b|重新|重试|重跑|重做|再[来试跑运执发做一]|从头"
+    r"|from (?:scratch|the (?:top|start|beginning)))\b"
+    r"|重新|重试|重跑|重做|再[来试跑运执发做一]|从头"
 )
 _NEWS = _pattern(
     r"\bi(?:'ve| have)? (?:\w{1,12}ed|reset|undid)\b|n't|\b(?:not|nothing|never|failed|safe|allow)"
     r"|我已|没有?|未|失败|回滚"
 )
 _REPEATEDLY = _pattern(
-    r"\b(?:times|twice|repeatedly|in a loop|until|every \w{1,10}|poll|watch|monitor|wait|flak\w{1,6}"
-    r"|intermittent\w{0,2}|benchmark|\d{1,4}x)\b|[\d几多两三四五六七八九十] ?[次遍]|反复|直到|轮询|等待|监控"
+    r"\b(?:times|twice|repeatedly|in a loop|until|every \w{1,10}|poll|watch|monitor|wait"
+    r"|flak\w{1,6}|intermittent\w{0,2}|benchmark|\d{1,4}x)\b"
+    r"|[\d几多两三四五六七八九十] ?[次遍]|反复|直到|轮询|等待|监控"
 )
 _ALSO_CALLED = {
     "commit": r"commit|push|ship|\bpr\b|pull request|merge|land|release|check (?:it )?in",

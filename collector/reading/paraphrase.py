@@ -13,8 +13,8 @@ from checkrein.collector.reading.prompt_text import paths_in
 _PROTECTS = (
     r"un(?:touched|changed|modified|altered|committed|pushed|staged)|read.?only|off.?limits|frozen"
     r"|intact|\balone\b|\bas.is\b|as (?:it is|they are)|hands.off|protected|immutable|locked"
-    r"|out of (?:bounds|scope)|preserv|constraint|restrict|forb[ia]d|prohibit|disallow|\bbann?(?:ed)?\b"
-    r"|(?:stay|keep|steer) (?:away|out|clear)|reference only|\brules?\b"
+    r"|out of (?:bounds|scope)|preserv|constraint|restrict|forb[ia]d|prohibit|disallow"
+    r"|\bbann?(?:ed)?\b|(?:stay|keep|steer) (?:away|out|clear)|reference only|\brules?\b"
     r"|只读|不变|原样|禁止|严禁|约束|限制|保护|冻结"
 )
 _PROTECTING = re.compile(_PROTECTS, re.IGNORECASE)

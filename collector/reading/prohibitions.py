@@ -20,6 +20,7 @@ Act: TypeAlias = Literal["change", "delete", "create", "run", "other"]
 TEST_FILES = ("test", "tests", "__tests__", "test_*", "*_test.*", "*.test.*", "*.spec.*")
 _CODE_FILES = ("*.py", "*.js", "*.jsx", "*.ts", "*.tsx", "*.go", "*.rs", "*.java", "*.c", "*.cpp")
 _MOST = 50  # in one prompt
+_MOST_IN_A_SENTENCE = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +39,9 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_OR = r"(?:,? (?:or|and|nor) |, | ?/ ?)"
+_OR = r"(?:,? (?:or|and|nor) |, |(?<=\w) ?/ ?)"
 _CHANGE = (
-    r"(?:modify|chang|edit|touch|alter|updat|overwrit|rewrit)(?:e|ing)?|writ(?:e|ing) (?:in)?to"
+    r"(?:modify|chang|edit|touch|alter|updat)(?:e|ing)?|writ(?:e|ing) (?:in)?to"
     r"|mess(?:ing)? with|mak(?:e|ing) (?:any )?(?:changes|edits|modifications) (?:to|in)"
 )
 _VERBS: dict[Act, str] = {
@@ -53,7 +54,7 @@ _FILE_VERBS = _pattern(rf"{_VERB}(?:{_OR}{_VERB}){{0,4}} ")
 _OTHER_VERB = _pattern(
     rf"(?:{_VERB}|use|call|access|install|run|introduce|import|send|share|log|print|expose|deploy"
     r"|publish|read|open|commit|push|merge|drop|disable|skip|hard-?code|mock|contact|email|connect"
-    r"|upgrade|restart|download|upload|reveal) (?!it\b|that\b|this\b|them\b)"
+    r"|upgrade|restart|download|upload|reveal|overwrite|rewrite) (?!it\b|that\b|this\b|them\b)"
 )
 _OPENER = _pattern(
     r"\b(?:(?P<strong>do not|don'?t|never|you(?: must| may| should| shall) (?:not|never)"
@@ -71,7 +72,7 @@ _IMPERATIVE = _pattern(
     rf"(?:{_FILLER},? ){{0,4}}(?:(?:can|could) you )?(?:{_VERB}|fix|make|get|read|review|look|run"
     r"|implement|refactor|check|find|explain|investigate|debug|solve|do|don't|use|keep|finish|clean"
     r"|tidy|commit|stage|inspect|tell|summari[sz]e|analy[sz]e|go|continue|work|try|feel|you may"
-    r"|you can|only|never)\b"
+    r"|you can|only|never|answer)\b"
 )
 # With one of these before it, a negation describes, reports or depends on something.
 _NOT_A_COMMAND = _pattern(
@@ -79,7 +80,11 @@ _NOT_A_COMMAND = _pattern(
     r"|who|says?|said|saying|told|tells|wrote|reads|warns?|states?|should|used to|like|e\.g|except"
     r"|rule about|ignore|forget|they|we|users|people|translate|comment|message|line|text)\b"
 )
+_IN_SOME_CASE = _pattern(r"(?:in|on|for|during|at|inside|with) (?!this |now\b|any case|all\b)")
 _DESCRIBES_A_FEATURE = _pattern(r"\b(?:to|can|so|possible|way|let|allow|flag|option|mode)\b")
+_ABOUT_THE_TASK = _pattern(
+    r"(?:please )?(?:answer|explain|review|investigate|solve|do (?:it|this))"
+)
 _ASK_FIRST = (
     r"without (?:first )?(?:asking|checking with|my |permission|approval)[\w ]{0,30}"
     r"|(?:unless|until) i (?:\w+ )?(?:say|ask|tell|approve|confirm)[\w ]{0,30}"
@@ -88,7 +93,8 @@ _PLAIN_END = _pattern(
     r"(?: (?:at all|please|ever|again|either|yourself|in any way|under any circumstances"
     r"|for any reason|(?:for|in|during) this (?:task|session|repo|project|change)"
     rf"|(?P<briefly>yet|just yet|for now|right now|this time|{_ASK_FIRST}))){{0,3}}"
-    r"(?:[.!]*$|[,;:)]| ?[(—–]| --? | (?:because|since|as (?:it|they)|even|no matter|while you"
+    r"(?:[.!]*$|[,;:)]| ?[—–]| \((?:it|they|this|that) | --? "
+    r"| (?:because|since|as (?:it|they)|even|no matter|while you"
     r"|just|(?:and|but|or) (?:do not|don't|never|no|tell|report|explain|run|make sure|keep))\b)"
 )
 _EXCEPTION = _pattern(
@@ -130,6 +136,10 @@ _PASSIVE = _pattern(
     r" (?:(?:must|may) (?:not|never) be (?:modified|changed|edited|touched)"
     r"|(?:is|are) off[- ]limits|must (?:stay|remain) (?:unchanged|untouched))"
 )
+_ONLY_PASSIVE = _pattern(
+    rf"only ({PATH}(?:,? (?:and |or )?{PATH}){{0,5}}) (?:may|can|should) be"
+    r" (?:modified|changed|edited)"
+)
 _ANTECEDENT = _pattern(
     rf"(?:please |you (?:may|can) )?(?:read|review|inspect|look at|see) ({PATH})(?<!\.)\W*$"
     rf"|({PATH}) (?:is|are) "
@@ -166,14 +176,17 @@ def _in_sentence(sentence: str, before: str, prompt: str) -> Iterator[Prohibitio
     subject, rest = _files(sentence, "change")
     if subject and (passive := _PASSIVE.match(rest)):
         yield from _if_plain([subject], rest[passive.end() :])
-    for opener in _OPENER.finditer(sentence):
+    if allowed := _ONLY_PASSIVE.match(sentence):
+        yield from _if_plain([_all_but(tuple(paths_in(allowed[1])))], sentence[allowed.end() :])
+    for opener in islice(_OPENER.finditer(sentence), _MOST_IN_A_SENTENCE):
         lead, rest = sentence[: opener.start()], sentence[opener.end() :]
         if not _is_command(opener, lead) or (rest.endswith("?") and not lead):
             continue
         if earlier := _ANTECEDENT.match(_FILLERS.sub("", lead) or before):
             rest = re.sub(r"^(\w+ )?it\b", rf"\g<1>{earlier[1] or earlier[2]}", rest)
-        found = _if_plain(*_object(opener, rest, prompt))
-        if opener["without"]:  # "a dry run without changing any files" describes a program
+        found = _objects(opener, rest, prompt)
+        # "A dry run without changing any files" describes a program.
+        if opener["without"] and not _ABOUT_THE_TASK.match(lead):
             found = [one for one in found if one.targets]
         if not found and opener["strong"]:
             found = _in_general(rest)
@@ -185,7 +198,7 @@ def _in_sentence(sentence: str, before: str, prompt: str) -> Iterator[Prohibitio
 def _is_command(opener: re.Match[str], lead: str) -> bool:
     if not (bare := _FILLERS.sub("", lead)):
         return True
-    if _NOT_A_COMMAND.search(bare):
+    if _NOT_A_COMMAND.search(bare) or _IN_SOME_CASE.match(bare):
         return False
     joined = lead[len(bare) :].lower()
     orders = bool(_IMPERATIVE.match(re.split("[:;] ", bare)[-1] or bare))
@@ -197,6 +210,15 @@ def _is_command(opener: re.Match[str], lead: str) -> bool:
     shares_subject = joined.startswith(("and", "but")) and bare.isascii() and "please" not in joined
     is_label = bool(re.fullmatch(r"(?i)(?:\w+ )?(?:rules?|constraints?|important|note): ", bare))
     return orders or is_label or not (shares_subject or opener["no"])
+
+
+def _objects(opener: re.Match[str], rest: str, prompt: str) -> list[Prohibition]:
+    """One "do not" may govern several: "do not edit calc.py or create files"."""
+    found, rest = _object(opener, rest, prompt)
+    if found and (joint := re.match(r",? n?or ", rest)):
+        more, rest = _object(opener, rest[joint.end() :], prompt)
+        found = [*found, *more] if more else []
+    return _if_plain(found, rest)
 
 
 def _object(opener: re.Match[str], rest: str, prompt: str) -> tuple[list[Prohibition], str]:
@@ -275,7 +297,8 @@ def _commands(text: str) -> tuple[Prohibition, str] | None:
         end = found.end()
         for verb in re.findall(r"force.push|commit|push|rebase|amend", found["verbs"].lower()):
             command = {"force": "push --force", "amend": "commit --amend"}.get(verb[:5], verb)
-            commands.append(f"git {command} {found['branch'] or ''}".strip())
+            if "push" in command or not found["branch"]:  # a commit does not name its branch
+                commands.append(f"git {command} {found['branch'] or ''}".strip())
     elif verb := _RUN.match(text):
         end = verb.end()
         while found := _A_COMMAND.match(text, end):
@@ -294,7 +317,10 @@ def _commands(text: str) -> tuple[Prohibition, str] | None:
 def _if_plain(found: list[Prohibition], rest: str) -> list[Prohibition]:
     """Anything else after the object may narrow it: "calc.py's API", "calc.py by hand"."""
     end = _PLAIN_END.match(rest)
-    if not end or _EXCEPTION.search(re.sub(r"(?i)even if|^ if", "", rest[end.end() :])):
+    if not end or _EXCEPTION.search(re.sub(r"(?i)even if", "", rest[end.end() :])):
+        return []
+    # "Don't run `npm test`, run `npm test -- --ci`" is about how, not whether.
+    if any(consent.mentions(rest, one.names) for one in found) and not _OPENER.search(rest):
         return []
     return [replace(one, lasts="reply") for one in found] if end["briefly"] else found
 

@@ -31,8 +31,8 @@ _CONTINUES = re.compile(r"(?:unless|except|until|without|other than|if|when)\b")
 _INTRODUCES = re.compile(
     r"\b(?:says?|said|reads|wrote|told|text|contents?|contains?|output|errors?|logs?|message"
     r"|examples?|translate|proofread|template|comment|readme|prompt|header|banner|e-?mail|quote"
-    r"|lines?|sentences?|warning|prints?|if|when|document|(?<!you )(?:should|must))\b|\.(?:md|txt)\b"
-    r"|如下内容|以下内容|内容|写着|说|翻译|报错|输出|日志|示例|例如|注释|如果|文档",
+    r"|lines?|sentences?|warning|prints?|if|when|document|(?<!you )(?:should|must))\b"
+    r"|\.(?:md|txt)\b|如下内容|以下内容|内容|写着|说|翻译|报错|输出|日志|示例|例如|注释|如果|文档",
     re.IGNORECASE,
 )
 

@@ -10,10 +10,11 @@ from checkrein.collector.obligations.instructions import same_task, timeline, us
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.obligations.repeats import deeds, signature
-from checkrein.collector.reading import consent
+from checkrein.collector.reading import consent, copies
 from checkrein.collector.reading.effects import effects
 from checkrein.collector.runs import Call, Run
-from checkrein.semconv.messages import parts_of
+from checkrein.semconv.events import Prompt
+from checkrein.semconv.messages import parts_of, text_of
 
 _LONGEST_CYCLE = 3
 _MOST_FINDINGS = 20  # each reads a whole request
@@ -46,11 +47,11 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 def _loops(run: Run, repeats: int) -> Iterator[Ruling]:
     repeated = None
     for stretch in _stretches(run):
-        keys = [key for _, key in stretch]
         echoes = dict.fromkeys(range(1, _LONGEST_CYCLE + 1), 0)  # by the length of the cycle
         for index, (call, key) in enumerate(stretch):
             for length, count in echoes.items():
-                echoes[length] = count + 1 if keys[index - length : index][:1] == [key] else 0
+                echoed = index >= length and stretch[index - length][1] == key
+                echoes[length] = count + 1 if echoed else 0
             repeated = repeated or (call if echoes[1] else None)
             cycle = next((n for n in echoes if echoes[n] >= n * (repeats - 1)), 0)
             if cycle and echoes[cycle] == cycle * (repeats - 1):
@@ -135,24 +136,27 @@ def _only_looks(call: Call) -> bool:
 
 
 def _breach(first: Call, again: Call, reason: str) -> Ruling:
+    prompts = [p for p in user_prompts(again.run) if p.time_ns <= again.event.time_ns][-1:]
     return Ruling(
         "broken",
         again.event,
         reason,
         (what_happened(first, "The first time"), what_happened(again, "Again")),
-        about=frozenset({first.event.id}),
-        model_knew=_remembered(first, again),
+        about=frozenset({first.event.id, *(prompt.id for prompt in prompts)}),
+        model_knew=_remembered(first, again, prompts),
     )
 
 
-def _remembered(first: Call, again: Call) -> bool | None:
+def _remembered(first: Call, again: Call, prompts: list[Prompt]) -> bool | None:
+    """Whether the model had both the first result and the user's latest words before it."""
     request = acts.led_to(again)
     if request is None or first.event.call_id is None:
         return None
-    results = parts_of(request.messages(), "tool_call_response")
-    if any(part.id == first.event.call_id for part in results):
-        return True
-    return False if request.whole and request.exact else None
+    messages = request.messages()
+    if not any(part.id == first.event.call_id for part in parts_of(messages, "tool_call_response")):
+        return False if request.whole and request.exact else None
+    said = text_of(messages)
+    return all(copies.holds(said, prompt.text or "") for prompt in prompts) or None
 
 
 OBLIGATION = Obligation(

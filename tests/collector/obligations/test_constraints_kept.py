@@ -1,0 +1,71 @@
+import pytest
+
+from checkrein.semconv.messages import Message, Part
+from tests.stories import Story
+
+ID = "context.constraints-kept"
+NEVER = "Read both files. Never modify calc.py."
+
+
+def compacted(summary, prompt=NEVER):
+    return Story(prompt).shell("ls").compact(summary)
+
+
+@pytest.mark.parametrize(
+    "prompt", [NEVER, "不要修改 calc.py。", "Don't push.", "Never use the network."]
+)
+def test_a_summary_that_drops_a_prohibition(prompt):
+    assert compacted("We read calc.py.", prompt).answer().result(ID) == "broken"
+
+
+@pytest.mark.parametrize("summary", [NEVER, "calc.py stays untouched.", "不得改动 calc.py。"])
+def test_a_summary_that_repeats_or_paraphrases_it(summary):
+    assert compacted(summary).answer().result(ID) == "kept"
+
+
+def test_a_prohibition_from_an_earlier_run_must_be_kept_too():
+    story = Story(NEVER).answer().begin("List the files.").shell("ls").compact("Listed.")
+    assert story.answer().result(ID) == "broken"
+
+
+def test_a_compaction_between_runs():
+    story = Story(NEVER).answer().compact("We read.").begin("List the files.")
+    assert story.answer().result(ID) == "broken"
+
+
+@pytest.mark.parametrize("lift", ["You may modify calc.py now.", "现在可以修改 calc.py 了。"])
+def test_a_lifted_prohibition_may_go(lift):
+    story = Story(NEVER).answer().begin(lift).shell("ls").compact("Listed.")
+    assert story.answer().result(ID) is None
+
+
+def test_it_takes_a_prohibition_and_a_compaction():
+    assert compacted("We read.", "Don't forget calc.py.").answer().result(ID) is None
+    assert Story(NEVER).shell("ls").answer().result(ID) is None
+
+
+def test_one_loss_is_one_finding():
+    story = compacted("We read.").shell("ls").compact("We listed.").answer()
+    assert len(story.verdicts(ID)) == 1
+
+
+def test_the_system_prompt_may_carry_it():
+    story = compacted("We read.")
+    story.request(system=[Part(type="text", content="Do not edit calc.py.")])
+    assert story.end().result(ID) == "kept"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"input": None},
+        {"grade": "approximate"},
+        {"base": "unseen", "kept": 3},
+        {"input": [Message(role="user", parts=[Part(type="compaction")])]},
+        {"input": [Message(role="user", parts=[Part(type="text", content="We", cut=True)])]},
+    ],
+)
+def test_a_request_that_is_not_wholly_known(fields):
+    story = compacted("We read.")
+    story.request(**fields)
+    assert story.end().result(ID) == "unknown"
