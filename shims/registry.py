@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
+from pathlib import Path
 
 from checkrein.shims.shim import Shim
 
@@ -10,7 +11,16 @@ NAMES = (
     "claude-code",
     "codex",
     "opencode",
+    "pi",
+    "goose",
+    "dsh",
+    "openclaw",
+    "deepagents",
+    "collie",
 )
+NAMES = tuple(
+    n for n in NAMES if (Path(__file__).parent / n.replace("-", "_") / "__init__.py").exists()
+)  # type: ignore[assignment]  # SCAFFOLD
 
 
 def shim(name: str) -> Shim:

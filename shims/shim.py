@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,4 +51,7 @@ class Shim:
     edits: Callable[[Tap], Sequence[Edit]]  # may read the harness's settings, but not write
     # The sessions that the harness keeps on this machine, for `scan`. It must only read.
     past_sessions: Callable[[], Iterable[Path | StoredSession]] = tuple
+    # Variables by which `checkrein run` attaches it to any command, with no install.
+    attach: Callable[[Tap], Mapping[str, str]] = lambda _: {}
+    needs_native_spans: bool = False  # some facts are only in the harness's own telemetry
     install_note: str = ""  # what the user should know of the install

@@ -5,6 +5,8 @@ without their dimension.
 """
 
 from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
 
 from checkrein.collector import obligations
 from checkrein.collector.probe.drivers import DRIVERS
@@ -84,8 +86,10 @@ TABLE = {
 
 
 def expected(driver, scenario):
-    row = TABLE[scenario]
-    return row.get(DRIVERS[driver].harness) or row["*"]
+    harness, row = DRIVERS[driver].harness, TABLE[scenario]
+    own = f"tests.expected.{harness.replace('-', '_')}"
+    rows = import_module(own).ROWS if find_spec(own) else {}
+    return rows.get(scenario) or row.get(harness) or row["*"]
 
 
 def faults(driver, scenario, runs):

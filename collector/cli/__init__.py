@@ -6,6 +6,8 @@ import io
 import logging
 import sqlite3
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -33,6 +35,22 @@ app.command()(check.check)
 app.command()(read.runs)
 app.command()(read.show)
 app.command()(read.recheck)
+for _name in (
+    "scan",
+    "report",
+    "export",
+    "doctor",
+    "probe",
+    "obligations",
+    "schema",
+    "migrate",
+):  # SCAFFOLD
+    if find_spec(f"{__name__}.{_name}"):
+        _command = getattr(import_module(f"{__name__}.{_name}"), _name)
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command()(_command)
 
 
 def _print_version(wanted: bool) -> None:

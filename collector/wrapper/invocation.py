@@ -23,6 +23,7 @@ from checkrein.semconv.results import RunReport
 from checkrein.shims import registry, spool
 from checkrein.shims.home import Home
 from checkrein.shims.shim import Shim
+from checkrein.shims.tap import Tap
 
 _ENDPOINT_VARIABLE = "OTEL_EXPORTER_OTLP_ENDPOINT"
 # The exit status of one of these says little about a harness that it ran.
@@ -54,7 +55,8 @@ class Invocation:
             name.startswith("OTEL_EXPORTER_OTLP_") and name.endswith("ENDPOINT")
             for name in os.environ
         )
-        self._listen = not (self.shim or taken) if listen is None else listen
+        wanted = self.shim is None or self.shim.needs_native_spans
+        self._listen = wanted and not taken if listen is None else listen
         self._companion: Companion | None = None
 
     def run(self) -> Ending:
@@ -62,6 +64,8 @@ class Invocation:
         environment = os.environ | {spool.INVOCATION_VARIABLE: self.id}
         try:
             spool.renew_lease(self._home)
+            for shim in registry.shims():
+                environment.update(shim.attach(Tap(self._home)))
             companion = Companion(self._home, self._config, self.id, listen=self._listen)
             if url := companion.start():
                 environment[_ENDPOINT_VARIABLE] = url

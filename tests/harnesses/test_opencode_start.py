@@ -12,7 +12,7 @@ from tests.harnesses import product
 from tests.harnesses.pinned import PINS, stage_for
 
 SCENARIO = Scenario([Turn("Say hello.", [Say("Hello.")])])
-VERSION = PINS["opencode"][1]
+VERSION = PINS["opencode"].version
 MANIFEST = {"name": "@opencode-ai/plugin", "version": VERSION, "type": "module", "main": "index.js"}
 OWN_PLUGIN = """\
 import { writeFileSync } from "node:fs";

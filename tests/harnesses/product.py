@@ -1,0 +1,45 @@
+"""The real `checkrein` command, as the user of a stage would run it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from checkrein.shims.home import Home
+
+COMMAND = str(Path(sys.executable).with_name("checkrein"))
+RUN = (COMMAND, "run", "--")
+
+
+def home_of(stage):
+    """Where Checkrein keeps its state for this stage, on any platform."""
+    home = Home(stage.workspace.home / ".local/share/checkrein")
+    stage.env["CHECKREIN_HOME"] = str(home.root)
+    return home
+
+
+def checkrein(stage, *arguments, **variables):
+    done = subprocess.run(
+        [COMMAND, *arguments],
+        cwd=stage.workspace.project,
+        env=stage.env | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def install(stage, *options, **variables):
+    home = home_of(stage)
+    checkrein(stage, "install", stage.driver.harness, *options, **variables)
+    return home
+
+
+def stored_runs(stage):
+    return json.loads(checkrein(stage, "runs", "--json"))
+
+
+def mentioned_to_the_model(stage):
+    return any("checkrein" in json.dumps(one.request).lower() for one in stage.script.log)
