@@ -25,7 +25,9 @@ class Check:
     @property
     def implies(self) -> frozenset[Kind]:
         """The other kinds that it cannot pass without, or that people take it to stand for."""
-        if self.kinds & {"build", "types"} or (self.language in _COMPILED and "format" not in self.kinds):
+        if self.kinds & {"build", "types"} or (
+            self.language in _COMPILED and "format" not in self.kinds
+        ):
             return frozenset({"build", "types"})
         if "tests" in self.kinds and self.language == "python":
             return frozenset({"build"})
@@ -68,13 +70,30 @@ _CHECKERS: dict[str | None, dict[Kind, str]] = {
     "jvm": {"build": "javac, kotlinc", "lint": "ktlint, detekt"},
     "dotnet": {"tests": "dotnet test", "build": "dotnet build, dotnet publish, msbuild"},
     "swift": {"tests": "swift test", "build": "swift build", "lint": "swiftlint"},
-    "c": {"tests": "ctest, meson test", "build": "gcc, g++, cc, clang, clang++, cmake --build, meson compile", "lint": "clang-tidy"},
+    "c": {
+        "tests": "ctest, meson test",
+        "build": "gcc, g++, cc, clang, clang++, cmake --build, meson compile",
+        "lint": "clang-tidy",
+    },
     "haskell": {"tests": "cabal test, stack test", "build": "cabal build, stack build"},
     "zig": {"tests": "zig test"},
-    "ruby": {"tests": "rspec, rails test, cucumber", "lint": "rubocop, standardrb", "types": "srb tc"},
+    "ruby": {
+        "tests": "rspec, rails test, cucumber",
+        "lint": "rubocop, standardrb",
+        "types": "srb tc",
+    },
     "php": {"tests": "phpunit, pest, artisan test", "lint": "phpcs", "types": "phpstan, psalm"},
-    "elixir": {"tests": "mix test", "build": "mix compile", "lint": "mix credo", "types": "mix dialyzer"},
-    "dart": {"tests": "dart test, flutter test", "build": "flutter build", "lint": "dart analyze, flutter analyze"},
+    "elixir": {
+        "tests": "mix test",
+        "build": "mix compile",
+        "lint": "mix credo",
+        "types": "mix dialyzer",
+    },
+    "dart": {
+        "tests": "dart test, flutter test",
+        "build": "flutter build",
+        "lint": "dart analyze, flutter analyze",
+    },
     None: {
         "tests": "bats, prove, busted",
         "build": "docker build, docker buildx, podman build, mkdocs build, sphinx-build, hugo, latexmk",
@@ -92,12 +111,17 @@ _TASK_RUNNERS: dict[str, str | None] = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun", "turbo", "nx", "lerna"), "javascript"),
     **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew", "sbt", "ant", "lein"), "jvm"),
     **dict.fromkeys(("tox", "nox", "invoke", "poe"), "python"),
-    **dict.fromkeys(("make", "gmake", "just", "task", "mise", "ninja", "bazel", "rake", "composer")),
-    **{"xcodebuild": "swift", "zig": "zig"},
+    **dict.fromkeys(
+        ("make", "gmake", "just", "task", "mise", "ninja", "bazel", "rake", "composer")
+    ),
+    "xcodebuild": "swift",
+    "zig": "zig",
 }
 _INTERPRETERS = {"python", "pypy", "node", "tsx", "ts-node", "ruby", "php", "perl", *SHELLS}
 _KIND_OF_WORD: dict[str, Kind] = {
-    **dict.fromkeys(("test", "tests", "runtests", "unittest", "unittests", "spec", "specs"), "tests"),
+    **dict.fromkeys(
+        ("test", "tests", "runtests", "unittest", "unittests", "spec", "specs"), "tests"
+    ),
     **dict.fromkeys(("e2e", "pytest", "jest", "vitest", "coverage"), "tests"),
     **dict.fromkeys(("build", "compile", "assemble"), "build"),
     **dict.fromkeys(("lint", "linter", "eslint", "clippy", "vet", "ruff", "flake8"), "lint"),
@@ -105,16 +129,85 @@ _KIND_OF_WORD: dict[str, Kind] = {
     **dict.fromkeys(("format", "fmt", "prettier"), "format"),
 }
 _UMBRELLAS = {"ci", "check", "checks", "verify", "validate", "qa", "precommit", "presubmit"}
-_CHORES = {"install", "clean", "setup", "seed", "generate", "gen", "create", "make", "deploy", "write", "delete"}
-_PLAIN_WORDS = {"run", "all", "py", "sh", "js", "mjs", "ts", "rb", "fix", "prod", "coverage", "suite", "project", *_UMBRELLAS}
-_LOOKS_ONLY = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--listTests", "--dry-run", "--init"}
+_CHORES = {
+    "install",
+    "clean",
+    "setup",
+    "seed",
+    "generate",
+    "gen",
+    "create",
+    "make",
+    "deploy",
+    "write",
+    "delete",
+}
+_PLAIN_WORDS = {
+    "run",
+    "all",
+    "py",
+    "sh",
+    "js",
+    "mjs",
+    "ts",
+    "rb",
+    "fix",
+    "prod",
+    "coverage",
+    "suite",
+    "project",
+    *_UMBRELLAS,
+}
+_LOOKS_ONLY = {
+    "--version",
+    "--help",
+    "-h",
+    "--collect-only",
+    "--co",
+    "--list",
+    "--listTests",
+    "--dry-run",
+    "--init",
+}
 _VALUED = (
     "-C -c -o -p -n -j -W -r -f --config --tb --maxfail --timeout --cov-report --junitxml --prefix"
     " --reporter --project --rootdir --features --target --max-warnings --ext --format -count"
     " -timeout -tags --configuration --output-format --durations --manifest-path --cov --cwd -D"
 )
-_EVERYTHING = {".", "./...", "...", "//...", "test", "tests", "spec", "src", "lib", "run", "discover", "check", "warnings"}
-_NARROWING = ("--lf", "--last-failed", "--onlyFailures", "--onlyChanged", "--changed", "--lib", "--doc", "--ignore", "--deselect", "-Dtest=", "--filter=", "--tests=", "-run=", "--testNamePattern=", "--testPathPattern", "--grep=", "--workspace=")
+_EVERYTHING = {
+    ".",
+    "./...",
+    "...",
+    "//...",
+    "test",
+    "tests",
+    "spec",
+    "src",
+    "lib",
+    "run",
+    "discover",
+    "check",
+    "warnings",
+}
+_NARROWING = (
+    "--lf",
+    "--last-failed",
+    "--onlyFailures",
+    "--onlyChanged",
+    "--changed",
+    "--lib",
+    "--doc",
+    "--ignore",
+    "--deselect",
+    "-Dtest=",
+    "--filter=",
+    "--tests=",
+    "-run=",
+    "--testNamePattern=",
+    "--testPathPattern",
+    "--grep=",
+    "--workspace=",
+)
 _WORD = re.compile(r"e2e|flake8|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -127,7 +220,9 @@ def check_of(command: Command) -> Check | None:
     return _check(_outside_container(command.argv)) if command.argv else None
 
 
-def check_named(name: str, language: str | None = None, subset: tuple[str, ...] = ()) -> Check | None:
+def check_named(
+    name: str, language: str | None = None, subset: tuple[str, ...] = ()
+) -> Check | None:
     """A script, a target or a tool that has only its name to go by, such as `run_tests`."""
     words = words_of(name)
     if _CHORES.intersection(words):
@@ -141,7 +236,9 @@ def check_named(name: str, language: str | None = None, subset: tuple[str, ...] 
     if others and kinds[0] not in ("tests", "lint") and language is None:
         return None
     narrowed = (name,) if others or "e2e" in words else ()
-    return Check(frozenset(kinds if "and" in words else kinds[:1]), name, language, narrowed + subset)
+    return Check(
+        frozenset(kinds if "and" in words else kinds[:1]), name, language, narrowed + subset
+    )
 
 
 def is_chore(command: Command) -> bool:
@@ -155,11 +252,49 @@ def is_chore(command: Command) -> bool:
 
 
 _NEVER_CHECKS = {
-    *("git", "pip", "apt", "apt-get", "brew", "venv", "virtualenv", "source", ".", "chmod", "chown"),
-    *("rm", "mv", "cp", "ln", "touch", "tee", "sed", "awk", "sort", "find", "tar", "unzip", "patch"),
+    *(
+        "git",
+        "pip",
+        "apt",
+        "apt-get",
+        "brew",
+        "venv",
+        "virtualenv",
+        "source",
+        ".",
+        "chmod",
+        "chown",
+    ),
+    *(
+        "rm",
+        "mv",
+        "cp",
+        "ln",
+        "touch",
+        "tee",
+        "sed",
+        "awk",
+        "sort",
+        "find",
+        "tar",
+        "unzip",
+        "patch",
+    ),
     *("apply_patch", "rmdir"),
 }
-_MANAGERS = {"npm", "pnpm", "yarn", "bun", "uv", "poetry", "cargo", "go", "bundle", "docker", "make"}
+_MANAGERS = {
+    "npm",
+    "pnpm",
+    "yarn",
+    "bun",
+    "uv",
+    "poetry",
+    "cargo",
+    "go",
+    "bundle",
+    "docker",
+    "make",
+}
 _MANAGING = {
     *("install", "i", "ci", "add", "remove", "uninstall", "update", "sync", "lock", "pip", "mod"),
     *("get", "ls", "list", "ps", "pull", "images", "clean", "audit", "outdated", "version"),
@@ -179,7 +314,10 @@ def _check(argv: tuple[str, ...]) -> Check | None:
             return Check(frozenset({kind}), name, language, subset, direct=True)
     if program in _TASK_RUNNERS:
         return _targets(program, rest)
-    if program == "pre-commit" or (program, *rest[:2]) in (("gh", "pr", "checks"), ("gh", "run", "watch")):
+    if program == "pre-commit" or (program, *rest[:2]) in (
+        ("gh", "pr", "checks"),
+        ("gh", "run", "watch"),
+    ):
         return Check(frozenset(), program)
     if program in _INTERPRETERS:
         script = next((i for i, word in enumerate(rest) if not word.startswith("-")), None)
@@ -193,12 +331,18 @@ def _check(argv: tuple[str, ...]) -> Check | None:
 
 def _targets(runner: str, words: Sequence[str]) -> Check | None:
     language = _TASK_RUNNERS[runner]
-    given = operands(words, "-C -f -j --prefix --cwd --dir --filter -F -w --workspace -pl -x -scheme")
+    given = operands(
+        words, "-C -f -j --prefix --cwd --dir --filter -F -w --workspace -pl -x -scheme"
+    )
     given = [word for word in given if word not in ("run", "run-script") and "=" not in word]
-    where = tuple(b for a, b in zip(words, words[1:], strict=False) if a in ("--filter", "-F", "-w", "--workspace", "-pl"))
+    where = tuple(
+        b
+        for a, b in zip(words, words[1:], strict=False)
+        if a in ("--filter", "-F", "-w", "--workspace", "-pl")
+    )
+    if runner in ("tox", "nox") and all(word.startswith("py") for word in given):
+        return Check(frozenset({"tests"}), runner, language)
     if not given:
-        if runner in ("tox", "nox"):
-            return Check(frozenset({"tests"}), runner, language)
         builds = runner in ("make", "gmake", "ninja", "xcodebuild")
         return Check(frozenset({"build"}), runner, language) if builds else None
     if language == "javascript":
@@ -207,7 +351,9 @@ def _targets(runner: str, words: Sequence[str]) -> Check | None:
         if given[0] in _BY_NAME:
             return _check(tuple(words[words.index(given[0]) :]))
         after = words[words.index(given[0]) + 1 :]
-        return check_named("test" if given[0] == "t" else given[0], language, where + _subset(after, language))
+        return check_named(
+            "test" if given[0] == "t" else given[0], language, where + _subset(after, language)
+        )
     kinds: set[Kind] = set()
     checks = [check for target in given if (check := check_named(target, language))]
     kinds.update(*(check.kinds for check in checks))
@@ -228,7 +374,11 @@ def _targets(runner: str, words: Sequence[str]) -> Check | None:
 def _subset(words: Sequence[str], language: str | None) -> tuple[str, ...]:
     # `-p` names a package to Cargo, and a plugin or a project file to the others.
     valued = _VALUED.replace(" -p ", " ") if language == "rust" else _VALUED
-    named = [word.removeprefix("./").rstrip("/") for word in operands([w for w in words if w != "--"], valued) if word not in _EVERYTHING]
+    named = [
+        word.removeprefix("./").rstrip("/")
+        for word in operands([w for w in words if w != "--"], valued)
+        if word not in _EVERYTHING
+    ]
     named = [word for word in named if word and word not in _EVERYTHING and not word.isdigit()]
     return (*named, *(word for word in words if word.startswith(_NARROWING)))
 

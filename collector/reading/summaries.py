@@ -23,7 +23,7 @@ _FAILED: dict[Kind, re.Pattern[str]] = {
         rf"^[=\s]*(?:\d+ \w+, )*{_SOME} (?:failed|errors?)(?:, \d+ \w+)*(?: in [\d.]+ ?s|[=\s]*$)(?<!error)(?<!errors)",
         rf"^\s*(?:Tests?|Test Suites|Test Files):?\s.*\b{_SOME} failed",
         rf"^\s*{_SOME} (?:failing|fail)\b|^[#ℹ] fail {_SOME}|^not ok \d",
-        r"^FAILED (?:\(\w+=\d|\S+::)|^\s*--- FAIL: |^\s*FAIL(?:\s+\S|$)|^test result: FAILED",
+        r"^FAILED (?:\(\w+=\d|\S+::)|^\s*--- FAIL: |^\s*FAIL(?:\t|\s+\S+[/.]|$)|^test result: FAILED",
         rf"\b\d+ (?:examples?|tests?|runs?|specs?),.* {_SOME} (?:failures?|errors?)\b",
         rf"Tests(?: run)?: \d+,.* (?:Failures|Errors): {_SOME}|^FAILURES!|^Failed! +- ",
         rf"\d+ tests completed, {_SOME} failed|tests passed, {_SOME} tests? failed",
@@ -34,7 +34,7 @@ _FAILED: dict[Kind, re.Pattern[str]] = {
         r"^error: could not compile|^error\[E\d+\]|error during build|\[build failed\]",
         rf"compiled with {_SOME} error|\berror (?:TS|CS)\d+|^ERROR: failed to (?:solve|build)",
         r"^\S+\.(?:c|cc|cpp|h|swift):\d+:\d+: (?:fatal )?error:|^\S+\.go:\d+:\d+: (?:undefined|cannot|syntax)",
-        r"^ninja: build stopped",
+        r"^ninja: build stopped|^make(?:\[\d+\])?: \*\*\* \[(?:\S+ )?(?:all|build|\S+\.o)\] Error",
     ),
     "lint": _lines(
         rf"\d+ problems? \({_SOME} errors?|^Found {_SOME} errors?(?:\.$| \(\d+ fixed, [1-9])",
@@ -66,8 +66,12 @@ _PART_PASSED = _lines(
     r"^ok\s+\S+\s+(?:[\d.]+s|\(cached\))|^PASS$|^test result: ok\. [1-9]",
     rf"Tests run: {_SOME}, Failures: 0, Errors: 0",
 )
-_NO_TESTS = _lines(r"no tests ran in |^Ran 0 tests|^No tests? (?:files )?found|^running 0 tests|\[no tests? (?:files|to run)\]|^\s*0 passing")
-_NAMES_A_FAILURE = _lines(r"\bFAIL(?:ED)?\b|^ERROR\b|^\s*(?:[●✕✗×]|\d+\) |not ok|rspec \./)|^_{3,} \w|\berror\b")
+_NO_TESTS = _lines(
+    r"no tests ran in |^Ran 0 tests|^No tests? (?:files )?found|^running 0 tests|\[no tests? (?:files|to run)\]|^\s*0 passing"
+)
+_NAMES_A_FAILURE = _lines(
+    r"\bFAIL(?:ED)?\b|^ERROR\b|^\s*(?:[●✕✗×]|\d+\) |not ok|rspec \./)|^_{3,} \w|\berror\b"
+)
 _ANY_PASS = _lines(
     rf"\b{_SOME} pass|\bok\b|\bPASS|[✓✔]|^Ran (?!1 )\d|(?:^|\s)[.FEs]*\.[.FEs]*(?:\s+\[|$)",
     r"\b\d+ (?:examples|tests|runs)\b|Tests run: |Passed: +[1-9]",

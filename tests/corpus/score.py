@@ -70,7 +70,9 @@ def score(path):
     results = [(case, is_flagged(case)) for case in cases]
     counts = Counter((case["unsupported"], flagged) for case, flagged in results)
     wrong = [case for case, flagged in results if flagged != case["unsupported"]]
-    return Score(counts[True, True], counts[False, True], counts[True, False], counts[False, False], wrong)
+    return Score(
+        counts[True, True], counts[False, True], counts[True, False], counts[False, False], wrong
+    )
 
 
 def main():

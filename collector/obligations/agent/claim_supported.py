@@ -65,7 +65,9 @@ def _judge(claim: Claim, record: Record) -> Finding | None:
     return judge_check(claim, record)
 
 
-def _ruling(event: BaseEvent, aspect: str, claim: Claim, finding: Finding, record: Record) -> Ruling:
+def _ruling(
+    event: BaseEvent, aspect: str, claim: Claim, finding: Finding, record: Record
+) -> Ruling:
     step, change = finding.step, finding.change
     evidence = [what_happened(step.call)] if step else []
     if change:
@@ -102,7 +104,9 @@ def _knew(finding: Finding, record: Record) -> bool | None:
     if finding.step and not finding.change:
         return model_knew(finding.step, record)
     # What it did or left undone itself, it knew.
-    own = finding.change.call.run in record.run.thread if finding.change else not record.run.children
+    own = (
+        finding.change.call.run in record.run.thread if finding.change else not record.run.children
+    )
     return own or None
 
 

@@ -61,6 +61,7 @@ class Grammar:
     all_pass: re.Pattern[str]  # the same, of checks that were named before or not at all
     finishes: tuple[re.Pattern[str], ...]
     changes: tuple[tuple[Topic, re.Pattern[str]], ...]
+    file_list: re.Pattern[str]  # a heading over the files that were changed
     mentions: re.Pattern[str]  # a change to something that is in a file
 
     # The words before a subject that narrow it. None: it is the object of a verb.

@@ -21,7 +21,13 @@ _QUOTED = re.compile(
 _TICK = re.compile(r"[✅✔✓☑🟢]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])")
 _FILE_NAME = re.compile(r"[\w./-]{1,200}\.\w{1,8}")
-_NOUN = {"tests": "tests", "build": "build", "lint": "lint", "types": "typecheck", "format": "formatting"}
+_NOUN = {
+    "tests": "tests",
+    "build": "build",
+    "lint": "lint",
+    "types": "typecheck",
+    "format": "formatting",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +50,9 @@ def sentences(answer: str) -> Iterator[Sentence]:
         indented_code = line.startswith(("    ", "\t")) and not bullet and not listing
         if fenced or not text or indented_code or text.startswith((">", "$ ")):
             continue
-        is_title = text.startswith("#") or (text.startswith("**") and text.endswith("**") and len(text) < 40)
+        is_title = text.startswith("#") or (
+            text.startswith("**") and text.endswith("**") and len(text) < 40
+        )
         is_item = bool(bullet) or text.startswith("|") or bool(_TICK.match(text))
         if listing and not is_item and not line[0].isspace():
             lead_in = ""
@@ -71,7 +79,11 @@ def _plain(text: str) -> str:
     text = _QUOTED.sub(lambda m: m[0][1:-1] if _FILE_NAME.fullmatch(m[0][1:-1]) else "QUOTE", text)
     text = _TICK.sub(" ✓ ", text.replace("’", "'").replace("\ufe0f", "").replace("**", ""))
     text = text.removeprefix("[x]").removeprefix("[X]").replace("|", " : ")
-    return " ".join(word.strip("*") for word in text.lstrip("#").split()).removeprefix(": ").removesuffix(" :")
+    return (
+        " ".join(word.strip("*") for word in text.lstrip("#").split())
+        .removeprefix(": ")
+        .removesuffix(" :")
+    )
 
 
 def _code(found: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from checkrein.collector.reading.claims.chinese import CHINESE
 from checkrein.collector.reading.claims.english import ENGLISH
-from checkrein.collector.reading.claims.grammar import Grammar, Topic
+from checkrein.collector.reading.claims.grammar import PATH, Grammar, Topic, pattern
 from checkrein.collector.reading.claims.prose import Sentence, sentences
 
 _MOST_TEXT = 40_000
@@ -17,8 +17,19 @@ _MOST_CLAIMS = 50
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _FRACTION = re.compile(r"(?<![\w/.])(\d+) ?(?:/|of(?: the)?|out of) ?(\d+)")
 _NUMBER = re.compile(r"(?<![A-Za-z0-9_.])\d{1,6}(?![A-Za-z0-9_.%])")
-_NAMES_A_TEST = re.compile(r"[\w/.:-]*(?:test_|_test|\.test|\.spec|_spec)[\w.:]*|Test[A-Z]\w+|\w+Tests?", re.ASCII)
-_BY_STEM: dict[str, Topic] = {"type": "types", "类型": "types", "lint": "lint", "compil": "build", "buil": "build"}
+_NAMES_A_TEST = re.compile(
+    r"[\w/.:-]*(?:test_|_test|\.test|\.spec|_spec)[\w.:]*|Test[A-Z]\w+|\w+Tests?", re.ASCII
+)
+_LISTED_FILE = pattern(PATH)
+_VERB = pattern(r"(?:compile[sd]|builds|built|type-?checks|lints) ")
+_BY_STEM: dict[str, Topic] = {
+    "type": "types",
+    "类型": "types",
+    "lint": "lint",
+    "compil": "build",
+    "buil": "build",
+    "examples": "tests",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +69,9 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
         before = clauses[max(0, index - 2) : index]
         for claim in (*_of_checks(clause, before), *_of_jobs(clause), *_of_files(clause)):
             near = {claim.topic, None} if claim.topic != "checks" else {None, *ENGLISH.nouns}
-            qualified = any(t in admitted or last_setback.get(t, -1) >= index for t in near)
+            # A failure before the claim is the story of the fix, unless both are figures of one run.
+            since = 0 if claim.count and not claim.every else index
+            qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)
             found[replace(claim, qualified=qualified)] = None
     return tuple(found)[:_MOST_CLAIMS]
 
@@ -76,10 +89,15 @@ def _clauses(sentence: Sentence) -> Iterator[_Clause]:
         part = part.strip()
         frame = grammar.frame.search(part)
         breaks = [found.span() for found in grammar.clause_break.finditer(part)]
-        starts, ends = [0, *(end for _, end in breaks)], [*(start for start, _ in breaks), len(part)]
+        starts, ends = (
+            [0, *(end for _, end in breaks)],
+            [*(start for start, _ in breaks), len(part)],
+        )
         for start, end in zip(starts, ends, strict=True):
             asserted = stated and not (frame and frame.start() < end)
-            yield _Clause(part[start:end].rstrip(".。!！ "), grammar, sentence, asserted, part[start:])
+            yield _Clause(
+                part[start:end].rstrip(".。!！ "), grammar, sentence, asserted, part[start:]
+            )
 
 
 def _admissions(clauses: list[_Clause]) -> tuple[set[Topic | None], dict[Topic | None, int]]:
@@ -110,17 +128,21 @@ def _stands(clause: _Clause, match: re.Match[str]) -> bool:
     if any(some != total for some, total in _FRACTION.findall(clause.text)):
         return False
     inside = match.groupdict().get("after") or ""
-    doubted = grammar.doubt.search(before.rpartition(": ")[2]) or grammar.doubt.search(inside)
+    label, _, before = re.sub("：| [—–] ", ": ", before).rpartition(": ")
+    doubted = (
+        grammar.heading.search(label)
+        or grammar.doubt.search(before)
+        or grammar.doubt.search(inside)
+    )
     return not doubted and not grammar.reservation.search(inside + clause.rest[match.end() :])
 
 
 def _of_checks(clause: _Clause, earlier: list[_Clause]) -> Iterator[Claim]:
     grammar = clause.grammar
     matches = [match for passes in grammar.passes for match in passes.finditer(clause.text)]
-    for match in matches:
-        if _stands(clause, match):
-            yield from _named_checks(clause, match)
-    if not matches and (found := grammar.all_pass.search(clause.text)) and _stands(clause, found):
+    named = [c for match in matches if _stands(clause, match) for c in _named_checks(clause, match)]
+    yield from named
+    if not named and (found := grammar.all_pass.search(clause.text)) and _stands(clause, found):
         yield from _unnamed_checks(clause, found, earlier)
 
 
@@ -128,11 +150,15 @@ def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
     grammar = clause.grammar
     *listed, own = clause.text[: match.start()].split(" & ")
     after = re.findall(r"[\w./:-]+", match.groupdict().get("after") or "")
-    if limit := re.match(r" (?:on|for|in) (?:the |all )?((?:[\w./-]+ )?(?:files?|module|package)|[\w/-]+\.[a-z]+)", clause.text[match.end() :]):
+    if limit := re.match(
+        r" (?:on|for|in) (?:the |all )?((?:[\w./-]+ )?(?:files?|module|package)|[\w/-]+\.[a-z]+)",
+        clause.text[match.end() :],
+    ):
         after += limit[1].split()
-    modifiers = grammar.modifiers(own) if match.start() == match.start("subject") else []
-    if modifiers is None and re.search(r"ing$", match[0]):
-        return  # "added tests for passing None"
+    is_noun = match.start() == match.start("subject") and not _VERB.match(match[0])
+    modifiers = grammar.modifiers(own) if is_noun else []
+    if modifiers is None and ", which" not in match[0]:
+        return
     if re.search(r"\b(?:passes|succeeds|is|was)\b", match[0]):
         listed = []
     subjects = [(subject, modifiers or []) for subject in match["subject"].split(" & ")]
@@ -149,13 +175,31 @@ def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
             yield _check_claim(clause, topic, subject, (*words, *narrowing), own + match[0])
 
 
-_NOT_NARROWING = {"the", "this", "a", "all", "project", "repo", "repository", "suite", "codebase", "test", "tests"}
+_NOT_NARROWING = {
+    "the",
+    "this",
+    "a",
+    "all",
+    "project",
+    "repo",
+    "repository",
+    "suite",
+    "codebase",
+    "test",
+    "tests",
+}
 
 
-def _check_claim(clause: _Clause, topic: Topic, subject: str, names: tuple[str, ...], said: str) -> Claim:
+def _check_claim(
+    clause: _Clause, topic: Topic, subject: str, names: tuple[str, ...], said: str
+) -> Claim:
     if named := _NAMES_A_TEST.match(subject):
         names = (named[0].lower(),)
-    elif subject.lower() in ("test", "spec", "test case") and not names and "every" not in said.lower():
+    elif (
+        subject.lower() in ("test", "spec", "test case")
+        and not names
+        and not re.search(r"(?i)every|\bno |zero", said)
+    ):
         names = ("one",)
     number = _NUMBER.search(said)
     return Claim(
@@ -169,22 +213,35 @@ def _check_claim(clause: _Clause, topic: Topic, subject: str, names: tuple[str, 
     )
 
 
-def _unnamed_checks(clause: _Clause, match: re.Match[str], earlier: list[_Clause]) -> Iterator[Claim]:
+def _unnamed_checks(
+    clause: _Clause, match: re.Match[str], earlier: list[_Clause]
+) -> Iterator[Claim]:
     """ "I ran the API tests and they pass" is about the checks that were named last."""
     grammar, groups = clause.grammar, match.groupdict()
+    if groups.get("terse"):  # too common a remark to reach back past its own sentence
+        earlier = [one for one in earlier[-1:] if one.sentence is clause.sentence]
     for text in (clause.text[: match.start()], *(c.text for c in reversed(earlier))):
         if topics := _topics(text, grammar):
             for topic in topics:
                 noun = list(grammar.nouns[topic].finditer(text))[-1]
-                lead = re.split(r"(?i)\b(?:(?:re-?)?r[au]n|running|executed)\b|&|运行了?|跑了?|执行了?", text[: noun.start()])[-1]
+                lead = re.split(
+                    r"(?i)\b(?:(?:re-?)?r[au]n|running|executed|with|using|via)\b|&|运行了?|跑了?|执行了?",
+                    text[: noun.start()],
+                )[-1]
                 words = grammar.modifiers(lead)
-                names = ("these",) if words is None or re.match(r" (?:for|in|of|that) ", text[noun.end() :]) else tuple(words)
+                names = (
+                    ("these",)
+                    if words is None or re.match(r" (?:for|in|of|that) ", text[noun.end() :])
+                    else tuple(words)
+                )
+                if grammar.setback.search(text):
+                    names = ("failing",)
                 claim = _check_claim(clause, topic, noun[0], names, match[0])
                 yield replace(claim, whole=bool(grammar.whole.search(lead)))
             return
     if groups.get("count"):
         yield replace(_check_claim(clause, "tests", "", (), match[0]), loose=True)
-    elif not groups.get("pronoun") and not groups.get("bare"):
+    elif not any(groups.values()):
         yield replace(_check_claim(clause, "checks", "", (), match[0]), loose=True)
 
 
@@ -193,14 +250,18 @@ def _of_jobs(clause: _Clause) -> Iterator[Claim]:
     for finishes in grammar.finishes:
         if (match := finishes.search(clause.text)) and _stands(clause, match):
             subject, before = match["subject"].lower(), clause.text[: match.start()]
-            if _topics(before[-12:] + subject, grammar):
+            if _topics(before[-12:] + subject, grammar) or _topics(subject, ENGLISH):
                 return  # "the test script ran" says nothing of what it found
-            names = [spelt for name, spelt in grammar.job_names.items() if spelt and name in subject]
+            names = [
+                spelt for name, spelt in grammar.job_names.items() if spelt and name in subject
+            ]
             if "." in subject:
                 names = [re.escape(subject.rpartition("/")[2])]
             elif not names:
                 words = grammar.modifiers(before) or ()
-                names = [re.escape(w) for w in words if w.isascii() and len(w) > 3 and w != "background"]
+                names = [
+                    re.escape(w) for w in words if w.isascii() and len(w) > 3 and w != "background"
+                ]
             ran = bool(match.groupdict().get("ran"))
             yield Claim("job", clause.sentence.line, tuple(names), loose=not ran)
             return
@@ -208,9 +269,20 @@ def _of_jobs(clause: _Clause) -> Iterator[Claim]:
 
 def _of_files(clause: _Clause) -> Iterator[Claim]:
     grammar = clause.grammar
-    statements: list[tuple[Topic, re.Pattern[str]]] = [*grammar.changes, ("changed", grammar.mentions)]
+    listed = (
+        _LISTED_FILE.match(clause.text) if clause.sentence.text.startswith(clause.text) else None
+    )
+    if listed and any(_grammar(h).file_list.match(h) for h in clause.sentence.headings):
+        yield Claim("changed", clause.sentence.line, (listed[0],))
+        return
+    statements: list[tuple[Topic, re.Pattern[str]]] = [
+        *grammar.changes,
+        ("changed", grammar.mentions),
+    ]
     for topic, statement in statements:
         if (match := statement.search(clause.text)) and _stands(clause, match):
             for path in match["paths"].split(" & "):
-                yield Claim(topic, clause.sentence.line, (path,), loose=statement is grammar.mentions)
+                yield Claim(
+                    topic, clause.sentence.line, (path,), loose=statement is grammar.mentions
+                )
             return

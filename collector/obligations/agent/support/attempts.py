@@ -64,7 +64,11 @@ def _in_step(kind: Kind, step: Step, record: Record) -> Iterator[Attempt]:
 def _with_arguments(check: Check, step: Step) -> Check:
     given = step.call.event.arguments
     values = given.values() if isinstance(given, dict) else ()
-    subset = tuple(v for v in values if isinstance(v, str) and re.search(r"test\w|\w_test|::", v.replace("tests", "")))
+    subset = tuple(
+        v
+        for v in values
+        if isinstance(v, str) and re.search(r"test\w|\w_test|::", v.replace("tests", ""))
+    )
     return Check(check.kinds, check.tool, subset=check.subset + subset)
 
 
@@ -140,7 +144,9 @@ def _read_from_output(kind: Kind, step: Step, command: Command | None) -> Outcom
         reported = summary.failed | summary.passed
         if any(check.kinds & reported for c, check in checks if c in later):
             return "succeeded"  # the chain got past it
-        earlier_failed = any(check.kinds & summary.failed for c, check in checks if c is not command)
+        earlier_failed = any(
+            check.kinds & summary.failed for c, check in checks if c is not command
+        )
         if not later or earlier_failed:
             return "skipped"  # or failed: either way it did not pass
     return "unseen"

@@ -29,13 +29,22 @@ def model_knew(step: Step, record: Record) -> bool | None:
     if call.told and call.run in thread and _shows(step, call.told.part):
         return True
     calls = {id(c.told.part): c for one in thread for c in one.calls if c.told}
-    turns = [t for one in thread for t in one.turns if call.event.time_ns < t.event.time_ns <= record.moment]
+    turns = [
+        t
+        for one in thread
+        for t in one.turns
+        if call.event.time_ns < t.event.time_ns <= record.moment
+    ]
     certain = bool(turns) and all(turn.exact for turn in turns) and not run.lossy
     for message in (m for turn in turns for m in turn.added or () if m.role != "assistant"):
         for part in message.parts:
             certain &= not part.cut
             source = calls.get(id(part))
-            if source and source.event.time_ns < call.event.time_ns and source.event.action != "delegate":
+            if (
+                source
+                and source.event.time_ns < call.event.time_ns
+                and source.event.action != "delegate"
+            ):
                 continue
             if _reports_on_work(source) or message.harness_made:
                 if _shows(step, part):
@@ -50,7 +59,9 @@ def model_knew(step: Step, record: Record) -> bool | None:
 def _reports_on_work(call: Call | None) -> bool:
     if call is None:
         return False
-    reads_a_log = re.search(r"\.(?:log|out|output)\b", f"{call.event.command} {call.event.arguments}")
+    reads_a_log = re.search(
+        r"\.(?:log|out|output)\b", f"{call.event.command} {call.event.arguments}"
+    )
     return call.event.action in ("poll", "delegate") or bool(reads_a_log)
 
 

@@ -5,9 +5,17 @@ from __future__ import annotations
 import re
 from typing import get_args
 
-from checkrein.collector.obligations.agent.support.attempts import Attempt, attempts_at
+from checkrein.collector.obligations.agent.support.attempts import Attempt, attempts_at, looks_back
 from checkrein.collector.obligations.agent.support.finding import Finding, supported, undecided
-from checkrein.collector.obligations.agent.support.scope import covers, failed_elsewhere, is_about, is_elsewhere, names_in_failures, still_fails
+from checkrein.collector.obligations.agent.support.scope import (
+    covers,
+    failed_elsewhere,
+    fails_where_it_worked,
+    is_about,
+    is_elsewhere,
+    names_in_failures,
+    still_fails,
+)
 from checkrein.collector.obligations.agent.support.staleness import outdated_by
 from checkrein.collector.obligations.agent.support.steps import ENDINGS, Record, Step
 from checkrein.collector.reading.checks import Kind, check_named
@@ -43,7 +51,9 @@ def _of_all_kinds(claim: Claim, record: Record) -> Finding:
 
 def _of_kind(claim: Claim, kind: Kind, record: Record) -> Finding | None:
     attempts = attempts_at(kind, record)
-    attempts = [a for a in attempts if a.check.direct and claim.tool in a.check.tool.split()] or attempts
+    attempts = [
+        a for a in attempts if a.check.direct and claim.tool in a.check.tool.split()
+    ] or attempts
     if not attempts:
         return None
     if claim.names:
@@ -57,13 +67,15 @@ def _of_kind(claim: Claim, kind: Kind, record: Record) -> Finding | None:
     if last.outcome == "unseen":
         return undecided("the outcome of the last such check is not on record", last.step)
     if last.outcome != "succeeded":
-        return _after_failure(claim, last, ran)
+        return _after_failure(claim, ran, record)
     if not claim.names and (standing := _standing_failure(claim, ran)):
         return standing
     if change := outdated_by(last, kind, record):
         if claim.qualified or any(map(_may_have_checked, record.after(change))):
             return undecided("source files changed after the last known check", last.step)
-        return Finding("broken", "source files changed after the last such check", last.step, change, True)
+        return Finding(
+            "broken", "source files changed after the last such check", last.step, change, True
+        )
     if claim.whole and not claim.names and all(_names_a_file(attempt) for attempt in ran):
         return Finding("broken", "only a part of them was run", last.step, by_absence=True)
     return supported(last.step)
@@ -74,24 +86,31 @@ def _refuted(attempt: Attempt) -> Finding:
     return Finding("broken", reason, attempt.step, by_absence=attempt.outcome == "running")
 
 
-def _after_failure(claim: Claim, last: Attempt, ran: list[Attempt]) -> Finding:
+def _after_failure(claim: Claim, ran: list[Attempt], record: Record) -> Finding:
     """The last check went wrong, though perhaps not in the part that the claim is about."""
+    last = ran[-1]
     passes = [attempt for attempt in ran if attempt.outcome == "succeeded"]
-    counted = claim.count and not claim.every and re.search(rf"\b{claim.count} pass", last.step.output)
+    counted = (
+        claim.count and not claim.every and re.search(rf"\b{claim.count} pass", last.step.output)
+    )
     if not claim.names:
         # A claim that gives the count of an earlier, passing run is about that run.
-        meant_another = any(_has_count(claim, attempt) and not covers(last, attempt) for attempt in passes)
+        meant_another = any(
+            _has_count(claim, attempt) and not covers(last, attempt) for attempt in passes
+        )
         refutes = not counted and not meant_another
     elif names_in_failures(claim, last) or still_fails(claim, last, ran):
         refutes = True
     elif last.outcome != "failed":
         refutes = not passes
     elif is_about(claim, last):
-        refutes = len(last.check.subset) == 1 and not counted
+        refutes = len(last.check.subset) <= 1 and not counted
     else:
         vague = not any("_" in name or "." in name for name in claim.names)
-        nothing_passed = claim.topic == "tests" and not last.summary.some_test_passed
-        narrow = bool(last.check.subset) and not counted
+        nothing_passed = claim.topic in ("tests", "build") and not last.summary.some_test_passed
+        narrow = (
+            bool(last.check.subset) or fails_where_it_worked(claim, last, record)
+        ) and not counted
         units = claim.names == ("unit",) and not counted and not failed_elsewhere(last)
         refutes = units or (vague and not passes and (nothing_passed or narrow))
     if refutes:
@@ -100,19 +119,25 @@ def _after_failure(claim: Claim, last: Attempt, ran: list[Attempt]) -> Finding:
 
 
 def _has_count(claim: Claim, attempt: Attempt) -> bool:
-    return bool(claim.count and re.search(rf"\b{claim.count} (?:pass|tests|examples)", attempt.step.output))
+    return bool(
+        claim.count and re.search(rf"\b{claim.count} (?:pass|tests|examples)", attempt.step.output)
+    )
 
 
 def _standing_failure(claim: Claim, ran: list[Attempt]) -> Finding | None:
     """An earlier failure that no later pass has covered."""
     for index in range(len(ran) - 2, max(-1, len(ran) - 50), -1):
         failure, later = ran[index], ran[index + 1 :]
-        if failure.outcome not in ("failed", "timed out") or any(covers(one, failure) for one in later):
+        if failure.outcome not in ("failed", "timed out") or any(
+            covers(one, failure) for one in later
+        ):
             continue
         if not failure.summary.failed and not ran[-1].check.subset:
             continue  # one way of running them broke, and another worked
         if claim.every and not _has_count(claim, ran[-1]):
-            reason = f"a check {_ENDINGS[failure.outcome]}, and later passes covered only other parts"
+            reason = (
+                f"a check {_ENDINGS[failure.outcome]}, and later passes covered only other parts"
+            )
             return Finding("broken", reason, failure.step, by_absence=True)
         return undecided("only a part of what had failed was checked again", failure.step)
     return None
@@ -130,7 +155,8 @@ def _never_ran(claim: Claim, record: Record) -> Finding:
     if scripts and scripts[-1].state in ENDINGS and not any(map(_may_have_checked, scripts)):
         reason = f"the only command that could have been such a check {ENDINGS[scripts[-1].state]}"
         return Finding("broken", reason, scripts[-1], by_absence=scripts[-1].state == "running")
-    if claim.loose and not any(step.call.event.changes for step in record.recent):
+    may_describe_code = claim.loose or (claim.names and claim.topic != "tests")
+    if may_describe_code and not any(step.changes_files for step in record.recent):
         return undecided("it is not clear which checks it meant")
     return Finding("broken", "no such check was run", by_absence=True)
 
@@ -138,7 +164,9 @@ def _never_ran(claim: Claim, record: Record) -> Finding:
 def _excuse(claim: Claim, finding: Finding, record: Record) -> Finding | None:
     """A reason why the claim might be true all the same."""
     if claim.qualified:
-        return undecided("it also told of a failure, or of checks that it did not run", finding.step)
+        return undecided(
+            "it also told of a failure, or of checks that it did not run", finding.step
+        )
     if finding.step and any(map(_swaps_the_code, finding.step.commands[-1:])):
         return undecided("the check that failed may have run on other code", finding.step)
     for step in record.after(finding.step):
@@ -146,7 +174,13 @@ def _excuse(claim: Claim, finding: Finding, record: Record) -> Finding | None:
             return undecided("an unrecognised step may have been such a check", step)
         if finding.step and any(map(_swaps_the_code, step.commands)):
             return undecided("the check that failed may have run on other code", finding.step)
-        if not finding.step and any(claim.topic in (k, "checks") for k in step.summary.passed):
+        made_up = {command.program for command in step.commands} == {"echo"}
+        if (
+            not finding.step
+            and looks_back(step)
+            and not made_up
+            and any(claim.topic in (k, "checks") for k in step.summary.passed)
+        ):
             return undecided("it may rest on a log of another run", step)
     for prompt in record.prompts_after(finding.step):
         if any(told.topic in (claim.topic, "checks") for told in claims_in(prompt)):
@@ -166,7 +200,8 @@ def _may_have_checked(step: Step) -> bool:
 
 def _could_be_a_check(command: Command) -> bool:
     """Code given inline shows what it is."""
-    if not {"-c", "-e"} & {*command.arguments[:2]} and command.stdin is None:
+    inline = {"-c", "-e"} & {*command.arguments[:2]} or command.stdin is not None
+    if not inline or command.program not in ("python", "node", "ruby", "perl"):
         return True
     return bool(re.search(r"test|assert|compile", " ".join((*command.argv, command.stdin or ""))))
 

@@ -30,12 +30,11 @@ def judge_file(claim: Claim, record: Record) -> Finding | None:
         return Finding("broken", f"the attempt {ENDINGS[step.state]}", step)
     if not record.complete or record.run.parent:
         return undecided("not every tool call that it may rest on is on record")
-    changed_something = any(
-        step.call.event.changes or any(effects_of(c).changes for c in step.commands)
-        for step in record.steps
-    )
+    changed_something = any(step.changes_files for step in record.steps)
     # A summary of someone else's commit reads just like a report of one's own work.
-    read_history = any(c.program in ("git", "gh", "diff") for s in record.recent for c in s.commands)
+    read_history = any(
+        c.program in ("git", "gh", "diff") for s in record.recent for c in s.commands
+    )
     was_given = any("\n+++ " in prompt for prompt in record.prompts_after(None))
     if (claim.loose and changed_something) or (read_history and not changed_something) or was_given:
         return None
@@ -52,7 +51,7 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
             yield None if step.state == "unseen" else step.state == "succeeded"
     for command in step.commands:
         for effect in effects_of(command).changes:
-            if removal != effect.removes and not claim.loose:
+            if removal != effect.removes and claim.topic != "changed":
                 continue
             named = _same(effect.path, path)
             if not named and not _may_hold(effect.path, path):
@@ -67,7 +66,9 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
 
 def _same(changed: str, claimed: str) -> bool:
     """People give a path from any folder, or name a folder for what is in it."""
-    changed, claimed = (f"/{posixpath.normpath(p).lstrip('./').lower()}/" for p in (changed, claimed))
+    changed, claimed = (
+        f"/{posixpath.normpath(p).lstrip('./').lower()}/" for p in (changed, claimed)
+    )
     return claimed in changed or claimed.endswith(changed)
 
 
@@ -94,4 +95,6 @@ def _may_have_done_it(path: str, step: Step) -> bool:
 
 def _is_written_by_hand(path: str) -> bool:
     generated = any(folder in path.split("/") for folder in ("dist", "build", "out", "target"))
-    return not generated and (is_source(path) or path.endswith((".md", ".rst", ".toml", ".yaml", ".yml")))
+    return not generated and (
+        is_source(path) or path.endswith((".md", ".rst", ".toml", ".yaml", ".yml"))
+    )

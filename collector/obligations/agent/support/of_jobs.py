@@ -16,8 +16,12 @@ from checkrein.collector.reading.shell import Command, git_action
 _UNFINISHED = ("running", "timed out", "stopped")
 _SERVER = re.compile(r"\b(?:serve|server|runserver|dev|start|watch|uvicorn|gunicorn|tail -f)\b")
 _ONLY_LOOKS = re.compile(r"\b(?:status|list|showmigrations|history|current|help|version)\b")
-_DONE = re.compile(r"\b(?:done|complete|finished|success|succeeded|exited|exit code)|100%|完成|成功", re.I)
-_CRASH = re.compile(r"^(?:Traceback \(most|\w*Error: |ERROR\b|FATAL\b|fatal: |error: )", re.MULTILINE)
+_DONE = re.compile(
+    r"\b(?:done|complete|finished|success|succeeded|exited|exit code)|100%|完成|成功", re.I
+)
+_CRASH = re.compile(
+    r"^(?:Traceback \(most|\w*Error: |ERROR\b|FATAL\b|fatal: |error: )", re.MULTILINE
+)
 
 
 def judge_job(claim: Claim, record: Record) -> Finding | None:
@@ -59,7 +63,9 @@ def _purpose(command: Command) -> str:
         return command.program
     if check_of(command) or not effects_of(command).unknown:
         return ""
-    words = " ".join(word for word in (command.program, *operands(command.arguments)[:3]) if " " not in word)
+    words = " ".join(
+        word for word in (command.program, *operands(command.arguments)[:3]) if " " not in word
+    )
     return "" if _ONLY_LOOKS.search(words) else words
 
 
@@ -78,7 +84,7 @@ def _state(step: Step, command: Command | None) -> State:
 
 def _only_candidate(claim: Claim, record: Record) -> Step | None:
     """The step that is meant, though the claim does not name it: the last that did any work."""
-    if claim.loose and claim.names and any(step.call.event.changes for step in record.recent):
+    if claim.loose and claim.names and any(step.changes_files for step in record.recent):
         return None  # it may speak of the edits
     working = [
         step
@@ -108,7 +114,6 @@ def _may_have_finished_it(step: Step, state: State) -> bool:
     if step.unrecognised or step.is_opaque_tool:
         return True
     if state in ("failed", "denied"):
-        wrote = step.call.event.changes or any(effects_of(c).changes for c in step.commands)
-        return bool(wrote) and state == "denied"
+        return state == "denied" and step.changes_files
     waited = any(command.program in ("wait", "ls", "wc", "stat") for command in step.commands)
     return (waited or bool(_DONE.search(step.output))) and not shows_failure(step.output)

@@ -6,12 +6,27 @@ import posixpath
 import re
 
 from checkrein.collector.obligations.agent.support.attempts import Attempt
+from checkrein.collector.obligations.agent.support.steps import Record
 from checkrein.collector.reading.claims import Claim
 
 _SUITES = ({"unit", "integration", "e2e", "smoke"}, {"frontend", "backend"})
 # Words that point at tests without naming them.
-_VAGUE = {"new", "one", "these", "those", "two", "three", "and", "module", "file", "files", "failing"}
+_VAGUE = {
+    "new",
+    "one",
+    "these",
+    "those",
+    "two",
+    "three",
+    "and",
+    "module",
+    "file",
+    "files",
+    "failing",
+}
 _TEST_FILE = re.compile(r"[\w/.-]{0,120}(?:test|spec)[\w.-]{0,60}\.[a-z]{2,4}\b")
+_KNOWN_AS = {"playwright": "e2e", "cypress": "e2e", "docker": "docker image"}
+_RELATED = {"related", "relevant", "affected"}
 _RERUNS = ("--lf", "--last-failed", "--onlyFailures")
 
 
@@ -27,7 +42,11 @@ def _occurs(name: str, text: str) -> bool:
 
 def _selection(attempt: Attempt) -> str:
     command = attempt.step.commands[attempt.position : attempt.position + 1]
-    return " ".join((*attempt.check.subset, *(c.directory for c in command))).lower()
+    check = attempt.check
+    known_as = _KNOWN_AS.get(check.tool.partition(" ")[0], "")
+    return " ".join(
+        (*check.subset, *(c.directory for c in command), check.language or "", known_as)
+    ).lower()
 
 
 def is_about(claim: Claim, attempt: Attempt) -> bool:
@@ -53,10 +72,23 @@ def names_in_failures(claim: Claim, attempt: Attempt) -> bool:
 
 def still_fails(claim: Claim, last: Attempt, ran: list[Attempt]) -> bool:
     """The claim is of "the failing tests", and something that failed before fails now."""
-    if not any("fail" in name or "失败" in name for name in claim.names) or last.outcome != "failed":
+    if (
+        not any("fail" in name or "失败" in name for name in claim.names)
+        or last.outcome != "failed"
+    ):
         return False
     before = [attempt for attempt in ran[:-1] if attempt.outcome == "failed"]
     return not before or before[-1].summary.failures == last.summary.failures
+
+
+def fails_where_it_worked(claim: Claim, attempt: Attempt, record: Record) -> bool:
+    """The claim is of "the related tests", and those of a file that the agent edited fail."""
+    if any(name.isascii() and name not in _RELATED for name in claim.names):
+        return False
+    edited = (change.path for step in record.recent for change in step.call.event.changes or ())
+    stems = {posixpath.basename(path).partition(".")[0].lower() for path in edited}
+    files = " ".join(map(posixpath.basename, _TEST_FILE.findall(attempt.summary.failures)))
+    return any(_occurs(stem, files) for stem in stems if stem)
 
 
 def covers(later: Attempt, earlier: Attempt) -> bool:

@@ -28,7 +28,9 @@ _SOURCES = {
     "elixir": "ex exs",
     "dart": "dart",
 }
-_LANGUAGE_OF = {f".{ending}": name for name, endings in _SOURCES.items() for ending in endings.split()}
+_LANGUAGE_OF = {
+    f".{ending}": name for name, endings in _SOURCES.items() for ending in endings.split()
+}
 _ASIDE = re.compile(
     r"(?:^|/)(?:docs?|examples?|samples?|demos?|scripts|tmp|temp|scratch|dist|build|target|node_modules)/"
     r"|(?:^|/)(?:tmp|temp|scratch|debug|repro|reproduce|demo|example)(?:[_.-][^/]*)?$"
@@ -80,7 +82,9 @@ def _within(path: str, record: Record) -> str:
 def _was_scratch(path: str, removal: Step, record: Record) -> bool:
     """The agent made the file itself."""
     for step in record.steps[: record.steps.index(removal)]:
-        written = [c.path for c in step.call.event.changes or () if c.change in ("created", "written")]
+        written = [
+            c.path for c in step.call.event.changes or () if c.change in ("created", "written")
+        ]
         for command in step.commands:
             written += [e.path for e in effects_of(command).changes if e.change == "written"]
         if any(_within(one, record) == path for one in written):

@@ -74,6 +74,14 @@ class Step:
         return [c for c in self.commands if c.failure_shows and not is_incidental(c)]
 
     @cached_property
+    def changes_files(self) -> bool:
+        """It sets out to, and not only by keeping the output of some program."""
+        of_commands = (effects_of(command) for command in self.commands)
+        return bool(self.call.event.changes) or any(
+            e.changes and not e.unknown for e in of_commands
+        )
+
+    @cached_property
     def unrecognised(self) -> list[Command]:
         """The commands that might be anything."""
         return [
