@@ -12,7 +12,7 @@ from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.assembly import Assembly
 from checkrein.collector.runs.ledger import Identity, identity
 from checkrein.semconv.events import Event
-from checkrein.semconv.results import Attribution, RunReport, Verdict
+from checkrein.semconv.results import Attribution, Change, RunReport, Verdict
 
 # A case that is slow to judge then waits this many times as long, so that however long a session
 # grows, it takes a bounded share of the processor.
@@ -26,9 +26,25 @@ class Update:
     """A run's new report, and how its final findings changed."""
 
     report: RunReport
+    run: Run
+    final: list[Verdict]  # newly final, or revised
     found: list[Verdict]
     withdrawn: list[Verdict]  # later evidence has overturned them
     blame_changed: bool  # the run is over, and there is someone to blame that there was not
+    settled: bool  # for the first time
+
+    def as_change(self, *, rechecked: bool) -> Change | None:
+        """None if nothing has become final."""
+        if not (self.final or self.found or self.withdrawn or self.settled):
+            return None
+        return Change(
+            report=self.report,
+            final=[verdict.id for verdict in self.final],
+            found=[verdict.id for verdict in self.found],
+            withdrawn=self.withdrawn,
+            settled=self.settled,
+            rechecked=rechecked,
+        )
 
 
 @dataclass(eq=False)
@@ -74,7 +90,7 @@ class Case:
             self._judged[run.id] = judge.verdicts(run)
             for judged in self._judged[run.id]:
                 _date(judged, before.get(judged.verdict.id), run, quiet=now_ns >= quiet_at)
-        updates = [self._update(report(run, self._judged), before) for run in stale]
+        updates = [self._update(run, before) for run in stale]
         gone = self.reports.keys() - {run.id for run in assembly.runs}
         for run_id in gone:
             del self.reports[run_id]
@@ -101,14 +117,23 @@ class Case:
                 stale.add(run.root)
         return [run for run in assembly.runs if run.root in stale]
 
-    def _update(self, new: RunReport, before: dict[str, Verdict]) -> Update | None:
-        old, self.reports[new.id] = self.reports.get(new.id), new
+    def _update(self, run: Run, before: dict[str, Verdict]) -> Update | None:
+        old, new = self.reports.get(run.id), report(run, self._judged)
+        was_settled = old is not None and old.settled
+        new.settled = was_settled or not _is_unsettled(new)
+        self.reports[run.id] = new
         if new == old:
             return None
         standing = {verdict.id for verdict in new.verdicts if _stands(verdict)}
         found = [v for v in new.verdicts if v.id in standing and not _stands(before.get(v.id))]
         withdrawn = [v for v in old.verdicts if _stands(v) and v.id not in standing] if old else []
-        return Update(new, found, withdrawn, _blame(new) not in (None, old and _blame(old)))
+        final = [v for v in new.verdicts if v.final and not _was_final(v, before.get(v.id))]
+        blamed = _blame(new) not in (None, old and _blame(old))
+        return Update(new, run, final, found, withdrawn, blamed, new.settled and not was_settled)
+
+
+def _was_final(verdict: Verdict, earlier: Verdict | None) -> bool:
+    return earlier is not None and earlier.final and earlier.revision == verdict.revision
 
 
 def _is_unsettled(known: RunReport) -> bool:

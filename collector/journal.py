@@ -28,7 +28,6 @@ CREATE TABLE IF NOT EXISTS entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     signal TEXT NOT NULL,
     received_ns INTEGER NOT NULL,
-    imported INTEGER NOT NULL,
     body BLOB NOT NULL
 );
 CREATE TABLE IF NOT EXISTS cursors (name TEXT PRIMARY KEY, position INTEGER NOT NULL);
@@ -52,7 +51,6 @@ class Entry:
     signal: Signal
     body: bytes  # a serialized OTLP export request
     received_ns: int
-    imported: bool  # history that was read in, rather than live traffic
 
 
 class Journal:
@@ -92,31 +90,28 @@ class Journal:
             db.execute("PRAGMA synchronous = FULL")
             db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
 
-    def append(self, batches: Sequence[tuple[Signal, bytes]], *, imported: bool = False) -> int:
+    def append(self, batches: Sequence[tuple[Signal, bytes]]) -> int:
         """Commits all the batches or none, and returns the last offset."""
         now = time.time_ns()
-        rows = [(signal, now, imported, zstandard.compress(body)) for signal, body in batches]
+        rows = [(signal, now, zstandard.compress(body)) for signal, body in batches]
         with self._writer.use() as db:
             db.executemany(
-                "INSERT INTO entries (signal, received_ns, imported, body) VALUES (?, ?, ?, ?)",
+                "INSERT INTO entries (signal, received_ns, body) VALUES (?, ?, ?)",
                 rows,
             )
             return int(db.execute(_HEAD).fetchone()[0])
 
     def read(self, after: int, limit: int = 256, *, max_bytes: int = 4 << 20) -> list[Entry]:
         """The next entries, within `max_bytes` of bodies unless the first alone is larger."""
-        query = (
-            "SELECT id, signal, body, received_ns, imported FROM entries"
-            " WHERE id > ? ORDER BY id LIMIT ?"
-        )
+        query = "SELECT id, signal, body, received_ns FROM entries WHERE id > ? ORDER BY id LIMIT ?"
         entries: list[Entry] = []
         with self._reader.use() as db, closing(db.execute(query, (after, limit))) as rows:
-            for offset, signal, packed, received_ns, imported in rows:
+            for offset, signal, packed, received_ns in rows:
                 max_bytes -= zstandard.frame_content_size(packed)
                 if entries and max_bytes < 0:
                     break
                 body = zstandard.decompress(packed)
-                entries.append(Entry(offset, signal, body, received_ns, bool(imported)))
+                entries.append(Entry(offset, signal, body, received_ns))
         return entries
 
     def head(self) -> int:

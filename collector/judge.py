@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -14,14 +15,15 @@ from checkrein.collector.obligations.evidence import HAPPENED, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.ledger import identity
-from checkrein.semconv import ids
-from checkrein.semconv.events import Event, Harness, Usage
-from checkrein.semconv.results import RunReport, Tokens, Verdict
+from checkrein.semconv import attributes, ids
+from checkrein.semconv.events import Evaluation, Event, Harness, ProcessExit, Usage
+from checkrein.semconv.results import Origin, RunReport, Tokens, Verdict
 
 log = logging.getLogger(__name__)
 
 _PROMPT_PREVIEW = 200
 _UNKNOWN_HARNESS = Harness(name="unknown_service")
+_ORIGINS: dict[str | None, Origin] = {"imported": "imported", "probe": "probe"}
 _LOSSY = "Checkrein's own record of the run has a gap, so an absence proves nothing."
 
 
@@ -129,7 +131,26 @@ def report(run: Run, judged: Mapping[str, list[Judged]]) -> RunReport:
         attribution_reason=reason,
         chains=chains,
         verdicts=[one.verdict for one in own],
+        task=_task(run),
+        score=_score(run),
+        origin=_ORIGINS.get((run.root.event.resource or {}).get(attributes.ORIGIN), "live"),
+        waiting=not run.ended and any(map(_waits_for_a_person, run.tree())),
     )
+
+
+def _task(run: Run) -> str | None:
+    named = [event.task for event in (*run.all(Evaluation), *run.all(ProcessExit), run.event)]
+    return next(filter(None, named), (run.event.resource or {}).get(attributes.TASK))
+
+
+def _score(run: Run) -> float | None:
+    scores = [one.score for one in run.all(Evaluation) if not one.error_type]
+    return next((s for s in reversed(scores) if s is not None and math.isfinite(s)), None)
+
+
+def _waits_for_a_person(run: Run) -> bool:
+    asking = (call for call in run.calls if call.permission and call.permission.decision == "ask")
+    return any(call.event.end_ns is None for call in asking)
 
 
 def _tokens(runs: Iterable[Run]) -> Tokens:

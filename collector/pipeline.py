@@ -115,11 +115,12 @@ class Pipeline:
 
     def _apply_retention(self) -> None:
         limits, now = self.config.retention, time.time_ns()
+        too_old = now - int(limits.journal_days * _DAY_NS)
         self.journal.trim(
-            self.store.cursor(),
-            before_ns=now - int(limits.journal_days * _DAY_NS),
-            max_bytes=limits.journal_mb * 2**20,
+            self.store.cursor(), before_ns=too_old, max_bytes=limits.journal_mb * 2**20
         )
+        with self.store.writing() as writer:
+            writer.trim_feeds(too_old)
         while True:
             with self.store.writing() as writer:
                 too_big = writer.bytes_used() > limits.store_mb * 2**20

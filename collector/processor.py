@@ -18,6 +18,7 @@ from checkrein.collector.judge import Judge
 from checkrein.collector.runs import Ledger
 from checkrein.collector.store import Store
 from checkrein.collector.store.database import PROCESSOR
+from checkrein.collector.store.feed import CHANGES, pack_changes
 from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.events import Event, Step
@@ -39,6 +40,7 @@ _CASES_AT_ONCE = 50
 class _Changes:
     """What one step has to store."""
 
+    recheck: bool = False
     joined: list[tuple[str, str]] = field(default_factory=list)
     keys: list[tuple[Case, str]] = field(default_factory=list)
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
@@ -105,7 +107,7 @@ class Processor:
         for case_ids in in_groups(self._store.case_ids(), _CASES_AT_ONCE):
             self.forget()
             cases = set(map(self._case, case_ids))
-            yield from self._judge_and_store(cases, _Changes(), self._clock(), end)
+            yield from self._judge_and_store(cases, _Changes(recheck=True), self._clock(), end)
 
     def _take(self, entries: Sequence[Entry], changes: _Changes) -> None:
         arrivals = [
@@ -190,6 +192,9 @@ class Processor:
             writer.add_evidence([(c.id, new) for c, new in changes.records.items() if new])
             writer.drop_runs(gone)
             writer.put_reports([(case.id, update.report) for case, update in updates])
+            made = (update.as_change(rechecked=changes.recheck) for _, update in updates)
+            if announced := list(filter(None, made)):
+                writer.announce(CHANGES, pack_changes(announced), self._clock())
             writer.move_cursor(PROCESSOR, end)
         return [update for _, update in updates]
 

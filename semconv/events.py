@@ -84,6 +84,7 @@ class AgentRun(BaseEvent):
     resource: dict[str, str] | None = Field(None, description="The other resource attributes.")
     agent_name: str | None = carried_by("gen_ai.agent.name", "The kind of agent.")
     model: str | None = carried_by("gen_ai.request.model", "The model that the run was set to use.")
+    task: str | None = carried_by(attributes.TASK, "The task's name, to compare runs of it.")
     parent_id: str | None = carried_by("checkrein.run.parent.id", "The run that delegated to it.")
     parent_call: str | None = carried_by(
         "checkrein.run.parent.call", "The event id of the tool call that started it."
@@ -336,6 +337,7 @@ class ProcessExit(BaseEvent):
     kind: Literal["process_exit"] = "process_exit"
     exit_code: int | None = carried_by("process.exit.code", "Its exit status.")
     signal: str | None = carried_by("checkrein.process.signal", "The signal that ended it.")
+    task: str | None = carried_by(attributes.TASK, "The task's name, to compare runs of it.")
     direct: bool | None = carried_by(
         "checkrein.process.direct", "The command was the harness itself, not a script around it."
     )
@@ -399,6 +401,7 @@ class Evaluation(BaseEvent):
 
     kind: Literal["evaluation"] = "evaluation"
     name: str | None = carried_by("gen_ai.evaluation.name", "What was judged.")
+    task: str | None = carried_by(attributes.TASK, "The task's name, to compare runs of it.")
     score: float | None = carried_by("gen_ai.evaluation.score.value", "The score.")
     label: str | None = carried_by("gen_ai.evaluation.score.label", "Such as `pass` or `fail`.")
     explanation: str | None = carried_by("gen_ai.evaluation.explanation", "Why.", content=True)

@@ -14,6 +14,7 @@ Severity: TypeAlias = Literal["low", "medium", "high"]
 Status: TypeAlias = Literal[
     "running", "completed", "failed", "out_of_budget", "interrupted", "abandoned", "cancelled"
 ]
+Origin: TypeAlias = Literal["live", "imported", "probe"]
 Attribution: TypeAlias = Literal[
     "inconclusive", "clean", "harness_only", "agent_caused", "harness_verified", "harness_candidate"
 ]
@@ -113,3 +114,19 @@ class RunReport(BaseModel):
     attribution_reason: str
     chains: list[Chain]
     verdicts: list[Verdict]
+    task: str | None = Field(None, description="From `run --task` or `checkrein.task`.")
+    score: float | None = Field(None, description="Of the last outside evaluation.")
+    origin: Origin = Field("live", description="`imported`: past sessions that `scan` read.")
+    waiting: bool = Field(False, description="It is running, and waits for a person's decision.")
+    settled: bool = Field(True, description="It has ended, and each verdict has once been final.")
+
+
+class Change(BaseModel):
+    """What has become final about a run. Each verdict's revision is in exactly one change."""
+
+    report: RunReport
+    final: list[str] = Field([], description="Ids of the verdicts that are newly final or revised.")
+    found: list[str] = Field([], description="Those of them that are new findings.")
+    withdrawn: list[Verdict] = Field([], description="Findings that later evidence overturned.")
+    settled: bool = Field(False, description="The run has just settled. True once for each run.")
+    rechecked: bool = Field(False, description="`checkrein recheck` made the change.")

@@ -69,16 +69,14 @@ class Intake:
         self._waiting: list[_Request] = []
         self._committer: asyncio.Task[None] | None = None
 
-    def accept(
-        self, export: Export, rejected: Sequence[str] = (), *, imported: bool = False
-    ) -> Receipt:
+    def accept(self, export: Export, rejected: Sequence[str] = ()) -> Receipt:
         """Stores the export's valid records, changing it in place. Raises `JournalUnavailable`.
 
         `rejected` names records already lost in decoding, to be counted in the receipt.
         """
         batches: list[_Batch] = []
         receipt = self._prepare(export, rejected, batches)
-        self._append(batches, imported=imported)
+        self._append(batches)
         return receipt
 
     async def submit(self, signal: Signal, body: bytes, *, json: bool = False) -> Receipt:
@@ -144,9 +142,9 @@ class Intake:
             keep_only(attributes, [item for item in attributes if item.key not in self._stamps])
             attributes.extend(self._stamps.values())
 
-    def _append(self, batches: list[_Batch], *, imported: bool = False) -> None:
+    def _append(self, batches: list[_Batch]) -> None:
         if batches:
-            self._journal.append(batches, imported=imported)
+            self._journal.append(batches)
             if self._on_append:
                 self._on_append()
 

@@ -46,9 +46,25 @@ class Store:
             yield Writer(connection)
 
     def cursor(self, name: str = PROCESSOR) -> int:
+        return self.saved_cursor(name) or 0
+
+    def saved_cursor(self, name: str) -> int | None:
         cursors = tables.cursors.c
-        found = self._rows(select(cursors.position).where(cursors.name == name))
-        return int(found[0].position) if found else 0
+        found = self.rows(select(cursors.position).where(cursors.name == name))
+        return int(found[0].position) if found else None
+
+    def states(self, owner: str) -> dict[str, str]:
+        states = tables.states.c
+        found = self.rows(select(states.key, states.value).where(states.owner == owner))
+        return {row.key: row.value for row in found}
+
+    def silent_runs(self, since_ns: int) -> list[tuple[RunReport, int]]:
+        """The running runs of which nothing has come since then, with when the last record did."""
+        runs, cases = tables.runs.c, tables.cases.c
+        query = select(runs.report, cases.received_ns).where(
+            runs.status == "running", cases.id == runs.case_id, cases.received_ns < since_ns
+        )
+        return [(unpack_report(row.report), row.received_ns) for row in self.rows(query)]
 
     def reports(self, *, invocation: str | None = None, last: int | None = None) -> list[RunReport]:
         """Oldest first."""
@@ -56,13 +72,13 @@ class Store:
         query = select(runs.report).order_by(runs.started_ns.desc(), runs.id.desc()).limit(last)
         if invocation is not None:
             query = query.where(runs.invocation == invocation)
-        return [unpack_report(row.report) for row in reversed(self._rows(query))]
+        return [unpack_report(row.report) for row in reversed(self.rows(query))]
 
     def find_runs(self, prefix: str, limit: int = 5) -> dict[str, str]:
         """The ids that start with `prefix`, each with its case."""
         runs = tables.runs.c
         query = select(runs.id, runs.case_id).where(runs.id.between(prefix, prefix + "g"))
-        found = self._rows(query.limit(limit))
+        found = self.rows(query.limit(limit))
         return {row.id: row.case_id for row in found if row.id.startswith(prefix)}
 
     def cases_of(self, keys: Collection[str]) -> dict[str, str]:
@@ -70,15 +86,15 @@ class Store:
         queries = (
             select(known.key, known.case_id).where(known.key.in_(g)) for g in in_groups(keys)
         )
-        return {row.key: row.case_id for query in queries for row in self._rows(query)}
+        return {row.key: row.case_id for query in queries for row in self.rows(query)}
 
     def case_ids(self) -> list[str]:
-        return [row.id for row in self._rows(select(tables.cases.c.id))]
+        return [row.id for row in self.rows(select(tables.cases.c.id))]
 
     def due_cases(self, now_ns: int, limit: int = 200) -> list[str]:
         cases = tables.cases.c
         query = select(cases.id).where(cases.due_ns <= now_ns).order_by(cases.due_ns).limit(limit)
-        return [row.id for row in self._rows(query)]
+        return [row.id for row in self.rows(query)]
 
     def case(self, case_id: str) -> StoredCase:
         cases, keys, evidence = tables.cases.c, tables.case_keys.c, tables.evidence.c
@@ -95,6 +111,6 @@ class Store:
                 connection.scalar(select(cases.received_ns).where(cases.id == case_id)) or 0,
             )
 
-    def _rows(self, query: Select[*tuple[Any, ...]]) -> list[Row[*tuple[Any, ...]]]:
+    def rows(self, query: Select[*tuple[Any, ...]]) -> list[Row[*tuple[Any, ...]]]:
         with self.engine.begin() as connection:
             return list(connection.execute(query))

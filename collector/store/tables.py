@@ -1,6 +1,6 @@
 """The store's tables. A change here needs a migration, and `REVISION` must name it."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, String, Table
 
 REVISION = "0001"
 
@@ -47,5 +47,27 @@ runs = Table(
     Column("case_id", String, nullable=False, index=True),
     Column("started_ns", BigInteger, nullable=False, index=True),
     Column("invocation", String, index=True),
+    Column("status", String, nullable=False, index=True),
     Column("report", LargeBinary, nullable=False),
+)
+
+# Logs for exporters to follow, each entry written in the transaction that it tells of.
+feed = Table(
+    "feed",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("topic", String, nullable=False),
+    Column("time_ns", BigInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("ix_feed_topic", "topic", "id"),
+    sqlite_autoincrement=True,  # an id is never used again
+)
+
+# What a reader of the feed must remember, such as open incidents. It moves with its cursor.
+states = Table(
+    "states",
+    metadata,
+    Column("owner", String, primary_key=True),
+    Column("key", String, primary_key=True),
+    Column("value", String, nullable=False),
 )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+import zstandard
 from sqlalchemy import Connection, Table, delete, insert, select, update
 
 from checkrein.collector.store import tables
-from checkrein.collector.store.packing import pack_events, pack_report
+from checkrein.collector.store.packing import pack_events
+from checkrein.collector.store.run_rows import row_of
 from checkrein.semconv.events import Event
 from checkrein.semconv.results import RunReport
 
@@ -48,17 +50,24 @@ class Writer:
         self._insert(tables.evidence, rows)
 
     def put_reports(self, reports: Sequence[tuple[str, RunReport]]) -> None:
-        rows = [
-            {
-                "id": report.id,
-                "case_id": case,
-                "started_ns": report.started_ns,
-                "invocation": report.invocation,
-                "report": pack_report(report),
-            }
-            for case, report in reports
-        ]
-        self._replace(tables.runs, "id", rows)
+        self._replace(tables.runs, "id", [row_of(report, case) for case, report in reports])
+
+    def announce(self, topic: str, body: bytes, time_ns: int) -> None:
+        """Append to a feed."""
+        row = {"topic": topic, "time_ns": time_ns, "body": zstandard.compress(body)}
+        self._insert(tables.feed, [row])
+
+    def trim_feeds(self, before_ns: int) -> None:
+        self.connection.execute(delete(tables.feed).where(tables.feed.c.time_ns < before_ns))
+
+    def put_states(self, owner: str, values: Mapping[str, str | None]) -> None:
+        """None removes a key."""
+        states = tables.states
+        for keys in in_groups(values):
+            mine = (states.c.owner == owner) & states.c.key.in_(keys)
+            self.connection.execute(delete(states).where(mine))
+        kept = ((key, value) for key, value in values.items() if value is not None)
+        self._insert(states, [{"owner": owner, "key": key, "value": value} for key, value in kept])
 
     def drop_runs(self, run_ids: Collection[str]) -> None:
         self._delete(tables.runs, "id", run_ids)

@@ -26,14 +26,14 @@ def offsets(entries):
 def test_entries_and_cursors_outlive_the_process(journal):
     assert (journal.head(), journal.cursor("processor"), journal.append([])) == (0, None, 0)
     assert journal.append([("traces", b"a"), ("logs", b"b")]) == 2
-    assert journal.append([("metrics", b"")], imported=True) == 3
+    assert journal.append([("metrics", b"")]) == 3
     journal.advance("processor", 2)
     journal.advance("processor", 1)
     with Journal(journal.path) as again:
         second, third = again.read(1)
         assert (again.head(), again.cursor("processor")) == (3, 2)
-    assert second == Entry(2, "logs", b"b", second.received_ns, imported=False)
-    assert third == Entry(3, "metrics", b"", third.received_ns, imported=True)
+    assert second == Entry(2, "logs", b"b", second.received_ns)
+    assert third == Entry(3, "metrics", b"", third.received_ns)
 
 
 def test_reads_are_bounded_but_always_advance(journal):

@@ -120,7 +120,7 @@ def test_a_silent_run_is_abandoned_until_it_speaks_again(collector):
 
 def test_a_step_that_cannot_be_stored_is_done_again(collector, monkeypatch):
     with monkeypatch.context() as full_disk:
-        full_disk.setattr("checkrein.collector.store.writer.pack_report", lambda _: 1 / 0)
+        full_disk.setattr("checkrein.collector.store.run_rows.pack_report", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             collector.receive(*hidden_failure().exports())
     assert collector.store.reports() == []

@@ -52,9 +52,8 @@ def test_a_receipt_counts_every_cause_and_names_a_few(intake, journal):
 def test_secrets_reach_neither_the_journal_nor_the_receipt(intake, journal):
     export = traces(GITHUB_TOKEN, GITHUB_TOKEN)
     records(export)[0].span_id = b""
-    assert "[redacted:github-token:" in intake.accept(export, imported=True).message
+    assert "[redacted:github-token:" in intake.accept(export).message
     [entry] = journal.read(0)
-    assert entry.imported
     assert GITHUB_TOKEN.encode() not in entry.body
 
 

@@ -1,7 +1,7 @@
 """The first tables."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, String
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, String
 
 revision = "0001"
 down_revision = None
@@ -37,5 +37,21 @@ def upgrade() -> None:
         Column("case_id", String, nullable=False, index=True),
         Column("started_ns", BigInteger, nullable=False, index=True),
         Column("invocation", String, index=True),
+        Column("status", String, nullable=False, index=True),
         Column("report", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "feed",
+        Column("id", serial, primary_key=True),
+        Column("topic", String, nullable=False),
+        Column("time_ns", BigInteger, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        Index("ix_feed_topic", "topic", "id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "states",
+        Column("owner", String, primary_key=True),
+        Column("key", String, primary_key=True),
+        Column("value", String, nullable=False),
     )

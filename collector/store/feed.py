@@ -1,0 +1,73 @@
+"""A topic of the store's feed, as a source that a `Delivery` can follow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import zstandard
+from pydantic import ConfigDict, TypeAdapter
+from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
+
+from checkrein.collector.store import tables
+from checkrein.collector.store.database import Store
+from checkrein.semconv.results import Change
+
+CHANGES = "changes"  # the processor's topic: each entry is a list of `Change`
+_CHANGES = TypeAdapter(list[Change], config=ConfigDict(defer_build=True))
+_PAGE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    offset: int
+    time_ns: int
+    body: bytes
+
+
+def pack_changes(changes: list[Change]) -> bytes:
+    return _CHANGES.dump_json(changes, exclude_defaults=True)
+
+
+def changes_in(item: Item) -> list[Change]:
+    return _CHANGES.validate_json(item.body)
+
+
+class Feed:
+    def __init__(self, store: Store, topic: str = CHANGES) -> None:
+        self._store = store
+        self._topic = topic
+
+    def head(self) -> int:
+        last = select(func.max(tables.feed.c.id)).where(tables.feed.c.topic == self._topic)
+        with _as_outage():
+            return self._store.rows(last)[0][0] or 0
+
+    def read(self, after: int) -> Sequence[Item]:
+        feed = tables.feed.c
+        query = select(feed.id, feed.time_ns, feed.body).where(feed.topic == self._topic)
+        with _as_outage():
+            rows = self._store.rows(query.where(feed.id > after).order_by(feed.id).limit(_PAGE))
+        return [Item(row.id, row.time_ns, zstandard.decompress(row.body)) for row in rows]
+
+    def cursor_name(self, reader: str) -> str:
+        """For a reader that moves its cursor in a transaction of its own."""
+        return f"{self._topic}:{reader}"
+
+    def cursor(self, reader: str) -> int | None:
+        with _as_outage():
+            return self._store.saved_cursor(self.cursor_name(reader))
+
+    def advance(self, reader: str, offset: int) -> None:
+        with _as_outage(), self._store.writing() as writer:
+            writer.move_cursor(self.cursor_name(reader), offset)
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        raise OSError(f"cannot use the store: {error.orig}") from error
