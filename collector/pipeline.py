@@ -18,8 +18,8 @@ from checkrein.shims.home import Home
 from checkrein.shims.relay import Relay
 
 if TYPE_CHECKING:
-    from checkrein.collector.case import Update
     from checkrein.collector.processor import Processor
+    from checkrein.collector.standing import Update
     from checkrein.collector.store import Store
 
 _JOURNAL_READER = "journal"

@@ -8,32 +8,37 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
-from checkrein.collector.case import Case, Update
+from checkrein.collector.case import Case
 from checkrein.collector.config import Config
 from checkrein.collector.journal import Entry, Journal
 from checkrein.collector.judge import Judge
 from checkrein.collector.runs import Ledger
+from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store
 from checkrein.collector.store.database import PROCESSOR
 from checkrein.collector.store.feed import CHANGES, pack_changes
 from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.dialects import events_of
-from checkrein.semconv.events import Event, Step
+from checkrein.semconv.events import AgentRun, Event, ModelCall, Step, ToolCall
 from checkrein.semconv.otlp import EXPORTS
 
 log = logging.getLogger(__name__)
 
 # Beyond these, cases leave memory. They come back from the store with their next record.
 _IDLE_NS = 120 * 10**9
-_EVENTS_IN_MEMORY = 20_000
+_EVENTS_IN_MEMORY = 6_000
 # Spans of traces in which no agent has shown yet, kept in case one does.
 _HELD_TRACES = 2_000
 _HELD_STEPS = 200
+_TIMED = (AgentRun, ModelCall, ToolCall)
 _RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 _CASES_AT_ONCE = 50
+# A run is judged once for each step that adds to it, so a backlog goes faster in large steps.
+_STEP_ENTRIES = 4096
+_STEP_BYTES = 6 * 2**20
 
 
 @dataclass
@@ -42,6 +47,7 @@ class _Changes:
 
     recheck: bool = False
     joined: list[tuple[str, str]] = field(default_factory=list)
+    ended: list[Event] = field(default_factory=list)
     keys: list[tuple[Case, str]] = field(default_factory=list)
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
 
@@ -56,6 +62,8 @@ class Processor:
     ) -> None:
         self.judge = Judge(config)
         self.errors: Counter[str] = Counter()
+        # Told of each run, model call and tool call once, when its end has been stored.
+        self.on_ended: Callable[[list[Event]], None] | None = None
         self._journal = journal
         self._store = store
         self._timing = config.timing
@@ -80,16 +88,20 @@ class Processor:
             self.forget()
         self._cursor, self._rechecks = None, rechecks
         head = self._journal.head()
-        entries = self._journal.read(position if position <= head else 0, max_bytes=2**20)
+        entries = self._journal.read(
+            position if position <= head else 0, _STEP_ENTRIES, max_bytes=_STEP_BYTES
+        )
         end = entries[-1].offset if entries else head
         changes = _Changes()
         self._take(entries, changes)
         # With a backlog, the time is the journal's: what has not been read yet is not late.
         now = entries[-1].received_ns if end < head else self._clock()
-        due = {self._case(name) for name in self._due_in_store(now, changes)}
+        due = self._due_in_store(now, changes)
         due |= {case for case in changes.records if (case.due_ns or 0) <= now}
         updates = self._judge_and_store(due, changes, now, end) if due or end != position else []
         self._cursor = end
+        if self.on_ended and changes.ended:
+            self.on_ended(changes.ended)
         self._make_room(now)
         return updates
 
@@ -121,6 +133,8 @@ class Processor:
                 self._hold(event, keys[-1])
             elif keys:
                 case = self._case_for(keys, changes)
+                if event.end_ns and isinstance(event, _TIMED) and not case.has_end_of(event):
+                    changes.ended.append(event)
                 held = [step for key in keys for step in self._held.pop(key, ())]
                 changes.records[case] += [e for e in (*held, event) if case.add(e, received_ns)]
 
@@ -161,34 +175,53 @@ class Processor:
         if case_id not in self._cases:
             stored = self._store.case(case_id)
             reports = {report.id: report for report in stored.reports}
-            case = Case(case_id, stored.keys, Ledger(stored.records), reports, stored.received_ns)
+            case = Case(
+                case_id,
+                reports,
+                stored.received_ns,
+                keys=stored.keys,
+                ledger=Ledger(stored.records),
+            )
             self._cases[case_id] = case
             self._by_key.update(dict.fromkeys(case.keys, case))
         return self._cases[case_id]
 
-    def _due_in_store(self, now: int, changes: _Changes) -> set[str]:
+    def _due_in_store(self, now: int, changes: _Changes) -> set[Standing]:
         just_changed = {case.id for case in changes.records} | {gone for _, gone in changes.joined}
-        return set(self._store.due_cases(now)) - just_changed
+        due = [one for one in self._store.due_cases(now) if one.id not in just_changed]
+        ripe = {
+            one
+            for one in due
+            if one.judged and now < one.silent_at(self._timing) and one.id not in self._cases
+        }
+        self._store.load_reports(ripe)
+        return ripe | {self._case(one.id) for one in due if one not in ripe}
+
+    def _judge(self, case: Standing, now: int) -> tuple[list[Update], set[str]]:
+        if not isinstance(case, Case):
+            return case.revise((), self._timing, now), set()
+        try:
+            return case.judge(self.judge, self._timing, now)
+        except Exception:  # costs this case its verdicts, and no other
+            log.exception("%s could not be judged", case.id)
+            self.errors["unjudged"] += 1
+            case.due_ns = None
+            return [], set()
 
     def _judge_and_store(
-        self, due: set[Case], changes: _Changes, now: int, end: int
+        self, due: Set[Standing], changes: _Changes, now: int, end: int
     ) -> list[Update]:
-        updates: list[tuple[Case, Update]] = []
+        updates: list[tuple[Standing, Update]] = []
         gone: set[str] = set()
         for case in sorted(due, key=lambda case: case.received_ns):
-            try:
-                changed, vanished = case.judge(self.judge, self._timing, now)
-            except Exception:  # costs this case its verdicts, and no other
-                log.exception("%s could not be judged", case.id)
-                self.errors["unjudged"] += 1
-                case.due_ns, changed, vanished = None, [], set()
+            changed, vanished = self._judge(case, now)
             updates += [(case, update) for update in changed]
             gone |= vanished
         with self._store.writing() as writer:
             writer.add_keys([(case.id, key) for case, key in changes.keys])
             for kept, absorbed in changes.joined:
                 writer.join_cases(kept, absorbed)
-            writer.put_cases([(c.id, c.received_ns, c.due_ns) for c in due | set(changes.records)])
+            writer.put_cases(due | changes.records.keys())
             writer.add_evidence([(c.id, new) for c, new in changes.records.items() if new])
             writer.drop_runs(gone)
             writer.put_reports([(case.id, update.report) for case, update in updates])

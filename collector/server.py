@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from checkrein.collector import shipper
-from checkrein.collector.case import Update
 from checkrein.collector.endpoint import Endpoint
 from checkrein.collector.errors import UserError
 from checkrein.collector.pipeline import Pipeline
@@ -21,6 +20,7 @@ from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.http import serve_http
 from checkrein.collector.receivers.intake import Intake
 from checkrein.collector.receivers.listening import check_exposure
+from checkrein.collector.standing import Update
 from checkrein.collector.web import serve_web
 from checkrein.exporters.delivery import Delivery
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Engine, Row, Select, select
 
+from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
 from checkrein.collector.store.packing import unpack_events, unpack_report
 from checkrein.collector.store.schema import open_sqlite
@@ -91,10 +92,19 @@ class Store:
     def case_ids(self) -> list[str]:
         return [row.id for row in self.rows(select(tables.cases.c.id))]
 
-    def due_cases(self, now_ns: int, limit: int = 200) -> list[str]:
+    def due_cases(self, now_ns: int, limit: int = 500) -> list[Standing]:
+        """Without their reports."""
         cases = tables.cases.c
-        query = select(cases.id).where(cases.due_ns <= now_ns).order_by(cases.due_ns).limit(limit)
-        return [row.id for row in self.rows(query)]
+        query = select(cases.id, cases.received_ns, cases.due_ns, cases.judged)
+        found = self.rows(query.where(cases.due_ns <= now_ns).order_by(cases.due_ns).limit(limit))
+        return [Standing(**row._asdict()) for row in found]
+
+    def load_reports(self, standings: Collection[Standing]) -> None:
+        runs, by_id = tables.runs.c, {standing.id: standing for standing in standings}
+        for group in in_groups(by_id):
+            for row in self.rows(select(runs.case_id, runs.report).where(runs.case_id.in_(group))):
+                report = unpack_report(row.report)
+                by_id[row.case_id].reports[report.id] = report
 
     def case(self, case_id: str) -> StoredCase:
         cases, keys, evidence = tables.cases.c, tables.case_keys.c, tables.evidence.c

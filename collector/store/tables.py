@@ -1,6 +1,16 @@
 """The store's tables. A change here needs a migration, and `REVISION` must name it."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
 
 REVISION = "0001"
 
@@ -23,6 +33,7 @@ cases = Table(
     Column("id", String, primary_key=True),
     Column("received_ns", BigInteger, nullable=False, index=True),
     Column("due_ns", BigInteger, index=True),  # when time alone may change a verdict or a status
+    Column("judged", Boolean, nullable=False),  # its runs' reports take in every record
 )
 
 case_keys = Table(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import zstandard
 from sqlalchemy import Connection, Table, delete, insert, select, update
 
+from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
 from checkrein.collector.store.packing import pack_events
 from checkrein.collector.store.run_rows import row_of
@@ -37,9 +38,9 @@ class Writer:
             self.connection.execute(moved)
         self._delete(tables.cases, "id", [absorbed])
 
-    def put_cases(self, cases: Sequence[tuple[str, int, int | None]]) -> None:
-        """Each is an id, when its last record came, and when it is due to be judged again."""
-        rows = [{"id": name, "received_ns": at, "due_ns": due} for name, at, due in cases]
+    def put_cases(self, cases: Iterable[Standing]) -> None:
+        names = ("id", "received_ns", "due_ns", "judged")
+        rows = [{name: getattr(case, name) for name in names} for case in cases]
         self._replace(tables.cases, "id", rows)
 
     def add_keys(self, keys: Sequence[tuple[str, str]]) -> None:

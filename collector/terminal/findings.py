@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from checkrein.collector.case import Update
+from checkrein.collector.standing import Update
 from checkrein.collector.terminal.text import (
     BLAME,
     SHORT_ID,

@@ -1,7 +1,7 @@
 """The first tables."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, String
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, String
 
 revision = "0001"
 down_revision = None
@@ -19,6 +19,7 @@ def upgrade() -> None:
         Column("id", String, primary_key=True),
         Column("received_ns", BigInteger, nullable=False, index=True),
         Column("due_ns", BigInteger, index=True),
+        Column("judged", Boolean, nullable=False),
     )
     op.create_table(
         "case_keys",

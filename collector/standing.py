@@ -1,0 +1,112 @@
+"""Where a case's verdicts stand: which are final, and what has changed since they were stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from checkrein.collector.config import Timing
+from checkrein.semconv.results import Attribution, Change, RunReport, Verdict
+
+
+@dataclass(frozen=True)
+class Update:
+    """A run's new report, and how its final verdicts changed."""
+
+    report: RunReport
+    final: list[Verdict]  # newly final, or revised
+    found: list[Verdict]  # new findings
+    withdrawn: list[Verdict]  # later evidence has overturned them
+    blame_changed: bool  # the run is over, and there is someone to blame that there was not
+    settled: bool  # for the first time
+
+    def as_change(self, *, rechecked: bool) -> Change | None:
+        """None if nothing has become final."""
+        if not (self.final or self.found or self.withdrawn or self.settled):
+            return None
+        return Change(
+            report=self.report,
+            final=[verdict.id for verdict in self.final],
+            found=[verdict.id for verdict in self.found],
+            withdrawn=self.withdrawn,
+            settled=self.settled,
+            rechecked=rechecked,
+        )
+
+
+@dataclass(eq=False)
+class Standing:
+    """A case without its records, which the mere passing of the grace period does not need."""
+
+    id: str
+    reports: dict[str, RunReport] = field(default_factory=dict)
+    received_ns: int = 0
+    due_ns: int | None = None  # when to look at it again, even if nothing more comes
+    judged: bool = False  # the reports take in every record
+
+    def quiet_at(self, timing: Timing) -> int:
+        return self.received_ns + int(timing.grace_seconds * 1e9)
+
+    def silent_at(self, timing: Timing) -> int:
+        return self.received_ns + int(timing.abandon_seconds * 1e9)
+
+    def verdicts(self) -> dict[str, Verdict]:
+        """By verdict, not by run: a finding outlives the stand-in run that first held it."""
+        return {v.id: v for report in self.reports.values() for v in report.verdicts}
+
+    def revise(
+        self, fresh: Iterable[RunReport], timing: Timing, now_ns: int, gone: Iterable[str] = ()
+    ) -> list[Update]:
+        """Take in the new reports. If it has been quiet, the others become final as they are."""
+        before = self.verdicts()
+        reports = {report.id: report for report in fresh}
+        for run_id in gone:
+            del self.reports[run_id]
+        if now_ns >= self.quiet_at(timing):
+            waiting = (r for r in self.reports.values() if r.id not in reports and _unsettled(r))
+            reports |= {report.id: _made_final(report) for report in waiting}
+        updates = [self._update(report, before) for report in reports.values()]
+        deadlines = (at for at in (self.quiet_at(timing), self.silent_at(timing)) if at > now_ns)
+        unsettled = any(map(_unsettled, self.reports.values()))
+        self.due_ns, self.judged = min(deadlines, default=None) if unsettled else None, True
+        return [update for update in updates if update]
+
+    def _update(self, new: RunReport, before: dict[str, Verdict]) -> Update | None:
+        old, self.reports[new.id] = self.reports.get(new.id), new
+        was_settled = old is not None and old.settled
+        new.settled = was_settled or not _unsettled(new)
+        if new == old:
+            return None
+        standing = {verdict.id for verdict in new.verdicts if _stands(verdict)}
+        found = [v for v in new.verdicts if v.id in standing and not _stands(before.get(v.id))]
+        withdrawn = [v for v in old.verdicts if _stands(v) and v.id not in standing] if old else []
+        final = [v for v in new.verdicts if v.final and not _was_final(v, before.get(v.id))]
+        blamed = _blame(new) not in (None, old and _blame(old))
+        return Update(new, final, found, withdrawn, blamed, new.settled and not was_settled)
+
+
+def _made_final(report: RunReport) -> RunReport:
+    """While a run goes on, only its broken verdicts can be."""
+    ended = report.status != "running"
+    verdicts = [
+        v.model_copy(update={"final": True}) if ended or v.result == "broken" else v
+        for v in report.verdicts
+    ]
+    return report.model_copy(update={"verdicts": verdicts})
+
+
+def _was_final(verdict: Verdict, earlier: Verdict | None) -> bool:
+    return earlier is not None and earlier.final and earlier.revision == verdict.revision
+
+
+def _unsettled(report: RunReport) -> bool:
+    return report.status == "running" or not all(verdict.final for verdict in report.verdicts)
+
+
+def _blame(report: RunReport) -> Attribution | None:
+    blamed = not _unsettled(report) and any(map(_stands, report.verdicts))
+    return report.attribution if blamed else None
+
+
+def _stands(verdict: Verdict | None) -> bool:
+    return verdict is not None and verdict.final and verdict.is_finding
