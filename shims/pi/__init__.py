@@ -1,0 +1,15 @@
+"""Pi: an extension spools its sessions' events and what is new in each model request."""
+
+from checkrein.shims.pi.install import edits, past_sessions
+from checkrein.shims.pi.translator import PiTranslator
+from checkrein.shims.shim import Shim
+
+SHIM = Shim(
+    name="pi",
+    title="Pi",
+    executables=("pi",),
+    translator=PiTranslator,
+    edits=edits,
+    past_sessions=past_sessions,
+    install_note="Restart Pi, or use /reload. `pi --no-extensions` runs without the extension.",
+)

@@ -1,0 +1,28 @@
+"""Where Pi keeps its extensions and its sessions."""
+
+from __future__ import annotations
+
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from checkrein.shims import plugin_tap
+from checkrein.shims.shim import Edit
+from checkrein.shims.tap import Tap
+
+
+def edits(tap: Tap) -> list[Edit]:
+    extension = files("checkrein.shims.pi").joinpath("extension.js").read_text("utf-8")
+    path = _agent_folder() / "extensions" / "checkrein.js"
+    return [Edit.own_file(path, plugin_tap.render(tap, "pi", extension))]
+
+
+def past_sessions() -> list[Path]:
+    found = set(_agent_folder().glob("sessions/*/*.jsonl"))
+    if chosen := os.environ.get("PI_CODING_AGENT_SESSION_DIR"):
+        found.update(Path(chosen).expanduser().absolute().glob("*.jsonl"))
+    return sorted(found)
+
+
+def _agent_folder() -> Path:
+    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()

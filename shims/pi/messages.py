@@ -1,0 +1,118 @@
+"""How Pi turns its own messages into a request, and what its replies say."""
+
+from __future__ import annotations
+
+from checkrein.semconv.events import ModelCall, Usage
+from checkrein.semconv.messages import Message, Part, say
+from checkrein.shims.translator import Json
+
+# The protocols in which Pi marks a failed result. Chat Completions and Responses have no flag.
+_FLAGGING = ("anthropic-", "bedrock-", "google-")
+_UNANSWERED = {"content": "No result provided", "isError": True}
+_FINISH_REASONS = {"stop": "stop", "toolUse": "tool_call", "length": "length", "error": "error"}
+_PROVIDERS = {
+    "amazon-bedrock": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "azure-openai-responses": "azure.ai.openai",
+    "google": "gcp.gemini",
+    "google-vertex": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "openai-codex": "openai",
+    "xai": "x_ai",
+}
+
+
+def as_sent(group: list[Json], api: str | None) -> list[Message]:
+    """`group` is one message and the results that follow it."""
+    first = group[0]
+    results = [message for message in group if message["role"] == "toolResult"]
+    sent = _as_sent(first)
+    if first["role"] == "assistant" and sent:
+        answered = {result["toolCallId"] for result in results}
+        asked = (part.id for part in sent[0].parts if part.type == "tool_call")
+        results += [_UNANSWERED | {"toolCallId": name} for name in asked if name not in answered]
+    flagged = (api or "").startswith(_FLAGGING)
+    return sent + [_result(result, flagged=flagged) for result in results]
+
+
+def text_in(message: Json) -> str:
+    return "\n".join(part.text for part in parts_in(message) if part.type == "text")
+
+
+def parts_in(message: Json) -> list[Part]:
+    content = message.get("content") or []
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [part for block in blocks if (part := _part(block))]
+
+
+def provider_name(provider: str | None) -> str | None:
+    return _PROVIDERS.get(provider or "", provider)
+
+
+def fill_in_reply(call: ModelCall, reply: Json) -> None:
+    stop, parts = reply.get("stopReason", ""), parts_in(reply)
+    call.provider = provider_name(reply.get("provider")) or call.provider
+    call.model = reply.get("model") or call.model
+    call.response_model, call.response_id = reply.get("responseModel"), reply.get("responseId")
+    call.usage = usage_of(reply)
+    if stop in _FINISH_REASONS:
+        call.finish_reasons = [_FINISH_REASONS[stop]]
+    if stop in ("error", "aborted"):
+        call.error_type = "provider_error" if stop == "error" else "cancelled"
+        call.error = reply.get("errorMessage")
+    if parts or not call.error_type:
+        call.output = [Message(role="assistant", parts=parts)] if parts else []
+
+
+def usage_of(record: Json) -> Usage | None:
+    """Pi counts cached tokens apart, and has zeros if it was told nothing."""
+    tokens = record.get("usage") or {}
+    read, written = tokens.get("cacheRead", 0), tokens.get("cacheWrite", 0)
+    usage = Usage(
+        input_tokens=tokens.get("input", 0) + read + written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=tokens.get("output", 0),
+        reasoning_tokens=tokens.get("reasoning"),
+    )
+    return usage if usage.input_tokens or usage.output_tokens else None
+
+
+def _as_sent(message: Json) -> list[Message]:
+    role, parts = message["role"], parts_in(message)
+    match role:
+        case "assistant" if message.get("stopReason") in ("error", "aborted"):
+            return []
+        case "user" | "assistant" if parts:
+            return [Message(role=role, parts=parts)]
+        case "custom" if parts:
+            return [Message(role="user", parts=parts, harness_made=True)]
+        case "compactionSummary" | "branchSummary":
+            text = message["summary"]
+        case "bashExecution" if not message.get("excludeFromContext"):
+            text = f"{message['command']}\n{message.get('output', '')}"
+        case _:
+            return []
+    return [say("user", text).model_copy(update={"harness_made": True})]
+
+
+def _result(result: Json, *, flagged: bool) -> Message:
+    part = Part(
+        type="tool_call_response",
+        id=result["toolCallId"],
+        response=text_in(result),
+        is_error=bool(result.get("isError")) if flagged else None,
+    )
+    return Message(role="tool", parts=[part])
+
+
+def _part(block: Json) -> Part | None:
+    match block["type"]:
+        case "text" if block.get("text"):
+            return Part(type="text", content=block["text"])
+        case "toolCall":
+            given = block.get("arguments")
+            return Part(type="tool_call", id=block["id"], name=block["name"], arguments=given)
+        case "image":
+            return Part(type="image")
+    return None

@@ -1,0 +1,247 @@
+"""One Pi session, the root's or a sub-agent's, as a series of runs.
+
+Ids come from what the extension and the transcript both know, so the two describe the same events.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import (
+    AgentRun,
+    Compaction,
+    Ending,
+    Event,
+    Interruption,
+    ModelCall,
+    Notice,
+    Observed,
+    Permission,
+    Prompt,
+    ToolCall,
+)
+from checkrein.semconv.messages import say
+from checkrein.shims.pi import messages, tools
+from checkrein.shims.sent import Sent
+from checkrein.shims.translator import Json
+
+Events: TypeAlias = Iterator[Event]
+
+_INTERACTIVE = {"tui": True, "print": False, "json": False}
+
+
+class Reply(BaseModel):
+    """The model's latest."""
+
+    stop: str | None
+    text: str
+    error: str | None
+    timestamp: int | None
+    timed: bool  # releases before 1.1 record no durations, so a refusal looks like a failure
+    withdrawn: bool = False
+
+
+class Thread(BaseModel):
+    prefix: str = ""  # of a sub-agent's ids
+    origin: Json = {}  # the fields that tie a sub-agent's runs to its parent
+    due_ns: int | None = None  # when the call that started it returned, if it has been silent since
+    sent: Sent = Sent()
+    offered: list[str] | None = None
+    run: AgentRun | None = None  # the latest, which an extension's message may continue
+    busy: bool = False
+    nudge: str | None = None  # an extension's message that has not led to a request yet
+    requests: int = 0
+    request: ModelCall | None = None
+    reply: Reply | None = None
+    calls: dict[str, ToolCall] = {}
+
+    def take(self, body: Json, now: int) -> Events:
+        self.due_ns = None
+        match body["type"]:
+            case "message" if body["message"]["role"] == "assistant":
+                yield from self._replied(body["message"], now)
+            case "message":
+                yield from self._prompted(body, now)
+            case "request":
+                yield from self._requested(body, now)
+            case "tool.started" if self.run and self.busy:
+                yield self._tool_started(body, self.run, now)
+            case "tool.ended" if body["toolCallId"] in self.calls:
+                yield from self._tool_ended(body, now)
+            case "compaction":
+                self.sent.note = "compaction"
+                yield from self._compacted(body, now)
+            case "rewind":
+                self.sent.note = "rewind"
+            case "edit":
+                self.sent.note = self.sent.note or "context_edit"
+                if self.reply and self.reply.timestamp == body.get("target"):
+                    self.reply.withdrawn = True
+            case "settled" if self.run and self.busy:
+                yield from self._settled(body, self.run, now)
+
+    def cut_off(self, now: int, ending: Ending) -> Events:
+        """The process has gone, or is going."""
+        if self.run and self.busy:
+            yield from self._end(self.run, self.due_ns or now, ending=ending)
+
+    def _prompted(self, body: Json, now: int) -> Events:
+        message = body["message"]
+        text, typed = messages.text_in(message), message["role"] == "user"
+        name = f"{self.prefix}{message.get('timestamp', now)}"
+        if self.run and self.busy:
+            author: Literal["user", "harness"] = "user" if typed else "harness"
+            name = f"{name}/{self.requests}"
+            yield Prompt(id=name, run_id=self.run.id, time_ns=now, text=text, author=author)
+        elif typed:
+            yield self._begin(name, body, now, text)
+        else:
+            self.nudge = text
+
+    def _begin(self, name: str, body: Json, now: int, prompt: str | None) -> AgentRun:
+        launch = body["launch"]
+        run = AgentRun(
+            id=name,
+            time_ns=now,
+            interactive=_INTERACTIVE.get(launch.get("mode")),
+            directory=launch.get("directory"),
+            input=[say("user", prompt)] if prompt else None,
+            **self.origin,
+        )
+        self.run, self.busy, self.requests, self.reply, self.nudge = run, True, 0, None, None
+        return run
+
+    def _requested(self, body: Json, now: int) -> Events:
+        yield from self._end_request(now)
+        nudge, self.nudge = self.nudge, None
+        run = self.run or self._begin(f"{self.prefix}{now}", body, now, None)
+        if not self.requests:
+            run.model = body.get("model")
+            yield run
+        self.busy, self.reply, self.requests = True, None, self.requests + 1
+        name = f"{run.id}/{self.requests}"
+        if nudge:
+            yield Prompt(id=name, run_id=run.id, time_ns=now, text=nudge, author="harness")
+        call = self.request = ModelCall(
+            id=name,
+            run_id=run.id,
+            time_ns=now,
+            provider=messages.provider_name(body.get("provider")),
+            model=body.get("model"),
+        )
+        groups = [messages.as_sent(group, body.get("api")) for group in body["groups"]]
+        self.sent.advance(call, body["kept"], groups)
+        if body["tools"] and body["tools"] != self.offered:
+            call.tools = [{"type": "function", "name": tool} for tool in body["tools"]]
+            call.tools_note = "declared" if self.offered else None  # in a system message
+            self.offered = body["tools"]
+        yield call
+
+    def _replied(self, message: Json, now: int) -> Events:
+        if not self.busy:
+            return
+        self.reply = Reply(
+            stop=message.get("stopReason"),
+            text=messages.text_in(message),
+            error=message.get("errorMessage"),
+            timestamp=message.get("timestamp"),
+            timed="durationMs" in message,
+        )
+        if self.request:
+            messages.fill_in_reply(self.request, message)
+            yield from self._end_request(now)
+
+    def _end_request(self, now: int) -> Events:
+        if call := self.request:
+            call.end_ns, self.request = max(now, call.time_ns), None
+            yield call
+
+    def _tool_started(self, body: Json, run: AgentRun, now: int) -> ToolCall:
+        script = self.calls.get(body.get("parentToolCallId", ""))
+        call = self.calls[body["toolCallId"]] = ToolCall(
+            # Some providers number their calls afresh in each reply.
+            id=f"{run.id}/{self.requests}/{body['toolCallId']}",
+            run_id=run.id,
+            time_ns=now,
+            name=body["toolName"],
+            call_id=script.call_id if script else body["toolCallId"],
+            scripted=True if script else None,
+        )
+        tools.describe(call, body.get("args"))
+        return call
+
+    def _tool_ended(self, body: Json, now: int) -> Events:
+        call = self.calls.pop(body["toolCallId"])
+        call.end_ns = max(now, call.time_ns)
+        if "rewritten" in body:
+            tools.describe(call, body["rewritten"])
+            call.rewritten_by = "an extension, or Pi's repair of arguments"
+        if self.reply and self.reply.timed and tools.was_blocked(body):
+            headless = self.run and self.run.interactive is False
+            yield Permission(
+                id=call.id,
+                run_id=call.run_id,
+                time_ns=now,
+                call=call.id,
+                decision="deny",
+                decided_by="policy" if headless else None,  # the extension may have asked
+                rule=messages.text_in(body),
+            )
+        else:
+            call.observed = tools.observe(call, body)
+            if body.get("terminate") and call.action == "other":
+                call.action = "answer"
+        yield call
+
+    def _compacted(self, body: Json, now: int) -> Events:
+        if self.run is None:
+            return
+        name, run = f"{self.prefix}{body['id']}", self.run
+        if usage := messages.usage_of(body):
+            yield ModelCall(
+                id=name,
+                run_id=run.id,
+                time_ns=now,
+                end_ns=now,
+                model=run.model,
+                purpose="compaction",
+                usage=usage,
+            )
+        yield Compaction(id=name, run_id=run.id, time_ns=now, summary=body.get("summary"))
+
+    def _settled(self, body: Json, run: AgentRun, now: int) -> Events:
+        reply = self.reply
+        if body.get("aborted") or (reply and reply.stop == "aborted"):
+            yield Interruption(id=run.id, run_id=run.id, time_ns=now, how="cancel")
+            yield from self._end(run, now, ending="interrupted", stopped_by="user")
+        elif reply is None:
+            yield from self._end(run, now, ending="abandoned")
+        elif reply.stop == "error":
+            yield from self._notice(run, now, reply.error)
+            failure = {"error_type": "provider_error", "error": reply.error}
+            yield from self._end(run, now, ending="failed", **failure)
+        else:
+            # `--print` shows only what is still in the context when the run has ended.
+            hidden = reply.withdrawn and body["launch"].get("mode") == "print"
+            if reply.stop == "length" and not hidden:
+                yield from self._notice(run, now, "The reply was cut off at the output limit.")
+            answered = reply.text and not hidden and reply.stop != "toolUse"
+            output = [say("assistant", reply.text)] if answered else []
+            yield from self._end(run, now, ending="completed", output=output)
+
+    def _notice(self, run: AgentRun, now: int, text: str | None) -> Events:
+        if not self.origin:  # a sub-agent's goes to its parent, not to the user
+            name = f"{run.id}/{self.requests}"
+            yield Notice(id=name, run_id=run.id, time_ns=now, level="error", text=text)
+
+    def _end(self, run: AgentRun, now: int, **outcome: object) -> Events:
+        yield from self._end_request(now)
+        for call in self.calls.values():
+            call.end_ns = max(now, call.time_ns)
+            call.observed = Observed(interrupted=True, error_type="interrupted")
+            yield call
+        self.busy, self.reply, self.calls = False, None, {}
+        yield run.model_copy(update={"end_ns": max(now, run.time_ns), **outcome})

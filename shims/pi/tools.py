@@ -1,0 +1,97 @@
+"""What Pi's record of a tool call says that the call did."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.shims.pi.messages import text_in
+from checkrein.shims.translator import Json
+
+_ACTIONS: dict[str, Action] = {
+    "bash": "shell",
+    "powershell": "shell",
+    "read": "read",
+    "grep": "read",
+    "find": "read",
+    "ls": "read",
+    "edit": "edit",
+    "write": "edit",
+    "subagent": "delegate",
+}
+# Pi's own reasons for not running a call. Any other is an extension's refusal.
+_NOT_RUN = re.compile(
+    r"Tool \S+ not found|Validation failed for tool |Operation aborted$"
+    r'|Tool call "\S+" was not executed'
+)
+_EXITED = re.compile(r"Command exited with code (-?\d{1,10})")
+
+
+def describe(call: ToolCall, arguments: Any) -> None:
+    given = arguments if isinstance(arguments, dict) else {}
+    call.arguments, call.action = arguments, _ACTIONS.get(call.name or "", "other")
+    if call.action == "shell":
+        call.command = _text(given, "command")
+    elif call.action == "edit" and (path := _text(given, "path")):
+        path = path.removeprefix("@")
+        if call.name == "write":
+            added = [_text(given, "content")]
+        else:
+            edits = given["edits"] if isinstance(given.get("edits"), list) else [given]
+            added = [_text(edit, "newText") for edit in edits if isinstance(edit, dict)]
+        call.changes = [
+            FileChange(
+                path=path,
+                change="written" if call.name == "write" else "modified",
+                added=list(filter(None, added)) or None,
+            )
+        ]
+
+
+def was_blocked(result: Json) -> bool:
+    """Only a call that ran has a duration."""
+    return bool(result.get("isError")) and "durationMs" not in result and not _was_invalid(result)
+
+
+def observe(call: ToolCall, result: Json) -> Observed | None:
+    """None if the call never ran."""
+    if _was_invalid(result):
+        return None
+    observed = Observed(error_type="tool_error" if result.get("isError") else None)
+    if call.action == "shell" and not result.get("outline"):
+        _observe_command(observed, result)
+    return observed
+
+
+def _was_invalid(result: Json) -> bool:
+    untimed_error = result.get("isError") and "durationMs" not in result
+    return bool(untimed_error and _NOT_RUN.match(text_in(result)))
+
+
+def _observe_command(observed: Observed, result: Json) -> None:
+    truncation = (result.get("details") or {}).get("truncation") or {}
+    observed.stderr_merged = True
+    observed.truncated = truncation.get("truncated")
+    observed.output_size = truncation.get("totalBytes")
+    raw = result.get("raw") or {}
+    status = text_in(result).rpartition("\n")[2]
+    if isinstance(raw.get("exit_code"), int):
+        observed.exit_code, observed.output = raw["exit_code"], raw.get("output")
+        observed.output_cut = raw.get("truncated") or None
+    elif not result.get("isError"):
+        observed.exit_code = 0
+    elif exited := _EXITED.fullmatch(status):
+        observed.exit_code = int(exited[1])
+    elif status.startswith("Command timed out after "):
+        observed.timed_out, observed.error_type = True, "timeout"
+    elif status == "Command aborted":
+        observed.interrupted, observed.error_type = True, "interrupted"
+    if observed.exit_code:
+        observed.error_type = "nonzero_exit"
+
+
+def _text(given: Json, name: str) -> str | None:
+    """A model may send an argument of any type."""
+    value = given.get(name)
+    return value if isinstance(value, str) else None

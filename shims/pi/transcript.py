@@ -1,0 +1,175 @@
+"""Reads a session file as the events that the extension would have spooled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from checkrein.shims.pi import messages
+from checkrein.shims.translator import Json
+
+_IN_A_REQUEST = (
+    *("role", "stopReason", "toolCallId", "isError", "summary", "timestamp"),
+    *("command", "output", "excludeFromContext"),
+)
+_IN_A_BLOCK = ("type", "text", "id", "name", "arguments")
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """What a later request may need of an entry. A branch can return to any of them."""
+
+    id: str
+    parent: str | None
+    message: Json | None
+    first_kept: str | None  # of a compaction
+    edit: tuple[str, Json | None] | None
+
+
+@dataclass
+class Reader:
+    header: Json
+    entries: dict[str, _Entry] = field(default_factory=dict)
+    leaf: str | None = None
+    groups: list[list[Json]] = field(default_factory=list)  # the context
+    kept: int = 0  # how many of them are as in the last request
+    tools: dict[str, None] = field(default_factory=dict)
+    last_ms: int = 0
+    stop: str | None = None  # why the model last stopped, in the run under way
+
+    def read(self, row: Json) -> Iterator[Json]:
+        if "timestamp" not in row:
+            return
+        at = _milliseconds(row["timestamp"])
+        entry = _entry(row, str(len(self.entries)), self.leaf)
+        branched = entry.parent != self.leaf
+        if branched:
+            self._rebuild(entry.parent)
+        # A fork starts with a copy of its origin's entries, which are that session's work.
+        if not (self.header.get("parentSession") and at < _milliseconds(self.header["timestamp"])):
+            yield from [{"type": "rewind", "at": at}] * branched
+            yield from ({"at": at} | event for event in self._events(row, entry, at))
+        self._remember(row, entry)
+        if entry.message or entry.edit:
+            self.last_ms = at
+
+    def finish(self) -> Iterator[Json]:
+        """The file does not mark the end of a run."""
+        ended = self.stop not in (None, "toolUse")
+        self.stop = None
+        yield {"type": "settled" if ended else "gone", "at": self.last_ms}
+
+    def _events(self, row: Json, entry: _Entry, at: int) -> Iterator[Json]:
+        message = row.get("message") or entry.message or {}
+        if row["type"] == "compaction":
+            yield row | {"id": entry.id}
+        elif entry.edit:
+            target = self.entries.get(entry.edit[0])
+            sent_at = target.message.get("timestamp") if target and target.message else None
+            yield {"type": "edit", "target": sent_at}
+        elif message.get("role") == "user":
+            if message.get("timestamp", at) > self.last_ms:  # not queued during the last run
+                yield from self.finish()
+            self.stop = None
+            yield {"type": "message", "message": message}
+        elif message.get("role") == "custom":
+            yield {"type": "message", "message": message}
+        elif message.get("role") == "assistant":
+            yield from self._reply(message, at)
+        elif message.get("role") == "toolResult":
+            yield from _nested_calls(message)
+            yield message | {"type": "tool.ended"}
+
+    def _reply(self, message: Json, at: int) -> Iterator[Json]:
+        yield {
+            "type": "request",
+            "at": max(self.last_ms, min(message.get("timestamp", at), at)),
+            **{name: message.get(name) for name in ("api", "provider", "model")},
+            "tools": list(self.tools),
+            "kept": self.kept,
+            "groups": self.groups[self.kept :],
+        }
+        self.kept, self.stop = len(self.groups), message.get("stopReason")
+        yield {"type": "message", "message": message}
+        for part in messages.parts_in(message) if self.stop not in ("error", "aborted") else ():
+            if part.type == "tool_call":
+                call = {"toolCallId": part.id, "toolName": part.name, "args": part.arguments}
+                yield call | {"type": "tool.started"}
+
+    def _remember(self, row: Json, entry: _Entry) -> None:
+        self.entries[entry.id], self.leaf = entry, entry.id
+        system = row.get("message") or {}
+        for tool in system.get("toolsRemoved", ()):
+            self.tools.pop(tool["name"], None)
+        self.tools.update(dict.fromkeys(tool["name"] for tool in system.get("toolsAdded", ())))
+        if entry.first_kept or entry.edit:
+            self._rebuild(entry.id)
+        elif entry.message:
+            self._append(entry.message)
+
+    def _append(self, message: Json) -> None:
+        if message["role"] == "toolResult" and self.groups:
+            self.groups[-1].append(message)
+            self.kept = min(self.kept, len(self.groups) - 1)
+        else:
+            self.groups.append([message])
+
+    def _rebuild(self, leaf: str | None) -> None:
+        """The context is the path to `leaf`, from its last compaction on, with its edits made."""
+        path: dict[str, _Entry] = {}  # newest first
+        compaction = None
+        while leaf in self.entries and leaf not in path:
+            entry = path[leaf] = self.entries[leaf]
+            compaction = compaction or (entry if entry.first_kept else None)
+            leaf = None if compaction and compaction.first_kept == leaf else entry.parent
+        edits = dict(entry.edit for entry in reversed(path.values()) if entry.edit)
+        shown = [entry for entry in reversed(path.values()) if not entry.first_kept]
+        before, self.groups = self.groups[: self.kept], []
+        for entry in [compaction, *shown] if compaction else shown:
+            if entry.message and (change := edits.get(entry.id, {})) is not None:
+                self._append(entry.message | change)
+        pairs = enumerate(zip(before, self.groups, strict=False))
+        differing = (index for index, (old, new) in pairs if old != new)
+        self.kept = next(differing, min(len(before), len(self.groups)))
+
+
+def _entry(row: Json, position: str, leaf: str | None) -> _Entry:
+    """The first version of the format had no ids, and no branches."""
+    name, message, edit = row.get("id", position), None, None
+    match row["type"]:
+        case "message" if row["message"]["role"] != "system":
+            message = _trimmed(row["message"])
+        case "custom_message":
+            sent_at = _milliseconds(row["timestamp"])
+            message = _trimmed(row | {"role": "custom", "timestamp": sent_at})
+        case "compaction":
+            message = {"role": "compactionSummary", "summary": row["summary"]}
+        case "branch_summary":
+            message = {"role": "branchSummary", "summary": row["summary"]}
+        case "context_edit":
+            edit = (row["targetId"], row["replacement"])
+    first_kept = row.get("firstKeptEntryId", name) if row["type"] == "compaction" else None
+    return _Entry(name, row.get("parentId", leaf), message, first_kept, edit)
+
+
+def _trimmed(message: Json) -> Json:
+    content = message.get("content")
+    if isinstance(content, list):
+        content = [{key: block[key] for key in _IN_A_BLOCK if key in block} for block in content]
+    return {key: message[key] for key in _IN_A_REQUEST if key in message} | {"content": content}
+
+
+def _nested_calls(result: Json) -> Iterator[Json]:
+    """Those that a script made. Their results are not kept, so none says how it ended."""
+    for call in (result.get("nestedCalls") or {}).get("calls", ()):
+        names = {"toolCallId": call["id"], "parentToolCallId": result["toolCallId"]}
+        started = {"type": "tool.started", "toolName": call["name"], "args": call.get("arguments")}
+        yield names | started
+        if call["status"] != "unfinished":
+            ended = {"type": "tool.ended", "isError": call["status"] == "error"}
+            yield names | ended | {"durationMs": call.get("durationMs"), "outline": True}
+
+
+def _milliseconds(timestamp: str) -> int:
+    return round(datetime.fromisoformat(timestamp).timestamp() * 1000)

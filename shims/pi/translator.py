@@ -1,0 +1,136 @@
+"""Routes the extension's events, or a session file's, to the root session or to a sub-agent's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import Field, PrivateAttr
+
+from checkrein.semconv.events import Ending, Event, Loss, Shutdown, Source
+from checkrein.semconv.ids import digest
+from checkrein.shims.pi import messages
+from checkrein.shims.pi.thread import Events, Thread
+from checkrein.shims.pi.transcript import Reader
+from checkrein.shims.translator import Json, Row, Tapped, Translator
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class PiTranslator(Translator):
+    root: Thread = Field(default_factory=Thread)
+    children: dict[str, Thread] = Field(default_factory=dict)  # whose processes are running
+    launch: str | None = None  # the root's process that was last heard from
+    last_ns: int = 0
+    # The extension gives all that a file has, so a file is read only when it is over, in one go.
+    _reader: Reader | None = PrivateAttr(None)
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        header = body if cls.recognises(body) else body.get("root")
+        if not isinstance(header, dict) or not isinstance(name := header.get("id"), str):
+            return None
+        # `--session-id` takes any name.
+        return name if _UUID.fullmatch(name) else f"{name}-{digest(6, header['timestamp'])}"
+
+    @classmethod
+    def recognises(cls, row: Json) -> bool:
+        named = all(isinstance(row.get(name), str) for name in ("id", "timestamp", "cwd"))
+        return named and row.get("type") == "session"
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        return _from("plugin", self._tapped(event.body, event.body["at"] * 10**6))
+
+    def row(self, row: Row) -> Iterable[Event]:
+        if self.recognises(row.body):
+            yield from self._finish_file()
+            self._reader = Reader(row.body)
+        elif self._reader:
+            yield from self._replay(self._reader, self._reader.read(row.body))
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        yield from self._finish_file()
+        yield from _from("plugin", self._cut_off(max(time_ns, self.last_ns), "abandoned"))
+
+    def _finish_file(self) -> Events:
+        if self._reader:
+            yield from self._replay(self._reader, self._reader.finish())
+
+    def _replay(self, reader: Reader, bodies: Iterable[Json]) -> Events:
+        for body in bodies:
+            now, launch = body["at"] * 10**6, {"directory": reader.header["cwd"]}
+            if body["type"] == "gone":
+                yield from _from("transcript", self.root.cut_off(now, "abandoned"))
+            else:
+                yield from _from("transcript", self.root.take(body | {"launch": launch}, now))
+
+    def _tapped(self, body: Json, now: int) -> Events:
+        launch = body["launch"]
+        if "parent" not in body:
+            if launch["id"] != self.launch:
+                yield from self._cut_off(self.last_ns, "abandoned")
+            self.launch, self.version = launch["id"], launch.get("version")
+        self.last_ns = now
+        thread = self._child(body) if "parent" in body else self.root
+        if body.get("lost"):
+            thread.sent.broken = True
+        if body["type"] == "tool.ended" and (call := thread.calls.get(body["toolCallId"])):
+            for child in self.children.values():
+                if child.origin["parent_call"] == call.id:
+                    child.due_ns = now
+        yield from thread.take(body, now)
+        if body.get("lost"):
+            reason, run = "the extension could not spool an event", thread.run
+            yield Loss(
+                id=f"{thread.prefix}{now}", run_id=run and run.id, time_ns=now, reason=reason
+            )
+        if body["type"] == "shutdown":
+            yield from thread.cut_off(now, "interrupted")
+            self.children.pop(body["session"], None)
+            if thread is self.root and thread.run and body.get("reason") == "quit":
+                yield Shutdown(id=launch["id"], run_id=thread.run.id, time_ns=now)
+
+    def _child(self, body: Json) -> Thread:
+        name = body["session"]
+        if name not in self.children:
+            parent = self.children.get(body["parent"], self.root)
+            origin = _origin(parent, messages.text_in(body.get("message", {})))
+            self.children[name] = Thread(prefix=f"{name}/", origin=origin | {"thread_id": name})
+        return self.children[name]
+
+    def _cut_off(self, time_ns: int, ending: Ending) -> Events:
+        for thread in [*reversed(self.children.values()), self.root]:
+            yield from thread.cut_off(time_ns, ending)
+        self.children = {}
+
+
+def _origin(parent: Thread, prompt: str) -> Json:
+    """Of the calls under way, the one that started a sub-agent has its task as an argument."""
+    open_calls = [call for call in parent.calls.values() if call.action in ("delegate", "other")]
+    call = max(
+        open_calls,
+        key=lambda call: sum(len(text) for text in _texts(call.arguments) if text in prompt),
+        default=None,
+    )
+    # A step of a chain reports to the next step, and other extensions promise nothing.
+    reports = call and call.action == "delegate" and not (call.arguments or {}).get("chain")
+    return {
+        "parent_id": parent.run and parent.run.id,
+        "parent_call": call and call.id,
+        "detached": None if reports else True,
+    }
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _from(source: Source, events: Events) -> Events:
+    for event in events:
+        event.source = source
+        yield event
