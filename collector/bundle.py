@@ -98,5 +98,5 @@ def _bare_span(step: Step) -> Span:
         span_id=bytes.fromhex(step.span_id or ""),
         parent_span_id=bytes.fromhex(step.parent_span_id or ""),
         start_time_unix_nano=step.time_ns,
-        end_time_unix_nano=step.end_ns,
+        end_time_unix_nano=step.end_ns or 0,
     )

@@ -139,7 +139,8 @@ def report(run: Run, judged: Mapping[str, list[Judged]]) -> RunReport:
 
 
 def _task(run: Run) -> str | None:
-    named = [event.task for event in (*run.all(Evaluation), *run.all(ProcessExit), run.event)]
+    sources: list[Evaluation | ProcessExit] = [*run.all(Evaluation), *run.all(ProcessExit)]
+    named = [*(event.task for event in sources), run.event.task]
     return next(filter(None, named), (run.event.resource or {}).get(attributes.TASK))
 
 

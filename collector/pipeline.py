@@ -101,11 +101,11 @@ class Pipeline:
             self._processing.release()
         return True
 
-    def work(self, *, tidy: bool = False) -> Iterator[Update]:
-        """One of a server's rounds."""
+    def work(self, *, tidy: bool = False) -> Iterator[list[Update]]:
+        """One of a server's rounds, a step at a time."""
         self.collect()
         with self._processing.held():
-            yield from self.processor.catch_up()
+            yield from filter(None, self.processor.steps())
             if tidy:
                 self._apply_retention()
 

@@ -10,6 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import chain
 
 from checkrein.collector.case import Case
 from checkrein.collector.config import Config
@@ -75,10 +76,13 @@ class Processor:
         self._held: dict[str, list[Event]] = {}
 
     def catch_up(self) -> Iterator[Update]:
+        return chain.from_iterable(self.steps())
+
+    def steps(self) -> Iterator[list[Update]]:
         """Process the journal as far as it goes now, and whatever time has made due."""
         head = self._journal.head()
         while True:
-            yield from self.step()
+            yield self.step()
             if (self._cursor or 0) >= head:
                 return
 

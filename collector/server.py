@@ -10,23 +10,27 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+
+from aiohttp import web
 
 from checkrein.collector import shipper
+from checkrein.collector.access import Access
 from checkrein.collector.endpoint import Endpoint
 from checkrein.collector.errors import UserError
 from checkrein.collector.pipeline import Pipeline
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.http import serve_http
 from checkrein.collector.receivers.intake import Intake
-from checkrein.collector.receivers.listening import check_exposure
 from checkrein.collector.standing import Update
-from checkrein.collector.web import serve_web
-from checkrein.exporters.delivery import Delivery
+from checkrein.collector.web import site
+from checkrein.collector.web.listener import serve_web
+from checkrein.collector.worker import Worker
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1  # the spool and other processes' appends wake nobody
+# Under load, rounds begin this far apart, so that a run is not judged again for every batch.
+_ROUND_SECONDS = 0.25
 _RETENTION_SECONDS = 60
 _DRAIN_SECONDS = 5
 
@@ -39,18 +43,17 @@ class Ports:
 
 
 class Server:
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        deliveries: Sequence[Delivery[Any, Any]],
-        on_update: Callable[[Update], None],
-        token: str | None = None,
-    ) -> None:
+    """Add to `workers`, `observers` and the routes of `app` before it runs."""
+
+    def __init__(self, pipeline: Pipeline, access: Access) -> None:
+        self.pipeline = pipeline
+        self.intake = Intake(pipeline.journal, pipeline.redactor, on_append=self.wake)
+        self.workers: list[Worker] = []  # at the end they finish in this order
+        self.observers: list[Callable[[Update], None]] = []
+        self.app = site.application(pipeline)
+        self.app.router.add_get("/healthz", self._health)
         self.problem: str | None = None  # why the last round of work failed
-        self._pipeline = pipeline
-        self._deliveries = list(deliveries)
-        self._on_update = on_update
-        self._token = token
+        self._access = access
         self._woken = threading.Event()
         self._stopping = threading.Event()
 
@@ -65,56 +68,61 @@ class Server:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[Ports]:
-        pipeline, listen = self._pipeline, self._pipeline.config.listen
-        try:
-            check_exposure(listen.host, self._token, anonymous=False)
-        except ValueError as error:
-            raise UserError(f"{error}: set CHECKREIN_TOKEN") from None
-        intake = Intake(pipeline.journal, pipeline.redactor, on_append=self._wake)
-        limit, token = listen.max_request_mb * 2**20, self._token
+        pipeline, listen, access = self.pipeline, self.pipeline.config.listen, self._access
+        access.check(listen.host)
         pipeline.processor.forget()  # opens the store, so that a bad one stops us here
-        threads = [threading.Thread(target=self._work, name="processor")]
         async with AsyncExitStack() as stack:
             if pipeline.server_lock.is_taken():
                 raise UserError(f"another `checkrein serve` is using {pipeline.home.root}")
             stack.enter_context(pipeline.server_lock.held())
-            stack.push_async_callback(asyncio.to_thread, self._finish, threads)
-            listeners = (
-                serve_grpc(intake, listen.host, listen.grpc_port, max_bytes=limit, token=token),
-                serve_http(intake, listen.host, listen.http_port, max_bytes=limit, token=token),
-                serve_web(self.health, listen.host, listen.web_port),
-            )
-            ports = Ports(*[await stack.enter_async_context(one) for one in listeners])
             self._deliver_to_endpoint(stack)
-            threads += [threading.Thread(target=d.run, name=d.name) for d in self._deliveries]
+            threads = [threading.Thread(target=self._work, name="processor")]
+            threads += [threading.Thread(target=one.run, name=one.name) for one in self.workers]
+            stack.push_async_callback(asyncio.to_thread, self._finish, threads)
+            listeners = [
+                serve(
+                    self.intake,
+                    listen.host,
+                    port,
+                    max_bytes=listen.max_request_mb * 2**20,
+                    token=access.ingest_token,
+                    tls=access.tls,
+                    anonymous=access.anonymous,
+                )
+                for serve, port in ((serve_grpc, listen.grpc_port), (serve_http, listen.http_port))
+            ]
+            listeners.append(serve_web(self.app, listen.host, listen.web_port, access))
+            ports = Ports(*[await stack.enter_async_context(one) for one in listeners])
             for thread in threads:
                 thread.start()
             yield ports
 
-    def health(self) -> str | None:
-        return self.problem
+    def wake(self) -> None:
+        self._woken.set()
+        self._wake_workers()
+
+    def _wake_workers(self) -> None:
+        for worker in self.workers:
+            worker.wake()
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(text=f"{self.problem or 'ok'}\n", status=503 if self.problem else 200)
 
     def _deliver_to_endpoint(self, stack: AsyncExitStack) -> None:
-        home = self._pipeline.home
+        home = self.pipeline.home
         if (endpoint := Endpoint.load(home)) and (alone := shipper.lock(home)).acquire():
             stack.callback(alone.release)
-            self._deliveries.append(endpoint.delivery(home))
-
-    def _wake(self) -> None:
-        self._woken.set()
-        for delivery in self._deliveries:
-            delivery.wake()
+            self.workers.append(endpoint.delivery(home))
 
     def _work(self) -> None:
-        pipeline, tidied = self._pipeline, float("-inf")
+        tidied = float("-inf")
         while True:
-            last_round = self._stopping.is_set()
+            last_round, began = self._stopping.is_set(), time.monotonic()
             self._woken.clear()
             try:
-                if tidy := time.monotonic() - tidied > _RETENTION_SECONDS:
-                    tidied = time.monotonic()
-                for update in pipeline.work(tidy=tidy):
-                    self._on_update(update)
+                if tidy := began - tidied > _RETENTION_SECONDS:
+                    tidied = began
+                self._round(tidy=tidy)
                 self.problem = None
             except Exception as error:  # a full disk, say: nothing is lost, so try again
                 if self.problem is None:
@@ -123,15 +131,24 @@ class Server:
                 self._stopping.wait(1)
             if last_round:
                 return
+            if self._woken.is_set():
+                self._stopping.wait(began + _ROUND_SECONDS - time.monotonic())
             self._woken.wait(_POLL_SECONDS)
 
-    def _finish(self, threads: list[threading.Thread]) -> None:
+    def _round(self, *, tidy: bool) -> None:
+        for updates in self.pipeline.work(tidy=tidy):
+            self._wake_workers()
+            for update in updates:
+                for observe in self.observers:
+                    observe(update)
+
+    def _finish(self, threads: Sequence[threading.Thread]) -> None:
+        if threads[0].ident is None:  # a listener could not start
+            return
         self._stopping.set()
-        self._wake()
-        started = [thread for thread in threads if thread.ident]
-        for worker in started[:1]:
-            worker.join()
-        for delivery in self._deliveries:
-            delivery.finish(_DRAIN_SECONDS)
-        for thread in started:
+        self._woken.set()
+        threads[0].join()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for worker, thread in zip(self.workers, threads[1:], strict=True):
+            worker.finish(max(1, deadline - time.monotonic()))
             thread.join()

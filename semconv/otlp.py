@@ -29,8 +29,8 @@ def signal_of(export: Export) -> Signal:
 
 
 def read_value(value: AnyValue) -> Any:
-    if text := value.string_value:  # the common case, and much cheaper than WhichOneof
-        return text
+    if common := value.string_value or value.int_value:  # much cheaper than WhichOneof
+        return common
     match value.WhichOneof("value"):
         case "array_value":
             return [read_value(item) for item in value.array_value.values]
@@ -43,7 +43,10 @@ def read_value(value: AnyValue) -> Any:
 
 
 def read_attributes(attributes: Iterable[KeyValue]) -> dict[str, Any]:
-    return {attribute.key: read_value(attribute.value) for attribute in attributes}
+    return {
+        attribute.key: (value := attribute.value).string_value or read_value(value)
+        for attribute in attributes
+    }
 
 
 def write_value(value: Any) -> AnyValue:

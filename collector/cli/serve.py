@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from checkrein.collector.cli.common import ConfigOption, configuration
+from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
     from checkrein.collector.server import Ports
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 def _port(protocol: str, default: int) -> typer.models.OptionInfo:
     words = f"The port for {protocol}; {default} by default, 0 for a free one."
     option: typer.models.OptionInfo = typer.Option(min=0, max=65535, metavar="PORT", help=words)
+    return option
+
+
+def _pem(words: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(exists=True, metavar="PEM", help=words)
     return option
 
 
@@ -30,13 +36,20 @@ def serve(
     ] = None,
     grpc_port: Annotated[int | None, _port("OTLP/gRPC", 4317)] = None,
     http_port: Annotated[int | None, _port("OTLP/HTTP", 4318)] = None,
-    web_port: Annotated[int | None, _port("/healthz", 4319)] = None,
+    web_port: Annotated[int | None, _port("pages, API, metrics and health", 4319)] = None,
+    tls_cert: Annotated[Path | None, _pem("The certificate for every listener.")] = None,
+    tls_key: Annotated[Path | None, _pem("Its private key.")] = None,
+    allow_anonymous: Annotated[
+        bool, typer.Option("--allow-anonymous", help="Ask for no token, even beyond loopback.")
+    ] = False,
 ) -> None:
     """Receive OTLP and the shims' records, and print each finding as it occurs."""
     import asyncio
 
+    from checkrein.collector.access import Access
     from checkrein.collector.destinations import deliveries
     from checkrein.collector.pipeline import Pipeline
+    from checkrein.collector.receivers.listening import Tls
     from checkrein.collector.server import Server
     from checkrein.collector.terminal.findings import print_update
     from checkrein.shims.home import Home
@@ -44,6 +57,11 @@ def serve(
     settings = configuration(config)
     given = {"host": host, "grpc_port": grpc_port, "http_port": http_port, "web_port": web_port}
     listen = settings.listen.model_copy(update={k: v for k, v in given.items() if v is not None})
+
+    if bool(tls_cert) != bool(tls_key):
+        raise UserError("--tls-cert and --tls-key go together")
+    tls = Tls(tls_cert, tls_key) if tls_cert and tls_key else None
+    access = Access.from_environment(tls, anonymous=allow_anonymous)
 
     def announce(ports: Ports) -> None:
         print(
@@ -53,6 +71,7 @@ def serve(
         )
 
     with Pipeline(Home.find(), settings.model_copy(update={"listen": listen})) as pipeline:
-        token = os.environ.get("CHECKREIN_TOKEN") or None
-        server = Server(pipeline, deliveries(pipeline, export or []), print_update, token)
+        server = Server(pipeline, access)
+        server.observers.append(print_update)
+        server.workers += deliveries(pipeline, export or [])
         asyncio.run(server.run(announce))

@@ -75,18 +75,23 @@ def _handler(intake: Intake, signal: Signal, token: str | None) -> grpc.GenericR
     async def export(body: bytes, context: _Context) -> bytes:
         metadata = dict(context.invocation_metadata() or ())
         if "origin" in metadata:
+            intake.refused["forbidden"] += 1
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, listening.NO_BROWSERS)
         if not listening.is_authorized(str(metadata.get("authorization", "")), token):
+            intake.refused["forbidden"] += 1
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, listening.NO_TOKEN)
         try:
             receipt = await intake.submit(signal, body)
         except BadRequest as error:
             details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
+            intake.refused["invalid"] += 1
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error), (details,))
         except TryLater as error:
+            intake.refused["try_later"] += 1
             await _ask_for_retry(context, str(error))
         except Exception:
             logger.exception("An OTLP/gRPC request failed")
+            intake.refused["failed"] += 1
             await context.abort(grpc.StatusCode.INTERNAL, "the collector failed")
         return listening.response(signal, receipt).SerializeToString()
 

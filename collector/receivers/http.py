@@ -25,6 +25,7 @@ from checkrein.semconv.otlp_services import SERVICES
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
 _SIGNALS = {service.http_path: signal for signal, service in SERVICES.items()}
+_REASONS = {401: "forbidden", 403: "forbidden", 413: "too_large", 500: "failed", 503: "try_later"}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     405: {"Allow": "POST"},
@@ -85,23 +86,24 @@ class _Receiver:
             signal = _signal(request)
             body = await self._body(request)
             receipt = await self.intake.submit(signal, body, json=request.content_type == _JSON)
+            return _answer(request, 200, listening.response(signal, receipt))
         except _Refusal as refusal:
-            return _answer(request, refusal.status, status_pb2.Status(message=str(refusal)))
+            code, status = refusal.status, status_pb2.Status(message=str(refusal))
         except BadRequest as error:
-            return _answer(request, 400, listening.bad_request(str(error)))
+            code, status = 400, listening.bad_request(str(error))
         except TryLater as error:
-            return _answer(request, 503, status_pb2.Status(message=str(error)))
+            code, status = 503, status_pb2.Status(message=str(error))
         except Exception:
             logger.exception("An OTLP/HTTP request failed")
-            return _answer(request, 500, status_pb2.Status(message="the collector failed"))
-        return _answer(request, 200, listening.response(signal, receipt))
+            code, status = 500, status_pb2.Status(message="the collector failed")
+        self.intake.refused[_REASONS.get(code, "invalid")] += 1
+        return _answer(request, code, status)
 
     def _check_caller(self, request: web.Request) -> None:
         if "Origin" in request.headers:
             raise _Refusal(403, listening.NO_BROWSERS)
-        # A page can point its own domain at 127.0.0.1, but the Host header still names the domain.
-        if self.local_names_only and not listening.is_loopback(_host_name(request.host)):
-            raise _Refusal(403, "without a token, Host must be localhost or a loopback address")
+        if self.local_names_only and not listening.names_loopback(request.host):
+            raise _Refusal(403, listening.NOT_LOOPBACK)
         if not listening.is_authorized(request.headers.get("Authorization", ""), self.token):
             raise _Refusal(401, listening.NO_TOKEN)
 
@@ -123,10 +125,6 @@ class _Receiver:
             if len(body) > self.max_bytes:
                 raise _Refusal(413, f"{too_large} once decompressed")
         return body
-
-
-def _host_name(header: str) -> str:
-    return header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
 
 
 def _signal(request: web.Request) -> Signal:

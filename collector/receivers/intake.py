@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -15,10 +16,10 @@ from checkrein.collector.journal import Journal, JournalUnavailable
 from checkrein.collector.receivers.validation import clear_invalid_log_ids, drop_invalid_spans
 from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of, write_attributes
 from checkrein.semconv.otlp_json import OtlpJsonError, from_json, parse_json
-from checkrein.semconv.otlp_records import contents, drop_empty_envelopes, keep_only
+from checkrein.semconv.otlp_records import contents, count_records, drop_empty_envelopes, keep_only
 from checkrein.semconv.redaction import Redactor
 
-_Batch: TypeAlias = tuple[Signal, bytes]
+_Batch: TypeAlias = tuple[Signal, bytes, int]  # and how many records it has
 _CAUSES_NAMED = 5
 _REQUEST_OVERHEAD = 4096  # what a waiting request holds besides its body
 
@@ -60,6 +61,9 @@ class Intake:
         resource: Mapping[str, Any] | None = None,
         max_backlog_bytes: int = 64 << 20,
     ) -> None:
+        self.accepted: Counter[Signal] = Counter()  # records, once they are committed
+        self.rejected: Counter[Signal] = Counter()  # invalid records in accepted requests
+        self.refused: Counter[str] = Counter()  # whole requests, by why
         self._journal = journal
         self._redactor = redactor
         self._on_append = on_append
@@ -133,7 +137,8 @@ class Intake:
             warnings = clear_invalid_log_ids(export)
         drop_empty_envelopes(export)
         if contents(export):
-            batches.append((signal_of(export), export.SerializeToString()))
+            batches.append((signal_of(export), export.SerializeToString(), count_records(export)))
+        self.rejected[signal_of(export)] += len(rejected)
         return Receipt(len(rejected), _summary([*rejected, *warnings]))
 
     def _stamp(self, export: Export) -> None:
@@ -144,7 +149,9 @@ class Intake:
 
     def _append(self, batches: list[_Batch]) -> None:
         if batches:
-            self._journal.append(batches)
+            self._journal.append([(signal, body) for signal, body, _ in batches])
+            for signal, _, records in batches:
+                self.accepted[signal] += records
             if self._on_append:
                 self._on_append()
 

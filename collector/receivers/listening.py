@@ -21,6 +21,7 @@ RETRY_SECONDS = 1
 SHUTDOWN_SECONDS = 5.0  # for requests under way to be answered
 
 NO_TOKEN = "send the collector's token in the header 'Authorization: Bearer <token>'"
+NOT_LOOPBACK = "without a token, Host must be localhost or a loopback address"
 NO_BROWSERS = "requests from web pages are refused: this one has an Origin header"
 
 
@@ -47,6 +48,12 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def names_loopback(header: str) -> bool:
+    """A page can point its own domain at 127.0.0.1, but the Host header still names the domain."""
+    bracketed = header.startswith("[")
+    return is_loopback(header[1:].partition("]")[0] if bracketed else header.partition(":")[0])
 
 
 def check_exposure(host: str, token: str | None, anonymous: bool) -> None:

@@ -39,6 +39,7 @@ class Record:
 
     def build(self, model: type[Event], fields: dict[str, Any]) -> list[Event]:
         """The event with these fields. A field of the wrong type is left out and reported."""
+        sender = self.sender
         placed = {
             "time_ns": self.time_ns,
             "end_ns": self.end_ns,
@@ -46,11 +47,15 @@ class Record:
             "span_id": self.span_id,
             "parent_span_id": self.parent_span_id,
         }
-        sender = self.sender
-        about = {"harness": sender.harness, "invocation": sender.invocation}
-        fields = placed | about | {"resource": sender.resource} | fields
+        fields = {
+            **placed,
+            "harness": sender.harness,
+            "invocation": sender.invocation,
+            "resource": sender.resource,
+            **fields,
+        }
         try:
-            return [model.model_validate(fields)]
+            return [model.__pydantic_validator__.validate_python(fields)]
         except ValidationError as error:
             wrong = {str(problem["loc"][0]) for problem in error.errors()}
         sound = {name: value for name, value in fields.items() if name not in wrong}

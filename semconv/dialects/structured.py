@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 from checkrein.semconv import attributes
-from checkrein.semconv.messages import encodable
+from checkrein.semconv.messages import MAX_DEPTH, encodable
 
+_START_OF_JSON = re.compile(r'\s*+(?:[-\d"{\[]|true|false|null)')
 _STRUCTURED = (
     attributes.INPUT_MESSAGES,
     attributes.OUTPUT_MESSAGES,
@@ -27,9 +29,11 @@ def restore_structure(carried: dict[str, Any]) -> dict[str, Any]:
 
 def parse_json(value: Any) -> Any:
     """What a string of JSON holds. Anything else is returned as it is."""
-    if not isinstance(value, str):
+    if not (isinstance(value, str) and _START_OF_JSON.match(value)):
         return value
     try:
-        return encodable(json.loads(value))
+        parsed = json.loads(value)
+        plain = "\\u" not in value and value.count("{") + value.count("[") < MAX_DEPTH
+        return parsed if plain and value.isascii() else encodable(parsed)
     except (ValueError, RecursionError):
         return value

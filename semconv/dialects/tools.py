@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from functools import lru_cache
 from typing import Any
 
 from checkrein.semconv.dialects.structured import parse_json
@@ -33,32 +34,39 @@ _CHANGE_OF_WORD = {
     "replace": "modified",
     "append": "modified",
 }
+_PATH_NAMES = ("path", "file_path", "filePath", "filename", "file")
+_LONGEST_NAME = 200
 _READ_WORDS = {"read", "view", "cat", "grep", "glob", "ls", "list", "search", "find"}
 _ANSWER_NAMES = {"final_answer", "final_result", "final_output", "submit_answer", "finish"}
 
 
 def describe_tool(name: str, arguments: Any, ran_a_process: bool) -> dict[str, Any]:
     """The `action`, `command` and `changes` of a `ToolCall`, as far as they can be told."""
-    words = {word.lower() for word in _WORD.findall(name)}
+    words, change = _read_name(name[:_LONGEST_NAME])
     given = arguments if isinstance(arguments, dict) else {"command": arguments}
     command = _first(given, "command", "cmd", "script")
     if isinstance(command, list):
         command = shlex.join(map(str, command))
     if ran_a_process or (words & _SHELL_WORDS and isinstance(command, str)):
         return {"action": "shell", "command": command if isinstance(command, str) else None}
-    path = _first(given, "path", "file_path", "filePath", "filename", "file")
-    change = next((change for word, change in _CHANGE_OF_WORD.items() if word in words), None)
-    if change and isinstance(path, str):
+    if change and isinstance(path := _first(given, *_PATH_NAMES), str):
         return {"action": "edit", "changes": [{"path": path, "change": change}]}
     if name in _ANSWER_NAMES:
         return {"action": "answer"}
     return {"action": "read" if words & _READ_WORDS and not change else "other"}
 
 
+@lru_cache(1024)
+def _read_name(name: str) -> tuple[set[str], str | None]:
+    """Its words, and the change to a file that they name."""
+    words = {word.lower() for word in _WORD.findall(name)}
+    return words, next((change for word, change in _CHANGE_OF_WORD.items() if word in words), None)
+
+
 def describe_outcome(observed: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Observed`, with what an error's type and a process's result say."""
     found: dict[str, Any] = {}
-    if _TIMEOUT.search(str(observed.get("error_type"))):
+    if "error_type" in observed and _TIMEOUT.search(str(observed["error_type"])):
         found["timed_out"] = True
     result = parse_json(observed.get("output"))
     if isinstance(result, dict) and isinstance(result.get("stdout"), str):
@@ -71,4 +79,7 @@ def describe_outcome(observed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _first(arguments: dict[str, Any], *names: str) -> Any:
-    return next((arguments[name] for name in names if name in arguments), None)
+    for name in names:
+        if name in arguments:
+            return arguments[name]
+    return None

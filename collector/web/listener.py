@@ -1,0 +1,98 @@
+"""The listener for people and their monitoring, and who may use it."""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from aiohttp import BasicAuth, web
+from aiohttp.typedefs import Handler
+
+from checkrein.collector.access import INGEST_VARIABLE, READ_VARIABLE, Access
+from checkrein.collector.receivers import listening
+
+_HEALTH = "/healthz"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
+    "style-src-attr 'unsafe-inline'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@asynccontextmanager
+async def serve_web(
+    app: web.Application, host: str, port: int, access: Access
+) -> AsyncIterator[int]:
+    """Yields the bound port."""
+    app.middlewares.insert(0, _Guard(access, listening.is_loopback(host)).admit)
+    app.on_response_prepare.append(_add_headers)
+    context = access.tls.context() if access.tls else None
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=context).start()
+        except OSError as error:
+            raise listening.cannot_listen("pages", host, port, error) from error
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+@dataclass(frozen=True)
+class _Guard:
+    access: Access
+    on_loopback: bool
+
+    @web.middleware
+    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path != _HEALTH:
+            reads = request.method in ("GET", "HEAD")
+            _refuse_other_origins(request, reads=reads)
+            if reads:
+                self._demand(request, self.access.read_token, READ_VARIABLE)
+            else:
+                self._demand(request, self.access.ingest_token, INGEST_VARIABLE)
+        return await handler(request)
+
+    def _demand(self, request: web.Request, token: str | None, variable: str) -> None:
+        if token:
+            if not _presents(request.headers.get("Authorization", ""), token):
+                raise web.HTTPUnauthorized(
+                    text=f"send the collector's {variable} as a bearer token or as the password\n",
+                    headers={"WWW-Authenticate": 'Basic realm="Checkrein"'},
+                )
+        elif self.on_loopback:
+            if not listening.names_loopback(request.host):
+                raise web.HTTPForbidden(text=f"{listening.NOT_LOOPBACK}\n")
+        elif not self.access.anonymous:
+            raise web.HTTPForbidden(text=f"beyond loopback, the collector needs {variable} set\n")
+
+
+def _refuse_other_origins(request: web.Request, *, reads: bool) -> None:
+    """A link from elsewhere may be followed, since the page that held it learns nothing."""
+    headers = request.headers
+    followed = reads and headers.get("Sec-Fetch-Dest") == "document"
+    foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+    if origin := headers.get("Origin"):
+        foreign |= urlsplit(origin).netloc != request.host
+    if foreign and not followed:
+        raise web.HTTPForbidden(text="requests from the pages of other origins are refused\n")
+
+
+def _presents(authorization: str, token: str) -> bool:
+    """A browser cannot send a bearer token, but it can ask for a password."""
+    try:
+        password = BasicAuth.decode(authorization, "utf-8").password
+    except ValueError:
+        return listening.is_authorized(authorization, token)
+    return hmac.compare_digest(password.encode(), token.encode())
