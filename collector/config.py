@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import os
+import re
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from checkrein.collector.errors import UserError
 from checkrein.collector.obligations.policy import Policy, Section
+from checkrein.collector.rules.spec import Rule
 from checkrein.semconv.events import Harness
 from checkrein.semconv.redaction import Redactor
 from checkrein.semconv.results import Severity
 
 _SWITCHES = {"on": True, "off": False, "yes": True, "no": False}
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,79}")
+
+# Bounded, so that they still fit 64 bits as nanoseconds or bytes.
+Days = Annotated[float, Field(gt=0, le=36_500)]
+Megabytes = Annotated[int, Field(gt=0, le=2**30)]
+_YEAR_SECONDS = 365 * 86_400
 
 
 class Tuning(Section):
@@ -24,7 +32,14 @@ class Tuning(Section):
 
 def _spell_out(value: Any) -> Any:
     switch = _SWITCHES.get(value.lower(), value) if isinstance(value, str) else value
+    if isinstance(switch, str):
+        raise ValueError("give `on`, `off`, or keys such as `{severity: low}`")
     return {"enabled": switch} if isinstance(switch, bool) else value
+
+
+_TuningOrSwitch = Annotated[
+    Tuning, BeforeValidator(_spell_out, json_schema_input_type=Tuning | bool | Literal["on", "off"])
+]
 
 
 class Suppression(Section):
@@ -42,18 +57,24 @@ class Suppression(Section):
 
 class Timing(Section):
     grace_seconds: float = Field(
-        2, ge=0, description="The quiet after which a verdict that rests on an absence is final."
+        2,
+        ge=0,
+        le=_YEAR_SECONDS,
+        description="The quiet after which a verdict that rests on an absence is final.",
     )
-    abandon_seconds: PositiveFloat = Field(
-        3600, description="The silence after which a run with no end counts as abandoned."
+    abandon_seconds: float = Field(
+        3600,
+        gt=0,
+        le=_YEAR_SECONDS,
+        description="The silence after which a run with no end counts as abandoned.",
     )
 
 
 class Retention(Section):
-    journal_days: PositiveFloat = Field(7, description="How long `recheck` can reach back.")
-    journal_mb: PositiveInt = Field(1024, description="The oldest batches go first.")
-    store_days: PositiveFloat = Field(90, description="How long runs are kept.")
-    store_mb: PositiveInt = Field(4096, description="The oldest sessions go first.")
+    journal_days: Days = Field(7, description="How long `recheck` can reach back.")
+    journal_mb: Megabytes = Field(1024, description="The oldest batches go first.")
+    store_days: Days = Field(90, description="How long runs are kept.")
+    store_mb: Megabytes = Field(4096, description="The oldest sessions go first.")
 
 
 class Listen(Section):
@@ -61,18 +82,37 @@ class Listen(Section):
     grpc_port: int = Field(4317, ge=0, lt=2**16, description="OTLP/gRPC. 0 picks a free port.")
     http_port: int = Field(4318, ge=0, lt=2**16, description="OTLP/HTTP.")
     web_port: int = Field(4319, ge=0, lt=2**16, description="Pages, API and health.")
-    max_request_mb: PositiveInt = Field(64, description="Also after decompression.")
+    max_request_mb: int = Field(64, gt=0, lt=2048, description="Also after decompression.")
 
 
 class Config(Policy):
     version: Literal[1] = Field(1, description="The version of this format.")
-    obligations: dict[str, Annotated[Tuning, BeforeValidator(_spell_out)]] = Field(
+    obligations: dict[str, _TuningOrSwitch] = Field(
         {}, description="Settings for an obligation, by its id."
     )
     suppressions: tuple[Suppression, ...] = ()
+    rules: tuple[Rule, ...] = Field((), description="Obligations of your own.")
+    rule_files: tuple[str, ...] = Field(
+        (), description="Files with more `rules`. A relative path starts at this file's folder."
+    )
     timing: Timing = Timing()
     retention: Retention = Retention()
     listen: Listen = Listen()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_sections(cls, given: Any) -> Any:
+        """A section whose lines are all commented out is null to YAML."""
+        if not isinstance(given, dict):
+            return given
+        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+
+    @field_validator("secrets")
+    @classmethod
+    def _are_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(map(_VARIABLE_NAME.fullmatch, names)):
+            raise ValueError("give names of environment variables, without `$`, and never a value")
+        return names
 
 
 def redactor(key: bytes, config: Config) -> Redactor:

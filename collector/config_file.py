@@ -1,120 +1,92 @@
-"""Reads the configuration file, and says where it is wrong."""
+"""Reads the configuration file and the rule files that it lists."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 from pathlib import Path
-from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pathspec import GitIgnoreSpec
 
+from checkrein.collector import catalogue
 from checkrein.collector.config import Config
-from checkrein.collector.errors import UserError
+from checkrein.collector.obligations.policy import Forbidden
+from checkrein.collector.rules.spec import Rule, RuleFile
+from checkrein.collector.yaml_file import Problem, YamlFile, nearest
 from checkrein.shims.home import Home
 
-MAX_BYTES = 2**20
-Location = Sequence[str | int]
+__all__ = ["load_config", "nearest", "rule_problems", "unknown_obligation"]
 
 
 def load_config(home: Home, path: Path | None = None) -> Config:
     """From `path`, else $CHECKREIN_CONFIG, else the home's config.yaml if there is one.
 
-    Never from the working folder, which the agent under test can write to.
+    Never from the working folder, which the agent under test can write to. In the result, `rules`
+    includes those of the rule files, and `rule_files` holds their whole paths.
     """
     named = path or os.environ.get("CHECKREIN_CONFIG")
     path = Path(named) if named else home.root / "config.yaml"
-    if not (named or path.is_file()):
+    if not (named or os.path.lexists(path)):
         return Config()
-    document = read_yaml(path)
-    try:
-        config = Config.model_validate({} if document is None else document)
-        problems = list(_unknown_obligations(config))
-    except ValidationError as error:
-        problems = [(problem["loc"], _explain(problem)) for problem in error.errors()]
-    if problems:
-        lines = (f"{path}:{line_of(document, where)}: {what}" for where, what in problems)
-        raise UserError("\n".join(lines))
+    file = YamlFile.read(path)
+    config = file.as_model(Config)
+    file.refuse([*rule_problems(config.rules, ()), *_unusable_limits(config.forbidden)])
+    config = _with_rule_files(config, file)
+    file.refuse(_unknown_obligations(config))
     return config
 
 
-def read_yaml(path: Path) -> Any:
-    from ruamel.yaml import YAML  # slow to import, and most homes have no file
-    from ruamel.yaml.error import YAMLError
+def rule_problems(rules: Sequence[Rule], earlier: Sequence[Rule]) -> Iterator[Problem]:
+    if not rules:
+        return
+    from checkrein.collector.rules.declarative import RuleError, obligation_of  # slow to import
 
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
-        return YAML().load(data)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except RecursionError:
-        raise UserError(f"{path} is nested too deeply") from None
-    except (YAMLError, ValueError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        where = f"{path}:{mark.line + 1}" if mark else path
-        raise UserError(f"{where}: not valid YAML: {problem}") from None
+    taken = {one.id for one in catalogue.known(Config())} | {rule.id for rule in earlier}
+    for index, rule in enumerate(rules):
+        if rule.id in taken:
+            yield ("rules", index, "id"), f"there is already an obligation `{rule.id}`"
+        taken.add(rule.id)
+        try:
+            obligation_of(rule)
+        except RuleError as error:
+            yield from ((("rules", index, *where), what) for where, what in error.problems)
 
 
-def line_of(document: Any, location: Location) -> int:
-    """The line of the deepest part of `location` that the file has."""
-    line, node = 0, document
-    for step in location:
-        places = getattr(getattr(node, "lc", None), "data", None) or {}
-        if step not in places:
-            break
-        line, node = places[step][0], node[step]
-    return line + 1
+def unknown_obligation(name: str, known: Sequence[str]) -> str:
+    return f"unknown obligation `{name}`; {nearest(name, known)}"
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about a wrong word."""
-    choices = list(choices)
-    close = get_close_matches(word, choices, 1, 0.5)
-    return f"did you mean `{close[0]}`?" if close else f"the choices are {', '.join(choices)}"
+def _with_rule_files(config: Config, file: YamlFile) -> Config:
+    rules, paths = config.rules, [file.beside(name) for name in config.rule_files]
+    file.refuse(
+        (("rule_files", index), f"there is no file {path}")
+        for index, path in enumerate(paths)
+        if not os.path.isfile(path)  # noqa: PTH113, as that raises on a name that is too long
+    )
+    for listed in map(YamlFile.read, paths):
+        more = listed.as_model(RuleFile).rules
+        listed.refuse(rule_problems(more, rules))
+        rules += more
+    return config.model_copy(update={"rules": rules, "rule_files": tuple(map(str, paths))})
 
 
-def _explain(problem: ErrorDetails) -> str:
-    location = problem["loc"]
-    name = ".".join(map(str, location)) or "the file"
-    if problem["type"] == "extra_forbidden":
-        return f"unknown key `{location[-1]}`; {nearest(str(location[-1]), _keys(location[:-1]))}"
-    if problem["type"] in ("model_type", "dict_type"):
-        return f"{name} should be a mapping of keys to values"
-    if problem["type"] in ("tuple_type", "list_type"):
-        return f"{name} should be a list"
-    return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
+def _unusable_limits(forbidden: Forbidden) -> Iterator[Problem]:
+    for index, pattern in enumerate(forbidden.paths):
+        try:
+            GitIgnoreSpec.from_lines([pattern])
+        except ValueError:
+            yield ("forbidden", "paths", index), f"`{pattern}` is not a .gitignore pattern"
+    for index, command in enumerate(forbidden.commands):
+        if not command.strip():
+            yield ("forbidden", "commands", index), "a forbidden command is empty"
 
 
-def _keys(location: Location) -> list[str]:
-    """The keys that the section at `location` takes."""
-    model: type[BaseModel] = Config
-    for step in location:
-        if field := model.model_fields.get(str(step)):
-            model = next(_models_in(field.annotation), model)
-    return [field.alias or name for name, field in model.model_fields.items()]
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if get_origin(annotation) is None and isinstance(annotation, type):
-        yield from [annotation] if issubclass(annotation, BaseModel) else []
-    for argument in get_args(annotation):
-        yield from _models_in(argument)
-
-
-def _unknown_obligations(config: Config) -> Iterator[tuple[Location, str]]:
-    from checkrein.collector import catalogue
-
+def _unknown_obligations(config: Config) -> Iterator[Problem]:
     known = [obligation.id for obligation in catalogue.known(config)]
     for name in config.obligations:
         if name not in known:
-            yield ("obligations", name), f"unknown obligation `{name}`; {nearest(name, known)}"
+            yield ("obligations", name), unknown_obligation(name, known)
     for index, suppression in enumerate(config.suppressions):
         if not matching(known, name := suppression.obligation):
-            where = ("suppressions", index, "obligation")
-            yield where, f"unknown obligation `{name}`; {nearest(name, known)}"
+            yield ("suppressions", index, "obligation"), unknown_obligation(name, known)

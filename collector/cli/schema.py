@@ -1,0 +1,18 @@
+"""`schema`, which prints a format's JSON Schema."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import typer
+
+
+def schema(
+    of: Annotated[
+        Literal["report", "events", "config", "rules"], typer.Argument(help="Which format.")
+    ] = "report",
+) -> None:
+    """Print the JSON Schema of a run report, an event, the configuration or a rule file."""
+    from checkrein.collector.json_schemas import json_schema
+
+    print(json_schema(of))

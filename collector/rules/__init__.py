@@ -1,0 +1,1 @@
+"""Users' own obligations: rules in CEL, Python ones from entry points, and their fixtures."""

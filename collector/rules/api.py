@@ -1,0 +1,23 @@
+"""What an obligation written in Python may rely on. Test it with `rules.testing`."""
+
+from checkrein.collector.obligations.acts import commands_of
+from checkrein.collector.obligations.evidence import both_sides, cite, what_happened
+from checkrein.collector.obligations.obligation import Obligation, Ruling
+from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.runs import Call, Request, Run, Told
+from checkrein.semconv import events
+
+__all__ = [
+    "Call",
+    "Obligation",
+    "Policy",
+    "Request",
+    "Ruling",
+    "Run",
+    "Told",
+    "both_sides",
+    "cite",
+    "commands_of",
+    "events",
+    "what_happened",
+]
