@@ -15,20 +15,41 @@ from checkrein.collector.cli.common import (
     print_summaries,
     warn,
 )
+from checkrein.collector.cli.gate_options import (
+    FailOnOption,
+    JunitOption,
+    LayerOption,
+    ObligationOption,
+    Outputs,
+    StepSummaryOption,
+    gate_of,
+)
 
 
 def check(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="What to check.")],
     json: JsonOption = False,
+    fail_on: FailOnOption = None,
+    layer: LayerOption = None,
+    obligation: ObligationOption = None,
+    json_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the runs as JSON.")
+    ] = None,
+    junit: JunitOption = None,
+    step_summary: StepSummaryOption = True,
     config: ConfigOption = None,
 ) -> None:
     """Check OTLP/JSON files (one document, or one a line) and harnesses' transcripts."""
     from checkrein.collector.files import check_files
 
-    reports = check_files(files, configuration(config), warn)
+    settings = configuration(config)
+    gate = gate_of(settings, fail_on, layer, obligation)
+    outputs = Outputs(gate, json_file, junit, step_summary=step_summary, inputs=[*files, config])
+    reports = check_files(files, settings, warn)
     if json:
         print(as_json(reports))
     elif reports:
         print_summaries(reports)
     if not reports:
         warn("no agent run was found. A run is an `invoke_agent` span, or a prompt in a transcript")
+    raise typer.Exit(outputs.deliver(reports))

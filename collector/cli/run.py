@@ -2,20 +2,67 @@
 
 from __future__ import annotations
 
+import gc
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from checkrein.collector.cli.common import ConfigOption, configuration, print_summaries, warn
+from checkrein.collector.cli.common import (
+    OWN_FAILURE,
+    ConfigOption,
+    configuration,
+    print_summaries,
+    warn,
+)
+from checkrein.collector.cli.gate_options import (
+    FailOnOption,
+    JunitOption,
+    LayerOption,
+    ObligationOption,
+    Outputs,
+    StepSummaryOption,
+    gate_of,
+)
+from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
+    from checkrein.collector.wrapper.deliverable import Schema
     from checkrein.collector.wrapper.invocation import Invocation
+    from checkrein.semconv.results import RunReport
 
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126  # as a shell has them
 
 
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The agent.")],
+    verify: Annotated[
+        str | None,
+        typer.Option(metavar="CMD", help="A shell command that exits 0 if the work is right."),
+    ] = None,
+    verify_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="After this, its verdict is unknown.")
+    ] = 600,
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A JSON Schema for the final answer.")
+    ] = None,
+    artifact: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Hold this file to the schema, not the answer."),
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Name the task, to compare runs of it.")
+    ] = None,
+    fail_on: FailOnOption = None,
+    layer: LayerOption = None,
+    obligation: ObligationOption = None,
+    json: Annotated[
+        Path | None,
+        typer.Option("--json", "--json-file", metavar="FILE", help="Write the runs as JSON."),
+    ] = None,
+    junit: JunitOption = None,
+    step_summary: StepSummaryOption = True,
+    watch: Annotated[bool, typer.Option(help="Record what changes in the working folder.")] = True,
     listen: Annotated[
         bool | None,
         typer.Option(
@@ -29,27 +76,63 @@ def run(
     """Run an agent and check it, with no server needed.
 
     Its streams, signals and exit status pass through. The summary goes to standard error.
+    A status other than 0 wins over the gate's.
     """
+    gc.disable()  # the agent is waiting, and loading modules makes no garbage
+    from checkrein.collector.wrapper.checker import Checker
     from checkrein.collector.wrapper.child import end_like
     from checkrein.collector.wrapper.invocation import Invocation
+    from checkrein.collector.wrapper.outside import Wishes
     from checkrein.shims.home import Home
 
-    invocation = Invocation(command, Home.find(), configuration(config), warn, listen=listen)
+    settings = configuration(config)
+    gate = gate_of(settings, fail_on, layer, obligation)
+    outputs = Outputs(
+        gate, json, junit, step_summary=step_summary, inputs=[schema, artifact, config]
+    )
+    if task is not None and not (task.strip() and task.isprintable()):
+        raise UserError("--task needs a name, in printable characters")
+    checker = None if verify is None else Checker(verify, verify_timeout)
+    wishes = Wishes(task, checker, _schema(schema, artifact), watch)
+    invocation = Invocation(command, Home.find(), settings, warn, wishes, listen=listen)
+    gc.freeze()
+    gc.enable()
     try:
         ending = invocation.run()
     except OSError as error:
         warn(f"cannot run {command[0]}: {error.strerror}")
+        outputs.deliver([])  # or an earlier run's files would pass for this one's
         end_like(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE)
+    gate_status = OWN_FAILURE if gate else 0
     try:
         reports = invocation.conclude(ending)
-        if reports:
-            print_summaries(reports, stderr=True)
-            last = [report for report in reports if report.parent_id is None][-1]
-            warn(f"for the timeline and the score sheets: checkrein show {last.id[:8]}")
-        elif reports is not None:
-            warn(f"no run was recorded. {_why_nothing(invocation)}")
+        _summarise(invocation, reports)
+        gate_status = outputs.deliver(reports)
+    except Exception as error:  # noqa: BLE001 - the agent's status must get through
+        warn(f"could not report this run: {error}")
     finally:
-        end_like(ending.status)
+        judgement = invocation.outside.judgement
+        stopped = -judgement.signal if judgement and judgement.signal else 0
+        end_like(ending.status or stopped or gate_status)
+
+
+def _schema(path: Path | None, artifact: Path | None) -> Schema | None:
+    if path is None:
+        if artifact:
+            raise UserError("--artifact needs --schema, which says what it should hold")
+        return None
+    from checkrein.collector.wrapper.deliverable import Schema
+
+    return Schema(path, artifact)
+
+
+def _summarise(invocation: Invocation, reports: list[RunReport] | None) -> None:
+    if reports:
+        print_summaries(reports, stderr=True)
+        last = max(reports, key=lambda report: (report.parent_id is None, report.started_ns))
+        warn(f"for the timeline and the score sheets: checkrein show {last.id[:8]}")
+    elif reports is not None:
+        warn(f"no run was recorded. {_why_nothing(invocation)}")
 
 
 def _why_nothing(invocation: Invocation) -> str:

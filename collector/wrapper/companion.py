@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 
@@ -23,8 +24,13 @@ _COLLECT_SECONDS = 1
 class Companion:
     """A thread that prints nothing, since the terminal is the agent's."""
 
-    def __init__(self, home: Home, config: Config, invocation: str, *, listen: bool) -> None:
+    def __init__(
+        self, home: Home, config: Config, invocation: str, look: Callable[[], None], *, listen: bool
+    ) -> None:
+        """`look` is called on each round."""
         self.pipeline = Pipeline(home, config)
+        self._first_head = self.pipeline.journal.head()
+        self._look = look
         self._invocation = invocation
         self._listen = listen
         self._url: Future[str | None] = Future()
@@ -41,6 +47,11 @@ class Companion:
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
         self._loop.close()
+
+    def has_records(self) -> bool:
+        """If not, the store need not be loaded, which takes longer than all the rest."""
+        self.pipeline.collect()
+        return self.pipeline.journal.head() != self._first_head
 
     def _run(self) -> None:
         try:
@@ -66,7 +77,8 @@ class Companion:
 
     def _collect(self) -> None:
         try:
-            self.pipeline.collect()
-            self.pipeline.processor  # noqa: B018 - loads it while there is time to spare
+            self._look()
+            if self.has_records():
+                self.pipeline.processor  # noqa: B018 - loads it while there is time to spare
         except Exception:  # the last collection, after the agent has gone, reports it
             log.debug("could not collect", exc_info=True)

@@ -9,14 +9,15 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from checkrein.collector import shipper
 from checkrein.collector.config import Config
 from checkrein.collector.endpoint import READER, Endpoint
 from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.wrapper.child import Ending, run_child
 from checkrein.collector.wrapper.companion import Companion
+from checkrein.collector.wrapper.outside import Outside, Wishes, about, last_of_each_session
 from checkrein.semconv import encoding
 from checkrein.semconv.events import Event, Interruption, ProcessExit
 from checkrein.semconv.results import RunReport
@@ -38,6 +39,7 @@ class Invocation:
         home: Home,
         config: Config,
         warn: Callable[[str], None],
+        wishes: Wishes,
         *,
         listen: bool | None = None,
     ) -> None:
@@ -47,6 +49,8 @@ class Invocation:
         self._home = home
         self._config = config
         self._warn = warn
+        self._task = wishes.task
+        self.outside = Outside(self.id, wishes, warn)
         self.shim: Shim | None = next(
             (shim for shim in registry.shims() if self._program in shim.executables), None
         )
@@ -66,16 +70,20 @@ class Invocation:
             spool.renew_lease(self._home)
             for shim in registry.shims():
                 environment.update(shim.attach(Tap(self._home)))
-            companion = Companion(self._home, self._config, self.id, listen=self._listen)
+            companion = Companion(
+                self._home, self._config, self.id, self.outside.census.look, listen=self._listen
+            )
             if url := companion.start():
                 environment[_ENDPOINT_VARIABLE] = url
             self._companion = companion
+            self.outside.start(self._home.root)
         except Exception as error:  # noqa: BLE001 - never disturb the agent
             self._warn(f"cannot record this run: {error}")
         logging.disable()  # the terminal is the agent's
         try:
             return run_child(self._command, environment)
         finally:
+            self.outside.stop()
             if self._companion:
                 self._companion.stop()
             logging.disable(logging.NOTSET)
@@ -87,8 +95,9 @@ class Invocation:
         try:
             with self._companion.pipeline as pipeline:
                 pipeline.relay.close(self.id, ending.ended_ns)
-                reports = self._settled(pipeline)
-                if facts := list(self._exit_facts(reports, ending)):
+                reports = self._settled(pipeline) if self._companion.has_records() else []
+                if roots := _roots(pipeline, reports):
+                    facts = list(self._facts(roots, ending, pipeline))
                     pipeline.publish(encoding.envelopes({}, [], list(map(encoding.as_log, facts))))
                     reports = self._settled(pipeline)
                 self._deliver(pipeline)
@@ -102,24 +111,33 @@ class Invocation:
             raise TimeoutError("the process that holds this home's lock is not catching up")
         return pipeline.store.reports(invocation=self.id)
 
-    def _exit_facts(self, reports: list[RunReport], ending: Ending) -> Iterator[Event]:
-        last_runs = {report.session_id: report for report in reports if report.parent_id is None}
-        for run in last_runs.values():
+    def _facts(self, roots: list[Run], ending: Ending, pipeline: Pipeline) -> Iterator[Event]:
+        """The exit comes last, since it tells the processor that nothing more is on its way."""
+        yield from self.outside.facts(roots, ending.ended_ns)
+        # Whoever stopped the command is not waiting for a test suite. A harness may take one
+        # Ctrl-C as a cancel and go on, so that alone does not count.
+        stopped = ending.status != 0 and bool(ending.signals)
+        redact = pipeline.redactor.text
+        yield from self.outside.evaluation(roots, ending.ended_ns, redact, stopped=stopped)
+        yield from self._exit_facts(last_of_each_session(roots), ending)
+
+    def _exit_facts(self, last_runs: list[Run], ending: Ending) -> Iterator[Event]:
+        for run in last_runs:
+            harness = run.event.harness and run.event.harness.name
             if self.shim:
-                direct = run.harness.name == self.shim.name
+                direct = harness == self.shim.name
             else:
-                direct = (
-                    run.harness.name not in registry.NAMES and self._program not in _GO_BETWEENS
-                )
+                direct = harness not in registry.NAMES and self._program not in _GO_BETWEENS
             direct &= len(last_runs) == 1
             yield ProcessExit(
                 **about(run, self.id, ending.ended_ns),
                 exit_code=ending.status if ending.status >= 0 else None,
                 signal=ending.signal_name,
                 direct=direct,
+                task=self._task,
             )
             for time_ns, number in ending.signals[:1]:
-                during = run.started_ns <= time_ns <= (run.ended_ns or time_ns)
+                during = run.event.time_ns <= time_ns <= (run.event.end_ns or time_ns)
                 if direct and during and number in (signal.SIGINT, signal.SIGTERM):
                     yield Interruption(**about(run, self.id, time_ns), how=number.name)
 
@@ -139,13 +157,10 @@ class Invocation:
             self._warn(f"{endpoint.url} has not taken this run yet; it is kept for the next try")
 
 
-def about(run: RunReport, name: str, time_ns: int) -> dict[str, Any]:
-    """The fields that put an event of the wrapper's into the run."""
-    return {
-        "id": f"{name}:{run.id}",
-        "session_id": run.session_id,
-        "source": "wrapper",
-        "time_ns": time_ns,
-        "trace_id": run.trace_id,
-        "span_id": run.span_id,
-    }
+def _roots(pipeline: Pipeline, reports: list[RunReport]) -> list[Run]:
+    """The root runs behind the reports, in the same order."""
+    wanted = [report.id for report in reports if report.parent_id is None]
+    cases = {case for run_id in wanted for case in pipeline.store.find_runs(run_id).values()}
+    ledgers = (Ledger(pipeline.store.case(case).records) for case in cases)
+    runs = {run.id: run for ledger in ledgers for run in assemble(ledger).runs}
+    return [runs[run_id] for run_id in wanted if run_id in runs]

@@ -1,0 +1,79 @@
+"""A summary in GitHub's Markdown. Recorded text appears only as code, where nothing is markup."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from checkrein.collector.ci_reports.wording import evidence_of, printable, run_name
+from checkrein.collector.gate import Decision
+from checkrein.collector.terminal.text import BLAME
+from checkrein.semconv.results import RunReport, Verdict
+
+MAX_BYTES = 256 * 2**10  # GitHub drops a step's whole summary at 1 MiB, and others write to it
+_ROWS = 100
+_NAME_LENGTH = 300
+
+
+def markdown(reports: Sequence[RunReport], decision: Decision | None = None) -> str:
+    blocks, size = [], 0
+    for block in _blocks(reports, decision):
+        size += len(block.encode()) + 2
+        if size > MAX_BYTES:
+            blocks.append("The rest is left out for its size. `--json-file` has everything.")
+            break
+        blocks.append(block)
+    return "\n" + "\n\n".join(blocks) + "\n"
+
+
+def _blocks(reports: Sequence[RunReport], decision: Decision | None) -> Iterator[str]:
+    yield "## Checkrein"
+    if decision:
+        outcome = "failed" if decision.status else "passed"
+        yield f"**The gate {outcome}:** {_code(decision.reason)}"
+    elif not reports:
+        yield "No run was recorded."
+    troubled_first = sorted(reports, key=lambda r: not any(v.is_finding for v in r.verdicts))
+    if reports:
+        head = ["| Run | Model | Status | Kept | Broken | Unknown | Blame |", "|---" * 7 + "|"]
+        yield "\n".join([*head, *map(_row, troubled_first[:_ROWS])])
+    if len(reports) > _ROWS:
+        yield f"And {len(reports) - _ROWS:,} more runs."
+    for report in troubled_first:
+        broken = [verdict for verdict in report.verdicts if verdict.result == "broken"]
+        unknown = [verdict for verdict in report.verdicts if verdict.result == "unknown"]
+        if broken or unknown:
+            yield f"### {_code(run_name(report))}"
+        yield from map(_finding, broken)
+        if unknown:
+            lines = "\n".join(f"{one.obligation}: {one.explanation}" for one in unknown)
+            yield f"<details><summary>Unknown</summary>\n\n{_fenced(lines)}\n\n</details>"
+
+
+def _row(report: RunReport) -> str:
+    counts = (
+        str(len({v.obligation for v in report.verdicts if v.result == result}))
+        for result in ("kept", "broken", "unknown")
+    )
+    names = (_code(name).replace("|", "¦") for name in (run_name(report), report.model or ""))
+    blame = f"{BLAME[report.attribution][0]} (`{report.attribution}`)"
+    return f"| {' | '.join([*names, report.status, *counts, blame])} |"
+
+
+def _finding(verdict: Verdict) -> str:
+    title = f"**Broken:** {_code(verdict.obligation)}, {verdict.severity} severity"
+    if verdict.suppressed:
+        return f"{title}, suppressed: {_code(verdict.suppressed)}"
+    story = f"{verdict.explanation}\n\n{evidence_of(verdict)}"
+    return f"{title}\n\n{_fenced(story)}"
+
+
+def _code(text: str) -> str:
+    line = " ".join(printable(text[:_NAME_LENGTH]).replace("`", "'").split())
+    return f"`{line}`" if line else ""
+
+
+def _fenced(text: str) -> str:
+    text = printable(text)
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"

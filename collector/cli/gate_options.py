@@ -1,0 +1,145 @@
+"""The gate and the report files, which `run` and `check` share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from checkrein.collector.cli.common import as_json, warn
+from checkrein.collector.errors import UserError
+
+if TYPE_CHECKING:
+    from checkrein.collector.config import Config
+    from checkrein.collector.gate import Decision, Gate
+    from checkrein.semconv.results import RunReport
+
+
+class FailOn(StrEnum):
+    BROKEN = "broken"
+    UNKNOWN = "unknown"
+
+
+class Layer(StrEnum):
+    HARNESS = "harness"
+    AGENT = "agent"
+
+
+FailOnOption = Annotated[
+    FailOn | None,
+    typer.Option(
+        "--fail-on",
+        help="Exit 10 on a finding, 11 if no run was recorded and 12 if Checkrein fails. "
+        "`unknown` also exits 11 on missing evidence.",
+    ),
+]
+LayerOption = Annotated[Layer | None, typer.Option("--layer", help="Gate on this layer only.")]
+ObligationOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--obligation",
+        metavar="PATTERN",
+        help="Gate on these only: an id, or a pattern such as 'execution.*'. May be repeated.",
+    ),
+]
+JunitOption = Annotated[
+    Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")
+]
+StepSummaryOption = Annotated[
+    bool,
+    typer.Option(
+        "--step-summary/--no-step-summary",
+        help="Add to $GITHUB_STEP_SUMMARY, if it is set.",
+        show_default=False,
+    ),
+]
+
+
+def gate_of(
+    config: Config, fail_on: FailOn | None, layer: Layer | None, patterns: list[str] | None
+) -> Gate | None:
+    if fail_on is None:
+        if layer or patterns:
+            raise UserError("--layer and --obligation narrow a gate: add --fail-on")
+        return None
+    from checkrein.collector.gate import Gate, select
+
+    return Gate(fail_on is FailOn.UNKNOWN, select(config, layer, patterns or ()))
+
+
+class Outputs:
+    """Where the results go. A path that will not do is refused at once, and left untouched."""
+
+    def __init__(
+        self,
+        gate: Gate | None,
+        json: Path | None,
+        junit: Path | None,
+        *,
+        step_summary: bool,
+        inputs: Sequence[Path | None] = (),
+    ) -> None:
+        self._gate, self._json, self._junit = gate, json, junit
+        self._summary = os.environ.get("GITHUB_STEP_SUMMARY") if step_summary else None
+        taken = {os.path.realpath(path) for path in inputs if path}
+        for path in filter(None, (json, junit)):
+            if (real := os.path.realpath(path)) in taken:
+                raise UserError(f"cannot write {path}: the command also names it for another use")
+            if problem := _why_unwritable(path):
+                raise UserError(f"cannot write {path}: {problem}")
+            taken.add(real)
+
+    def deliver(self, reports: Sequence[RunReport] | None) -> int:
+        """Write the files, and return the gate's status. None: Checkrein itself failed."""
+        gate = self._gate
+        written = not self._json or _write(self._json, f"{as_json(reports or [])}\n")
+        if self._junit:
+            from checkrein.collector.ci_reports.junit import junit
+            from checkrein.collector.gate import Gate
+
+            written &= _write(
+                self._junit, junit(reports or [], gate, (gate or Gate()).decide(reports))
+            )
+        decision = gate.decide(reports if written else None) if gate else None
+        self._summarise(reports, decision)
+        if decision is None:
+            return 0
+        warn(str(decision))
+        return decision.status.value
+
+    def _summarise(self, reports: Sequence[RunReport] | None, decision: Decision | None) -> None:
+        """Nobody named this file, so it cannot fail the gate. In a container it is often absent."""
+        if self._summary:
+            from checkrein.collector.ci_reports.markdown import markdown
+
+            _write(Path(self._summary), markdown(reports or [], decision), "a")
+
+
+def _why_unwritable(path: Path) -> str | None:
+    if str(path).startswith("-"):
+        return "the option needs a file's name"
+    try:
+        if path.is_dir():
+            return "it is a folder"
+        if not path.parent.is_dir():
+            return f"there is no folder {path.parent}"
+        allowed = os.access(path if path.exists() else path.parent, os.W_OK)
+    except OSError as error:
+        return error.strerror
+    return None if allowed else "permission denied"
+
+
+def _write(path: Path, text: str, mode: str = "w") -> bool:
+    try:
+        if mode == "w":
+            path.parent.mkdir(parents=True, exist_ok=True)  # the agent may have cleaned it away
+        with path.open(mode, encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        warn(f"cannot write {path}: {error.strerror}")
+        return False
+    return True

@@ -1,0 +1,87 @@
+"""The gate for CI: which verdicts fail a build, and with what exit status."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from fnmatch import filter as matching
+
+from checkrein.collector import catalogue
+from checkrein.collector.config import Config
+from checkrein.collector.config_file import nearest
+from checkrein.collector.errors import UserError
+from checkrein.semconv.results import RunReport, Verdict
+
+
+class Status(IntEnum):
+    PASSED = 0
+    FINDING = 10
+    TOO_LITTLE_EVIDENCE = 11
+    OWN_FAILURE = 12
+
+
+@dataclass(frozen=True)
+class Decision:
+    status: Status
+    reason: str
+
+    def __str__(self) -> str:
+        return f"the gate {'failed' if self.status else 'passed'}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A finding always fails it."""
+
+    fails_on_unknown: bool = False
+    only: frozenset[str] | None = None  # the obligations that count, if not all
+
+    def fails(self, verdict: Verdict) -> bool:
+        counts = self.only is None or verdict.obligation in self.only
+        unknown = self.fails_on_unknown and verdict.result == "unknown"
+        return counts and (verdict.is_finding or unknown)
+
+    def decide(self, reports: Sequence[RunReport] | None) -> Decision:
+        """`reports` is None if Checkrein could not make them."""
+        if reports is None:
+            return Decision(Status.OWN_FAILURE, "Checkrein could not do its own work")
+        failing = [v for report in reports for v in report.verdicts if self.fails(v)]
+        if broken := {v.obligation for v in failing if v.is_finding}:
+            return Decision(Status.FINDING, f"broken: {', '.join(sorted(broken))}")
+        if unknown := {v.obligation for v in failing}:
+            return Decision(Status.TOO_LITTLE_EVIDENCE, f"unknown: {', '.join(sorted(unknown))}")
+        if not reports:
+            return Decision(Status.TOO_LITTLE_EVIDENCE, "no run was recorded")
+        if all(report.status == "cancelled" for report in reports):
+            return Decision(Status.TOO_LITTLE_EVIDENCE, "no run got as far as a model call")
+        if self.fails_on_unknown and self.only is None:
+            for report in reports:
+                if report.parent_id is None and _is_unjudged(report):
+                    reason = f"a run is inconclusive. {report.attribution_reason}"
+                    return Decision(Status.TOO_LITTLE_EVIDENCE, reason)
+        what = "broken or unknown" if self.fails_on_unknown else "broken"
+        return Decision(Status.PASSED, f"no obligation that it covers is {what}")
+
+
+def _is_unjudged(report: RunReport) -> bool:
+    return report.attribution == "inconclusive" and report.status != "cancelled"
+
+
+def select(config: Config, layer: str | None, patterns: Sequence[str]) -> frozenset[str] | None:
+    """The obligations to narrow a gate to. A choice that could never fail is refused."""
+    if not (layer or patterns):
+        return None
+    known = [one.id for one in catalogue.known(config)]
+    in_force = catalogue.in_force(config)
+    eligible = [one.id for one in in_force if layer in (None, one.layer)]
+    for pattern in patterns:
+        if not matching(known, pattern):
+            raise UserError(f"unknown obligation `{pattern}`; {nearest(pattern, known)}")
+        if not matching((one.id for one in in_force), pattern):
+            raise UserError(f"the configuration turns `{pattern}` off")
+        if not matching(eligible, pattern):
+            raise UserError(f"`{pattern}` is not in the {layer} layer")
+    if not eligible:
+        raise UserError(f"the configuration turns the whole {layer} layer off")
+    return frozenset(name for pattern in patterns or ["*"] for name in matching(eligible, pattern))
