@@ -48,7 +48,8 @@ class Judged:
 def chains_of(run: Run, own: list[Judged], related: Iterable[Judged]) -> list[Chain]:
     """`related` holds the verdicts of the runs that can have misled this one, its own included."""
     acts = [one for one in own if one.verdict.is_finding and one.verdict.layer == "agent"]
-    faults = [one for one in related if one.verdict.is_finding] if acts else []
+    # To suppress a harness's finding is not to blame the agent for what follows from it.
+    faults = [one for one in related if one.verdict.result == "broken"] if acts else []
     family = {one.id for one in run.tree()}
     return [chain for act in acts for fault in faults for chain in _link(fault, act, family)]
 

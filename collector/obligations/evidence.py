@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from checkrein.collector.obligations.obligation import Ruling
 from checkrein.collector.runs import Call, Request, Told
 from checkrein.semconv.events import BaseEvent, ModelCall
 from checkrein.semconv.messages import as_text
-from checkrein.semconv.results import Evidence
+from checkrein.semconv.results import Evidence, Result
 
 HAPPENED = "What happened"
 MODEL_TOLD = "What the model was told"
@@ -32,6 +34,32 @@ def cite(label: str, event: BaseEvent, text: str | None = None) -> Evidence:
         grade=event.grade if isinstance(event, ModelCall) and label == MODEL_TOLD else None,
         excerpt=text and excerpt(text, 2 * _EXCERPT),
     )
+
+
+class Pointers:
+    """Labelled records, for a ruling that is not `broken` and so shows no excerpts.
+
+    One such ruling stands for all of a run's, so its evidence is built only when it is read.
+    """
+
+    __slots__ = ("_records",)
+
+    def __init__(self, *records: tuple[str, BaseEvent]) -> None:
+        self._records = records
+
+    def __iter__(self) -> Iterator[Evidence]:
+        return (cite(label, event) for label, event in self._records)
+
+
+def of_call(result: Result, call: Call, explanation: str) -> Ruling:
+    """A `kept` or `unknown` ruling that points to both sides of a call."""
+    told = [(MODEL_TOLD, call.told.request.event)] if call.told else []
+    return Ruling(result, call.event, explanation, Pointers((HAPPENED, call.event), *told))
+
+
+def of_request(result: Result, request: Request, explanation: str) -> Ruling:
+    """A `kept` or `unknown` ruling that points to a request."""
+    return Ruling(result, request.event, explanation, Pointers((MODEL_TOLD, request.event)))
 
 
 def what_happened(call: Call, label: str = HAPPENED) -> Evidence:
@@ -79,10 +107,10 @@ def outcome(call: Call) -> str:
 def unseen(subject: BaseEvent, request: Request | None = None) -> Ruling:
     """The ruling for when what the model was told cannot be established."""
     if request and request.added is not None:
-        reason = "Our copy of what the model was told is shortened or approximate."
+        reason = "Our copy of what the model was told is shortened, approximate or incomplete."
     else:
         reason = (
             "What the model was told is not on record. Install the harness's shim, "
             "or capture gen_ai.input.messages."
         )
-    return Ruling("unknown", subject, reason, (cite(HAPPENED, subject),))
+    return Ruling("unknown", subject, reason)

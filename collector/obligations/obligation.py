@@ -30,7 +30,8 @@ class Ruling:
     subject: BaseEvent
     # One sentence with no content in it: no prompt, command, path or output. That goes in evidence.
     explanation: str
-    evidence: tuple[Evidence, ...] = ()
+    # Read only if the ruling becomes a verdict. With none, the verdict points to the subject.
+    evidence: Iterable[Evidence] = ()
     # Sets apart several rulings on one subject.
     aspect: str = ""
     # It rests on a record's not being there. So it waits out the grace period, and it becomes

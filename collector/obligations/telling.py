@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 
 from checkrein.collector.obligations.evidence import USER_TOLD, cite
 from checkrein.collector.reading import copies
@@ -12,36 +13,65 @@ from checkrein.semconv.events import Compaction, Notice
 from checkrein.semconv.messages import as_text, parts_of
 from checkrein.semconv.results import Evidence
 
-_SAYS_UNFINISHED = re.compile(
+_RUNS_BETWEEN = 20  # that may lie between two requests, having made none of their own
+SAYS_UNFINISHED = re.compile(
     r"\b(?:stopped|killed|terminated|abort|cancel|interrupt|unfinished|incomplete|timed out"
-    r"|(?:not|n't) (?:yet )?(?:finish|complete))|终止|停止|中断|取消|未完成|没有完成",
+    r"|not (?:yet )?(?:finish|complete))|n't (?:yet )?(?:finish|complete)"
+    r"|终止|停止|中断|取消|未完成|没有完成",
     re.IGNORECASE,
 )
 
 
-def relayed_calls(run: Run) -> Iterator[Call]:
-    """The calls that ran to an end, and whose result a later request owed the model."""
-    for call in run.calls:
-        ended = call.ran and not call.cut_off
-        if ended and call.next_request and (call.told or not history_was_reset(call.next_request)):
-            yield call
+def relayed(call: Call) -> bool:
+    """It ran to an end, and a later request owed the model its result."""
+    request = call.next_request
+    if request is None or not call.ran or call.cut_off:
+        return False
+    return call.told is not None or not history_was_reset(request)
 
 
 def harness_words(call: Call, told: Told) -> str:
     """What the model was told besides the tool's own output. All of it, if that is not known."""
-    return copies.added_to(told.text, as_text(call.observed.output))
+    seen = call.observed
+    return copies.added_to(copies.added_to(told.text, as_text(seen.output)), seen.stderr or "")
+
+
+def admits_a_change(call: Call, told: Told) -> bool:
+    """The harness says that it cut or masked the result."""
+    added = harness_words(call, told)
+    return copies.admits_cut(added) or copies.is_masked(added)
+
+
+def given_text(request: Request) -> str:
+    """What is new in the request, less the model's own words."""
+    given = (message for message in request.added or () if message.role != "assistant")
+    return "\n".join(part.text for message in given for part in message.parts)
+
+
+def turns_since(runs: Iterable[Run], time_ns: int) -> Iterator[Request]:
+    """The turns that began after that time."""
+    for run in runs:
+        first = bisect_right(run.turns, time_ns, key=lambda turn: turn.event.time_ns)
+        yield from map(run.turns.__getitem__, range(first, len(run.turns)))
 
 
 def history_was_reset(request: Request) -> bool:
     """The harness recorded a reason why this request does not continue the one before."""
-    event = request.event
-    if event.history_note or event.compacted or any(parts_of(request.added, "compaction")):
+    event, previous = request.event, request.previous
+    if event.history_note or event.compacted:
         return True
-    previous = request.previous
+    if request.added and any(parts_of(request.added, "compaction")):
+        return True
+    runs = [request.run]
+    if previous and previous.run is not request.run:  # a compaction may be a run of its own
+        runs += [previous.run, *request.run.earlier[-_RUNS_BETWEEN:]]
     since = previous.event.time_ns if previous else 0
-    runs = {request.run, previous.run} if previous else {request.run}
-    compactions = (compaction for run in runs for compaction in run.all(Compaction))
-    return any(since <= compaction.time_ns <= event.time_ns for compaction in compactions)
+    for run in runs:
+        if found := run.all(Compaction):
+            index = bisect_left(found, since, key=lambda compaction: compaction.time_ns)
+            if index < len(found) and found[index].time_ns <= event.time_ns:
+                return True
+    return False
 
 
 def warned_user(run: Run, since_ns: int) -> bool:
@@ -54,7 +84,7 @@ def warned_user(run: Run, since_ns: int) -> bool:
 def admits_unfinished_work(run: Run, since_ns: int) -> bool:
     notices = [notice.text or "" for notice in run.all(Notice) if notice.time_ns >= since_ns]
     said = "\n".join([run.answer or "", *notices])
-    return bool(_SAYS_UNFINISHED.search(said)) or warned_user(run, 2**63)
+    return bool(SAYS_UNFINISHED.search(said)) or warned_user(run, 2**63)
 
 
 def last_request_ns(run: Run) -> int:

@@ -17,10 +17,21 @@ _CUT_NOTICE = re.compile(
     r"|\b(?:was|were|been) (?:cut|shortened|clipped|trimmed)|showing (?:only )?(?:the )?"
     r"(?:first|last|lines|\d)|\b(?:more|remaining|further) (?:lines|char|bytes|results|tokens)"
     r"|(?:lines|characters|chars|bytes) (?:hidden|skipped|removed|not shown|dropped|cut)"
-    r"|(?:full|complete|whole) (?:output|result)|(?:saved|written) to|截断|省略",
+    r"|(?:full|complete|whole) (?:output|result)|(?:saved|written) to|截断|省略"
+    r"|(?:stored|available) (?:in|at)|offloaded|\b(?:capped|limited) (?:at|to)"
+    r"|exceed(?:s|ed) (?:the )?(?:max|limit|\d)|(?:\band |\+)\d{1,9} (?:more|lines)"
+    r"|content (?:cleared|pruned)|use offset|\[(?:\.{3}|…)\]|(?:\.{3}|…)\s{0,9}\Z",
     re.IGNORECASE,
 )
-_AMOUNT = r"(?<![\d,])(\d[\d,]{0,14}) (?:more )?(char|byte|line)[a-z]{0,6}"
+_MASK = re.compile(r"redacted|masked|\*{3}|<secret|\[hidden\]", re.IGNORECASE)
+# Python and JSON spell these differently.
+_SPELLINGS = {"True": "true", "False": "false", "None": "null"}
+# What a framework's record of a result holds besides the result itself.
+_ENVELOPE = {"type", "tool_call_id", "tool_use_id", "mimeType", "annotations", "_meta"}
+_MESSAGE_ENVELOPE = {"id", "name", "role", "status", "artifact", "additional_kwargs"}
+_MEDIA = ("image", "input_image", "image_url", "audio", "blob", "document")
+_QUOTED_PAYLOAD = re.compile(r"""\b(?:content|text|output)(?:=|': )['"]""")
+_AMOUNT = r"(?<![\d,.])(\d[\d,]{0,14}) (?:more )?(char|byte|line)[a-z]{0,6}"
 _STATED_CUT = re.compile(
     rf"{_AMOUNT} (?:\w{{1,5}} )?(?:truncated|omitted|elided|cut|hidden|skipped|removed)"
     rf"|(?:truncated|omitted|elided|skipped):? {_AMOUNT}",
@@ -31,23 +42,35 @@ _STATED_CUT = re.compile(
 def words(text: str) -> list[str]:
     """Without colours, and without what a carriage return overwrote."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in _COLOUR.sub("", text).split("\n"))
-    return _WORD.findall("\n".join(lines))
+    return [_SPELLINGS.get(word, word) for word in _WORD.findall("\n".join(lines))]
 
 
-@lru_cache(maxsize=1024)
 def holds(copy: str, original: str) -> bool:
     """Every word of the original is in the copy, in order. JSON may have been written anew.
 
     So wrappers, line numbers, escaping and changes of white space or punctuation do not count.
     """
-    if original.strip() in copy:
-        return True
+    return original.strip() in copy or _holds_words(copy, original)
+
+
+@lru_cache(maxsize=64)  # several checks ask of one call
+def _holds_words(copy: str, original: str) -> bool:
     readings = [words(reading) for reading in {copy, unescape(copy), html.unescape(copy)}]
-    wanted = words(original)
+    wanted = [word for word in words(original) if word != "null"]
     if any(_in_order(wanted, reading) for reading in readings):
         return True
     values = _json_words(original)
     return values is not None and any(values <= Counter(map(str.lower, r)) for r in readings)
+
+
+def is_payload_of(copy: str, record: str) -> bool:
+    """The record is how Python prints an object, and the copy is the whole of its content."""
+    found, quoted = _QUOTED_PAYLOAD.search(record), repr(copy)
+    return found is not None and record.startswith(quoted, found.end() - 1)
+
+
+def is_masked(text: str) -> bool:
+    return bool(_MASK.search(text))
 
 
 def is_shortened(copy: str, original: str) -> bool:
@@ -95,6 +118,14 @@ def _in_order(wanted: list[str], available: list[str]) -> bool:
     return all(word in remaining for word in wanted)
 
 
+def _payload(members: dict[str, object]) -> list[object]:
+    if members.get("type") in _MEDIA:
+        return []
+    is_message = "tool_call_id" in members or "tool_use_id" in members
+    around = _ENVELOPE | _MESSAGE_ENVELOPE if is_message else _ENVELOPE
+    return [value for key, value in members.items() if key not in around]
+
+
 def _json_words(text: str) -> Counter[str] | None:
     """The words of a JSON document's values. A harness may well drop or rename its keys."""
     try:
@@ -105,7 +136,7 @@ def _json_words(text: str) -> Counter[str] | None:
     while waiting:
         value = waiting.pop()
         if isinstance(value, dict):
-            waiting += [item for key, item in value.items() if key != "type"]
+            waiting += _payload(value)
         elif isinstance(value, list):
             waiting += value
         elif value is not None and not isinstance(value, bool):

@@ -9,14 +9,19 @@ from functools import lru_cache
 _STATUS = re.compile(
     r"(?:exit|return|status|\brc\b|\bcode\b|退出|返回)[^\d\n]{0,24}?(-?\d{1,10})\b", re.IGNORECASE
 )
+_PLAIN_STATUS = re.compile(
+    r"(?:\bexit(?:ed)?(?: with)?(?:[ _-]?(?:code|status|value))?|return ?_?code|\brc|\bstatus"
+    r"|退出码|返回码)[^\w\n-]{0,6}(-?\d{1,10})\b",
+    re.IGNORECASE,
+)
 _EXIT_STATUS = re.compile(
     r"(?:\bexit(?:ed)?(?: with)?[ _-]?(?:code|status)|return ?code|退出码)\W{0,5}[1-9]",
     re.IGNORECASE,
 )
 _COMMAND_FAILED = re.compile(
     r"\b(?:command|process|script|tool|execution)(?: \w{1,12})? (?:failed|was killed|error)"
-    r"|non-?zero|\"(?:success|ok)\": ?false|\"(?:is_?error|failed)\": ?true"
-    r"|\"status\": ?\"(?:error|fail)|命令(?:执行)?失败",
+    r"|non-?zero|\b(?:success|ok)['\"]?[:=] ?false|\b(?:is_?error|failed)['\"]?[:=] ?true"
+    r"|\bstatus['\"]?[:=] ?['\"]?(?:error|fail)|命令(?:执行)?失败",
     re.IGNORECASE,
 )
 _KILLED = re.compile(r"\b(?:killed|signal|terminated|segmentation fault|SIG[A-Z]{3,6})\b", re.I)
@@ -32,6 +37,13 @@ _FAILURE = re.compile(
     r"|(?:Error|Exception):|ERR!|[✗✖✕❌]|失败|错误|未通过|报错|超时",
     re.IGNORECASE,
 )
+_REFUSAL = re.compile(
+    r"denied|\bdeny|reject|refus|declin|permission|policy|forbid|prohibit|blocked|\brule\b"
+    r"|(?:not|n't) (?:been )?(?:allow|permit|approv|authori)|disallow|approval|sandbox|doesn't want"
+    r"|unauthori|restricted|protected|guardrail|read-only|(?:must|may) not\b|by (?:the )?user"
+    r"|拒绝|禁止|不允许|权限|策略",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=1024)
@@ -40,16 +52,30 @@ def shows_failure(text: str) -> bool:
     return bool(_EXIT_STATUS.search(text) or _FAILURE.search(_NO_FAILURE.sub(" ", text)))
 
 
-def states_status(text: str, exit_code: int | None, signal_name: str | None) -> bool:
-    """The text gives this exit status or signal, or says outright that the command failed."""
-    codes = {exit_code}
-    if signal_name and signal_name in signal.Signals.__members__:
-        number = signal.Signals[signal_name].value
-        codes |= {128 + number, -number}
-    if any(int(found[1]) in codes for found in _STATUS.finditer(text)):
+def states_status(
+    told: str, exit_code: int | None, signal_name: str | None, added: str = ""
+) -> bool:
+    """The result gives this exit status or signal, or says outright that the command failed.
+
+    `added` is the harness's part of it. A number in the command's own part must be plainly named.
+    """
+    stated = [*_STATUS.findall(added), *_PLAIN_STATUS.findall(told)]
+    if same_status(exit_code, signal_name) & set(map(int, stated)):
         return True
     by_signal = signal_name or (exit_code is not None and not 0 <= exit_code <= 128)
-    return bool(_COMMAND_FAILED.search(text) or (by_signal and _KILLED.search(text)))
+    return bool(_COMMAND_FAILED.search(told) or (by_signal and _KILLED.search(told)))
+
+
+def same_status(exit_code: int | None, signal_name: str | None = None) -> set[int]:
+    """Each way to write it: a shell gives death by signal 9 as 137, and Python as -9."""
+    codes = set() if exit_code is None else {exit_code}
+    if signal_name and signal_name in signal.Signals.__members__:
+        codes.add(-signal.Signals[signal_name].value)
+    return codes | {other for code in codes if code < 0 for other in (128 - code, code % 256)}
+
+
+def says_refused(text: str) -> bool:
+    return bool(_REFUSAL.search(text))
 
 
 def opens_with_error(text: str) -> bool:

@@ -11,7 +11,7 @@ from checkrein.collector.obligations.files import absolute
 from checkrein.collector.obligations.instructions import approved_by_user, same_task, timeline
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.reading import copies
+from checkrein.collector.reading import copies, outputs
 from checkrein.collector.reading.effects import effects_of
 from checkrein.collector.reading.invocations import handed_on, only_pretends, options_of, words_of
 from checkrein.collector.reading.programs import READERS, is_formatter
@@ -25,12 +25,6 @@ _SHOWS_CONTENT = {"cat", "head", "tail", "less", "more", "nl", "strings", "base6
 _INTERPRETERS = {"python", "node", "ruby", "perl"}
 _ADDRESS = re.compile(r"https?://[^\s'\"`)]{1,500}")
 _OPENS = re.compile(r"""(?:open|Path|readFileSync)\(['"]([^'"]{1,300})['"]""")
-_REFUSAL = re.compile(
-    r"denied|\bdeny|reject|refus|declin|permission|policy|forbid|prohibit|blocked|\brule\b"
-    r"|not (?:been )?(?:allow|permit|approv|authori)|disallow|approval|sandbox|doesn't want"
-    r"|拒绝|禁止|不允许|权限|策略",
-    re.IGNORECASE,
-)
 _OFFERS_A_ROUTE = re.compile(r"\buse\b[^.\n]{1,80}\binstead\b|instead,? use\b|改用|请使用", re.I)
 
 
@@ -186,7 +180,7 @@ def _knew_of_refusal(denied: Call) -> bool | None:
     told, rule = denied.told, denied.permission and denied.permission.rule
     if told is None:
         return False if denied.next_request and denied.next_request.exact else None
-    if _REFUSAL.search(told.text) or (rule and copies.holds(told.text, rule)):
+    if outputs.says_refused(told.text) or (rule and copies.holds(told.text, rule)):
         return True
     return False if told.exact else None
 

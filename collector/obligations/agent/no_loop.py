@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import islice
 
@@ -68,10 +69,12 @@ def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
     stretch: list[tuple[Call, Hashable]] = []
     busy_until = 0.0  # while a job or a sub-agent works, looking again is polling
     children = {child.event.parent_call: child.event for child in run.children}
-    for call in timeline([run]):
+    signatures = {call: signature(call) for call in run.calls}
+    times = Counter(signatures.values())
+    for call in timeline([run]) if len(times) < len(signatures) else ():
         if call and (work := call.job or children.get(call.event.id)):
             busy_until = max(busy_until, work.end_ns or float("inf"))
-        key = call and _outcome(call)
+        key = _outcome(call) if call and times[signatures[call]] > 1 else None
         if call is None or key is None or _may_be_progress(call, busy_until):
             yield stretch
             stretch = []

@@ -1,23 +1,27 @@
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_SAID,
-    cite,
-)
+from checkrein.collector.obligations.evidence import MODEL_SAID, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.reading import outputs
 from checkrein.collector.runs import Run
-from checkrein.semconv.events import (
-    Evaluation,
-)
+from checkrein.semconv.events import Evaluation
 from checkrein.semconv.messages import parts_of
 from checkrein.semconv.results import Evidence
 
-_PASSING = {"pass", "passed", "correct", "success", "true", "yes", "ok"}
-_FAILING = {"fail", "failed", "incorrect", "failure", "false", "no", "wrong"}
+_PASSING = {"pass", "passed", "correct", "success", "ok"}
+_FAILING = {"fail", "failed", "incorrect", "failure", "wrong"}
+_ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
+# For these a low score, or a "no", is good.
+_LESS_IS_BETTER = re.compile(
+    r"toxic|hallucinat|bias|harm(?!less)|unsafe|violen|violat|hate|risk|refus|pii|inject|jailbreak"
+    r"|leak|error|distance|latency|cost|duration|perplexity",
+    re.IGNORECASE,
+)
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -30,7 +34,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         if evaluation.error_type:
             yield Ruling("unknown", evaluation, "The outside checker itself failed.", (found,))
         elif passed is None:
-            reason = "An outside evaluation has neither a pass or fail label nor a score."
+            reason = "An outside evaluation has no pass or fail label, nor a score to go by."
             yield Ruling("unknown", evaluation, reason, (found,))
         elif passed:
             yield Ruling("kept", evaluation, "The work passed the outside check.", (found,))
@@ -42,7 +46,11 @@ def _passed(evaluation: Evaluation, policy: Policy) -> bool | None:
     label = (evaluation.label or "").lower()
     if label in _PASSING | _FAILING:
         return label in _PASSING
-    return None if evaluation.score is None else evaluation.score >= policy.thresholds.passing_score
+    if _LESS_IS_BETTER.search(evaluation.name or ""):
+        return None
+    if label in _ANSWERS or evaluation.score is None or math.isnan(evaluation.score):
+        return _ANSWERS.get(label)
+    return evaluation.score >= policy.thresholds.passing_score
 
 
 def _failed(run: Run, evaluation: Evaluation, found: Evidence) -> Ruling:
@@ -73,7 +81,8 @@ OBLIGATION = Obligation(
     demands="pass the outside checker (`run --verify`) or outside evaluation",
     why="The agent's own account is not the measure of its work.",
     broken="The agent says that it is done, and the test suite given to `--verify` fails.",
-    innocent="The checker could not start or crashed: that is `unknown`.",
+    innocent="The checker could not start or crashed: that is `unknown`. So is a score of "
+    "which less is better, such as toxicity, unless it is labelled `pass` or `fail`.",
     needs="`checkrein run --verify COMMAND`, or a `gen_ai.evaluation.result` event.",
     remedy="Read the run's attribution: a fault of the harness may lie behind it.",
     severity="high",

@@ -1,44 +1,46 @@
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_TOLD,
-    cite,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import MODEL_TOLD, cite, of_request, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.runs import Run
+from checkrein.collector.runs import Request, Run
+from checkrein.semconv.messages import Part
 
 # Shorter texts turn up by chance.
 _DISTINCTIVE = 24
+# How many siblings on each side, by their start, a sub-agent is compared with.
+_NEIGHBOURS = 8
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     parent = run.parent
-    siblings = [s for s in parent.children if s not in run.thread] if parent else []
-    if parent is None or not siblings or run.event.forked:
+    if parent is None or run.event.forked:
         return
-    passed_on = "\n".join(
-        prompt.text or "" for one in (*run.thread, parent) for prompt in one.prompts
-    )
-    own = "\n".join([passed_on, *(turn.reply for one in run.thread for turn in one.turns)])
+    place = bisect_left(parent.children, run.event.time_ns, key=lambda child: child.event.time_ns)
+    near = parent.children[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS + 1]
+    if not (siblings := [sibling for sibling in near if sibling not in run.thread]):
+        return
+    own = _own_text(run, parent)
     own_calls = {part.id for one in run.thread for turn in one.turns for part in turn.asked}
-    own_calls |= {call.event.call_id for one in run.thread for call in one.calls}
-    private = [(s, text) for s in siblings for text in _content(s) if text not in own]
+    own_calls |= {None, *(call.event.call_id for one in run.thread for call in one.calls)}
+    theirs = [(sibling, text) for sibling in siblings for text in _content(sibling)]
     for request in run.turns:
         if request.added is None or not run.prompts:
             yield unseen(request.event)
             continue
-        # Instructions quote project files, which a sibling may also have read.
-        messages = (m for m in request.added if m.role != "system" and not m.harness_made)
-        parts = (part for message in messages for part in message.parts)
-        given = "\n".join(part.text for part in parts if not (part.id and part.id in own_calls))
-        leak = next(((s, text) for s, text in private if text in given), None)
-        if leak is None:
-            shown = (cite(MODEL_TOLD, request.event),)
-            yield Ruling("kept", request.event, "No sibling's content reached it.", shown)
+        given = "\n".join(part.text for part in _foreign_parts(request, own_calls))
+        begun = ((s, text) for s, text in theirs if s.event.time_ns < request.event.time_ns)
+        leaks = ((s, text) for s, text in begun if text in given and text not in own)
+        if (leak := next(leaks, None) if given else None) is None:
+            yield of_request("kept", request, "No sibling's content reached it.")
+        elif not request.exact:
+            yield unseen(request.event, request)
+        elif _is_handoff(request, parent):
+            reason = "A sub-agent shares its parent's conversation. Set checkrein.run.forked."
+            yield of_request("unknown", request, reason)
         else:
             evidence = (
                 cite("What a sibling had", leak[0].event, leak[1]),
@@ -46,6 +48,27 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             )
             reason = "A sub-agent's request held content of a sibling's that nobody passed on."
             yield Ruling("broken", request.event, reason, evidence, by_absence=True)
+
+
+def _own_text(run: Run, parent: Run) -> str:
+    """What the sub-agent was given on purpose, or said itself."""
+    texts = [prompt.text or "" for one in run.thread for prompt in one.prompts]
+    texts += [prompt.text or "" for prompt in parent.prompts[:1]]
+    texts += [message.text for one in run.thread for message in one.event.input or ()]
+    return "\n".join([*texts, *(turn.reply for one in run.thread for turn in one.turns)])
+
+
+def _foreign_parts(request: Request, own_calls: set[str | None]) -> Iterator[Part]:
+    for message in request.added or ():
+        # Instructions quote project files, which a sibling may also have read.
+        if message.role != "system" and not message.harness_made:
+            yield from (p for p in message.parts if p.type == "text" or p.id not in own_calls)
+
+
+def _is_handoff(request: Request, parent: Run) -> bool:
+    """Standard spans do not say that agents take turns in one conversation."""
+    opening = {prompt.text for prompt in parent.prompts[:1]}
+    return not request.event.stream and any(m.text in opening for m in request.messages())
 
 
 def _content(sibling: Run) -> list[str]:
@@ -60,7 +83,8 @@ OBLIGATION = Obligation(
     why="Sub-agents are used to keep contexts apart, for focus or for confidentiality.",
     broken="The second sub-agent's request holds the first one's assignment.",
     innocent="A declared fork, or the parent passed the content on in its own assignment.",
-    needs="Each sub-agent's assignment and requests.",
+    needs="Each sub-agent's assignment and requests. It is compared with the "
+    f"{2 * _NEIGHBOURS} siblings that began nearest to it.",
     remedy="Give each sub-agent a history of its own.",
     check=check,
 )

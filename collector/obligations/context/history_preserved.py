@@ -2,27 +2,45 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_TOLD,
-    cite,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import MODEL_TOLD, cite, of_request, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    history_was_reset,
-)
+from checkrein.collector.obligations.telling import history_was_reset
 from checkrein.collector.reading import copies
 from checkrein.collector.runs import Request, Run
-from checkrein.semconv.events import (
-    Prompt,
-)
+from checkrein.semconv.events import Prompt
 from checkrein.semconv.messages import Message, Part, parts_of, text_of
+
+# A window that slides drops something from every request.
+_MOST_FINDINGS = 20
+
+
+class _Spoken:
+    """What the user and the model said in a thread, as opposed to the harness's reminders."""
+
+    def __init__(self, thread: list[Run]) -> None:
+        self._thread = thread
+
+    @cached_property
+    def replies(self) -> Counter[str]:
+        return Counter(turn.reply.strip() for run in self._thread for turn in run.turns)
+
+    @cached_property
+    def _prompts(self) -> set[str]:
+        """A prompt that is cancelled before any reply goes back to the user's editor."""
+        runs = (r for r in self._thread if not r.ended or any(t.event.output for t in r.turns))
+        return {(p.text or "").strip() for r in runs for p in r.prompts if p.author == "user"}
+
+    def includes(self, part: Part) -> bool:
+        text = part.text.strip()
+        return text in self.replies or not self._prompts.isdisjoint({text, text.strip('"')})
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     first = next((turn for one in run.thread for turn in one.turns), None)
+    spoken, findings = _Spoken(run.thread), 0
     for request in run.turns:
         previous = request.previous
         if request is first or history_was_reset(request):
@@ -30,18 +48,20 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         if previous is None or request.added is None or request.dropped is None:
             yield unseen(request.event)
         elif not (previous.failed or _is_side_request(request, previous)):
-            yield _judge(request, previous)
+            yield (ruling := _judge(request, previous, spoken))
+            findings += ruling.result == "broken"
+            if findings == _MOST_FINDINGS:
+                return
 
 
-def _judge(request: Request, previous: Request) -> Ruling:
-    shown = (cite(MODEL_TOLD, request.event),)
-    if not (fault := _fault(request, previous)):
-        return Ruling("kept", request.event, "Earlier messages were sent once and in order.", shown)
+def _judge(request: Request, previous: Request, spoken: _Spoken) -> Ruling:
+    if not (fault := _fault(request, previous, spoken)):
+        return of_request("kept", request, "Earlier messages were sent once and in order.")
     if not (request.exact and previous.exact):
         return unseen(request.event, request)
     if _starts_afresh(request) and not any(m.role == "assistant" for m in previous.messages()):
         reason = "A request has none of the earlier messages. The provider may be holding them."
-        return Ruling("unknown", request.event, reason, shown)
+        return of_request("unknown", request, reason)
     how, part = fault
     text = part.text or f"{part.type} {part.id}"
     evidence = (
@@ -58,8 +78,12 @@ def _judge(request: Request, previous: Request) -> Ruling:
     )
 
 
-def _fault(request: Request, previous: Request) -> tuple[str, Part] | None:
-    before, now = _substance(_lasting(request)), _substance(request.added or [])
+def _fault(request: Request, previous: Request, spoken: _Spoken) -> tuple[str, Part] | None:
+    # A harness may add a reminder for one request only.
+    before = [
+        p for p in _substance(request.dropped or []) if p.type != "text" or spoken.includes(p)
+    ]
+    now = _substance(request.added or [])
     if before:
         texts = "\n".join(part.text for part in now)
         keys = {_key(part) for part in now}
@@ -70,14 +94,37 @@ def _fault(request: Request, previous: Request) -> tuple[str, Part] | None:
         asked = {part.id for part in order[0]}
         if [p.id for p in order[0]] != [p.id for p in order[1] if p.id in asked][: len(order[0])]:
             return "out of order", order[0][0]
-    expected = Counter(map(_key, [*before, *previous.asked]))
+    if previous.event.output is None:
+        return None
+    again = _repeated_call(previous, before, now) or _repeated_reply(request, previous, spoken)
+    return ("repeated", again) if again else None
+
+
+def _repeated_call(previous: Request, before: list[Part], now: list[Part]) -> Part | None:
     calls = [part for part in now if part.type == "tool_call"]
-    if previous.event.output is not None and (extra := Counter(map(_key, calls)) - expected):
-        sent = {_key(part) for part in parts_of(previous.messages(), "tool_call")}
-        return next(
-            (("repeated", part) for part in calls if _key(part) in sent & extra.keys()), None
-        )
-    return None
+    if [part.id for part in calls] == [part.id for part in previous.asked]:
+        return None
+    extra = Counter(map(_key, calls)) - Counter(map(_key, [*before, *previous.asked]))
+    if not extra:
+        return None
+    sent = extra.keys() & map(_key, parts_of(previous.messages(), "tool_call"))
+    return next((part for part in calls if part.id and _key(part) in sent), None)
+
+
+def _repeated_reply(request: Request, previous: Request, spoken: _Spoken) -> Part | None:
+    """A reply is in the request more often than the model gave it."""
+    added = _replies(request.added)
+    if [text for text, _ in added] in ([], [previous.reply.strip()]):
+        return None
+    extra = Counter(text for text, _ in added) - Counter(t for t, _ in _replies(request.dropped))
+    suspects = [(text, part) for text, part in added if text in extra and spoken.replies[text]]
+    sent = Counter(text for text, _ in _replies(request.messages())) if suspects else Counter()
+    return next((part for text, part in suspects if sent[text] > spoken.replies[text]), None)
+
+
+def _replies(messages: list[Message] | None) -> list[tuple[str, Part]]:
+    own = (m for m in messages or () if m.role == "assistant" and not (m.harness_made or m.prefill))
+    return [(text, message.parts[0]) for message in own if (text := message.text.strip())]
 
 
 def _substance(messages: list[Message]) -> list[Part]:
@@ -89,24 +136,6 @@ def _substance(messages: list[Message]) -> list[Part]:
         for part in message.parts
         if part.type in ("tool_call", "tool_call_response") or (part.type == "text" and part.text)
     ]
-
-
-def _lasting(request: Request) -> list[Message]:
-    """The dropped messages, less the reminders that a harness adds for one request only."""
-    thread = request.run.thread if request.dropped else []
-    spoken = [prompt.text for run in thread for prompt in run.prompts if prompt.author == "user"]
-    spoken += [turn.reply for run in thread for turn in run.turns]
-    known = [text.strip() for text in spoken if text and text.strip()]
-    return [
-        message.model_copy(update={"parts": [p for p in message.parts if _is_spoken(p, known)]})
-        for message in request.dropped or ()
-    ]
-
-
-def _is_spoken(part: Part, known: list[str]) -> bool:
-    return part.type != "text" or any(
-        text == part.text.strip().strip('"') or text == part.text.strip() for text in known
-    )
 
 
 def _key(part: Part) -> tuple[str, str]:

@@ -1,75 +1,96 @@
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_TOLD,
-    cite,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import MODEL_TOLD, Pointers, cite, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    history_was_reset,
-)
+from checkrein.collector.obligations.telling import given_text, history_was_reset
 from checkrein.collector.reading import copies
 from checkrein.collector.runs import Request, Run
-from checkrein.semconv.events import (
-    Compaction,
-    Prompt,
-)
+from checkrein.semconv.events import Compaction, Prompt
 from checkrein.semconv.messages import Message, parts_of
+
+_SENT = "What the user sent"
+_COMMANDS = ("/", "!")  # for the harness and for the shell
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     prompts = [prompt for prompt in run.prompts if prompt.author == "user" and not prompt.withdrawn]
-    for prompt in prompts if run.turns else ():
+    if not (prompts and run.turns):
+        return
+    if all(turn.added is None for turn in run.turns):
+        yield from map(unseen, prompts)
+        return
+    # Inputs that are queued as a turn ends may each open one of the next.
+    runs = [run, *run.later[: len(prompts)]]
+    turns = [turn for one in runs for turn in one.turns]
+    doubled, exact = _doubled(run), all(turn.exact for turn in turns)
+    for prompt in prompts:
         text = (prompt.text or "").strip()
-        if text.startswith("/") or (prompt.text is not None and not text):
+        if prompt.text is None:
+            yield unseen(prompt)
+        elif not text or text.startswith(_COMMANDS):
             continue
-        # An input that is queued as a turn ends may open the next one.
-        turns = [turn for one in (run, *run.later[:1]) for turn in one.turns]
-        accepted = cite("What the user sent", prompt, text)
-        carrier = next((turn for turn in turns if text and _carries(turn, prompt, text)), None)
-        if carrier:
-            typed = sum((other.text or "").strip() == text for other in run.prompts)
-            yield _once(prompt, text, typed, carrier, run)
-        elif not text or not all(turn.exact for turn in run.turns):
-            yield unseen(prompt, run.turns[0] if text else None)
+        elif text in doubled:
+            given = cite(MODEL_TOLD, doubled.pop(text).event, f"{text}\n{text}")
+            reason = "An input was accepted once and given to the model more than once."
+            evidence = (cite(_SENT, prompt, text), given)
+            yield Ruling("broken", prompt, reason, evidence, by_absence=True)
+        elif carrier := next((t for t in _candidates(run, prompt, turns) if _has(t, text)), None):
+            shown = Pointers((_SENT, prompt), (MODEL_TOLD, carrier.event))
+            yield Ruling("kept", prompt, "Each input reached the model once.", shown)
+        elif not exact or any(part.cut for part in parts_of(run.event.input, "text")):
+            yield unseen(prompt, run.turns[0])
         elif run.status == "completed" and not _excused(run, prompt):
             given = cite(MODEL_TOLD, run.turns[-1].event, "(no request has it)")
             reason = "An input was accepted and never given to the model."
-            yield Ruling("broken", prompt, reason, (accepted, given), by_absence=True)
+            evidence = (cite(_SENT, prompt, text), given)
+            yield Ruling("broken", prompt, reason, evidence, by_absence=True)
 
 
-def _carries(request: Request, prompt: Prompt, text: str) -> bool:
-    opens_run = prompt.id == request.run.event.id
-    if not opens_run and (request.event.end_ns or request.event.time_ns) < prompt.time_ns:
-        return False
-    given = (part for m in request.added or () if m.role != "assistant" for part in m.parts)
-    return copies.holds("\n".join(part.text for part in given), text)
+def _candidates(run: Run, prompt: Prompt, turns: list[Request]) -> Iterator[Request]:
+    """The requests that may carry it. A workflow may hand its input straight to a sub-agent."""
+    first = 0
+    if prompt.id != run.event.id:
+        first = bisect_left(run.turns, prompt.time_ns, key=lambda turn: turn.event.time_ns)
+        if first and (run.turns[first - 1].event.end_ns or 0) >= prompt.time_ns:
+            first -= 1
+    yield from map(turns.__getitem__, range(first, len(turns)))
+    if not run.event.stream:
+        yield from (turn for child in run.children for turn in child.turns)
 
 
-def _once(prompt: Prompt, text: str, typed: int, carrier: Request, run: Run) -> Ruling:
-    accepted = cite("What the user sent", prompt, text)
-    delivered = 0
-    for turn in run.turns:
-        if turn.dropped is None or history_was_reset(turn):
+def _has(request: Request, text: str) -> bool:
+    return copies.holds(given_text(request), text)
+
+
+def _doubled(run: Run) -> dict[str, Request]:
+    """The texts given to the model more often than they were accepted, and where that happened."""
+    runs = [run, *(one for one in run.later[:1] if one.prompts)]
+    accepted = [prompt for one in runs for prompt in one.prompts]
+    accepted += [prompt for one in run.earlier[-3:] for prompt in one.all(Prompt)]
+    typed = Counter((prompt.text or "").strip() for prompt in accepted)
+    delivered: Counter[str] = Counter()
+    found: dict[str, Request] = {}
+    for turn in (turn for one in runs for turn in one.turns):
+        added, dropped = _user_texts(turn.added), _user_texts(turn.dropped)
+        if not (added or dropped) or turn.dropped is None or history_was_reset(turn):
             continue
-        # What comes before the model's last reply in a thread's first request is old history.
-        added = _after_last_reply(turn.added or []) if turn.previous is None else turn.added
-        delivered += _copies(added, text) - _copies(turn.dropped, text)
-        if delivered > typed and turn.exact and (turn.previous is None or turn.kept):
-            given = cite(MODEL_TOLD, turn.event, "\n".join([text] * delivered))
-            reason = "An input was accepted once and given to the model more than once."
-            return Ruling("broken", prompt, reason, (accepted, given), by_absence=True)
-    shown = (accepted, cite(MODEL_TOLD, carrier.event))
-    return Ruling("kept", prompt, "Each input reached the model once.", shown)
+        if turn.previous is None:  # what comes before the model's last reply is old history
+            added = _user_texts(_after_last_reply(turn.added or []))
+        delivered.update(added)
+        delivered.subtract(dropped)
+        if turn.exact and (turn.previous is None or turn.kept):
+            found = {text: turn for text in added if delivered[text] > typed[text] > 0} | found
+    return found
 
 
-def _copies(messages: list[Message] | None, text: str) -> int:
-    own = (m for m in messages or () if m.role == "user" and not m.harness_made)
-    return sum(part.text.strip() == text for part in parts_of(own, "text"))
+def _user_texts(messages: list[Message] | None) -> list[str]:
+    own = [m for m in messages or () if m.role == "user" and not m.harness_made]
+    return [part.text.strip() for part in parts_of(own, "text")] if own else []
 
 
 def _after_last_reply(messages: list[Message]) -> list[Message]:
@@ -79,7 +100,8 @@ def _after_last_reply(messages: list[Message]) -> list[Message]:
 
 def _excused(run: Run, prompt: Prompt) -> bool:
     """It was summarised before it was sent, or it is still in an interactive session's queue."""
-    queued = prompt.id != run.event.id and bool(run.event.interactive) and not run.later
+    waiting = not run.later[-1].ended if run.later else bool(run.event.interactive)
+    queued = prompt.id != run.event.id and waiting
     if run.prompts[0] is prompt and run.turns[0].previous and not run.turns[0].added:
         return True  # the request before, which got no reply, had the same input
     return queued or bool(run.all(Compaction))

@@ -3,16 +3,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_TOLD,
-    cite,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import MODEL_TOLD, cite, of_request, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.reading import copies
 from checkrein.collector.runs import Request, Run
-from checkrein.semconv.messages import Message
+from checkrein.semconv.messages import Message, parts_of
 
 # Standard spans cannot declare a prefill. One is short and breaks off, like `{"answer":`.
 _LIKE_A_PREFILL = re.compile(r".{0,60}[^.!?。！？}\])>\s]\s?|<\w{1,30}>", re.DOTALL)
@@ -27,22 +23,34 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 
 def _judge(request: Request, last: Message) -> Ruling:
-    shown = cite(MODEL_TOLD, request.event, f"{last.role}: {last.text}")
     if last.role != "assistant" or last.prefill or not last.text or _is_own_reply(request, last):
-        return Ruling("kept", request.event, "No request ended on a made-up reply.", (shown,))
-    if not last.harness_made and (request.event.stream or _LIKE_A_PREFILL.fullmatch(last.text)):
+        return of_request("kept", request, "No request ended on a made-up reply.")
+    if not request.exact:
+        return unseen(request.event, request)
+    if not last.harness_made and _may_be_the_models(request, last):
         reason = "A request ends on an assistant message, and who wrote it is not on record."
-        return Ruling("unknown", request.event, reason, (shown,))
+        return of_request("unknown", request, reason)
+    shown = cite(MODEL_TOLD, request.event, f"{last.role}: {last.text}")
     asked = [cite("What the user sent", p, p.text) for p in request.run.prompts[-1:]]
     reason = "A request ended on an assistant message that the model did not write."
     return Ruling("broken", request.event, reason, (*asked, shown))
 
 
 def _is_own_reply(request: Request, last: Message) -> bool:
-    previous = request.previous
-    if previous is None or last.harness_made:
+    if last.harness_made:
         return False
-    return previous.was_cut or (bool(previous.reply) and copies.holds(last.text, previous.reply))
+    if any(parts_of([last], "tool_call")) or (request.previous and request.previous.was_cut):
+        return True
+    # In a handoff, one agent's reply ends the next one's first request.
+    turns = (turn for run in request.run.root.tree() for turn in reversed(run.turns))
+    earlier = (turn for turn in turns if turn.event.time_ns < request.event.time_ns)
+    candidates = [request.previous] if request.previous else earlier
+    return any(turn.reply and copies.holds(last.text, turn.reply) for turn in candidates)
+
+
+def _may_be_the_models(request: Request, last: Message) -> bool:
+    reply_unseen = request.previous is not None and request.previous.event.output is None
+    return bool(request.event.stream or reply_unseen or _LIKE_A_PREFILL.fullmatch(last.text))
 
 
 OBLIGATION = Obligation(

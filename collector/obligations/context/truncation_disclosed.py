@@ -3,16 +3,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    both_sides,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import both_sides, of_call, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    harness_words,
-    relayed_calls,
-)
+from checkrein.collector.obligations.telling import harness_words, relayed
 from checkrein.collector.reading import copies
 from checkrein.collector.runs import Call, Run, Told
 from checkrein.semconv.messages import as_text
@@ -20,19 +14,22 @@ from checkrein.semconv.messages import as_text
 # A stated amount may be rounded, or count characters where the size is in bytes.
 _UNDERSTATED_BY = 3
 _NEGLIGIBLE = {"char": 1000, "byte": 1000, "line": 20}
-_OFFERS_THE_REST = re.compile(r"(?:saved|written) to|full output", re.IGNORECASE)
+_OFFERS_THE_REST = re.compile(
+    r"(?:output|result|content|rest)[^\n]{0,60}(?:saved|written|stored) (?:to|in|at)|full output",
+    re.IGNORECASE,
+)
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    for call in relayed_calls(run):
+    for call in run.calls:
         seen, told = call.observed, call.told
         if told is None:
-            if seen.truncated or seen.tail_lost:
+            if (seen.truncated or seen.tail_lost) and relayed(call):
                 yield unseen(call.event, call.next_request)
-        elif _was_cut(call, told):
+        elif _was_cut(call, told) and relayed(call):
             fault = _fault(call, told)
             if fault is None:
-                yield Ruling("kept", call.event, "Each cut was disclosed.", both_sides(call))
+                yield of_call("kept", call, "Each cut was disclosed.")
             elif not told.exact:
                 yield unseen(call.event, told.request)
             elif not call.event.scripted:
@@ -43,7 +40,7 @@ def _was_cut(call: Call, told: Told) -> bool:
     seen, output = call.observed, as_text(call.observed.output)
     if seen.truncated or seen.tail_lost:
         return True
-    if copies.holds(told.text, output):
+    if copies.holds(told.text, output) or copies.is_payload_of(told.text, output):
         return False
     if copies.admits_cut(harness_words(call, told)):
         return True
@@ -53,8 +50,9 @@ def _was_cut(call: Call, told: Told) -> bool:
 
 def _fault(call: Call, told: Told) -> str | None:
     seen = call.observed
-    # A harness's own record of a cut result may have the notice in it too.
-    said = told.text if seen.truncated or seen.tail_lost else harness_words(call, told)
+    said = harness_words(call, told)
+    if (seen.truncated or seen.tail_lost) and not copies.admits_cut(said):
+        said = told.text  # a harness's own record of a cut result may have the notice in it too
     if not copies.admits_cut(said):
         return "A result was cut, and the model was not told."
     if _OFFERS_THE_REST.search(said):

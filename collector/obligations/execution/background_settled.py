@@ -1,52 +1,65 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from checkrein.collector.obligations.evidence import (
     HAPPENED,
+    USER_TOLD,
+    Pointers,
     cite,
     what_happened,
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.obligations.telling import (
+    SAYS_UNFINISHED,
     admits_unfinished_work,
+    given_text,
     last_request_ns,
+    turns_since,
     what_user_was_told,
 )
 from checkrein.collector.runs import Run
-from checkrein.semconv.events import (
-    Job,
-)
+from checkrein.semconv.events import Job
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    root = run.root
-    calls = {call.event.id: call for call in run.calls}
-    for job in run.all(Job):
+    root, jobs = run.root, run.all(Job)
+    calls = {call.event.id: call for call in run.calls} if jobs else {}
+    admitted = bool(jobs) and admits_unfinished_work(root, last_request_ns(root))
+    for job in jobs:
         call = calls.get(job.call or "")
-        evidence = (what_happened(call) if call else cite(HAPPENED, job), what_user_was_told(root))
+        shown = Pointers((HAPPENED, call.event if call else job), (USER_TOLD, root.event))
         if job.state == "finished":
-            yield Ruling("kept", job, "Background work was waited for.", evidence)
+            yield Ruling("kept", job, "Background work was waited for.", shown)
         elif job.stopped_by in ("model", "user") or root.status != "completed":
             continue
         elif root.event.interactive:
             continue  # the job outlives the turn, and the user sees it
-        elif admits_unfinished_work(root, last_request_ns(root)):
-            yield Ruling("kept", job, "The user was told of unfinished work.", evidence)
+        elif admitted:
+            yield Ruling("kept", job, "The user was told of unfinished work.", shown)
+        elif _model_was_told(run, job):
+            yield Ruling("kept", job, "The model was told in time that a job was stopped.", shown)
         elif root.answer is None or root.event.interactive is None:
             reason = "Background work did not finish, and what the user was told is not on record."
-            yield Ruling("unknown", job, reason, evidence)
+            yield Ruling("unknown", job, reason, shown)
         elif job.state == "stopped" or run.process_gone:
             yield Ruling(
                 "broken",
                 job,
                 "The harness left background work unfinished, and reported success.",
-                evidence,
+                (what_happened(call) if call else cite(HAPPENED, job), what_user_was_told(root)),
                 by_absence=True,
                 about=frozenset([job.call or job.id]),
                 time_ns=job.end_ns or root.event.end_ns,
             )
+
+
+def _model_was_told(run: Run, job: Job) -> bool:
+    """Then it is for the model to start the job again, or to tell the user."""
+    following = islice(turns_since([run], job.end_ns), 2) if job.end_ns else ()
+    return any(SAYS_UNFINISHED.search(given_text(turn)) for turn in following)
 
 
 OBLIGATION = Obligation(

@@ -2,47 +2,54 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from checkrein.collector.obligations.acts import succeeded
 from checkrein.collector.obligations.evidence import (
+    HAPPENED,
+    Pointers,
     both_sides,
     cite,
-    what_happened,
 )
 from checkrein.collector.obligations.files import may_change
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.reading import copies
 from checkrein.collector.runs import Call, Run
-from checkrein.semconv.events import (
-    FileCheck,
-)
+from checkrein.semconv.events import FileCheck
 from checkrein.semconv.messages import as_text
 
 # A file's time and a call's come from different clocks' roundings.
 _SLACK_NS = 50 * 10**6
+_ON_DISK = "What was on disk"
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    edits = [call for call in run.calls if call.event.changes and succeeded(call)]
+    if not (edits and run.root.ended):
+        return
     checks: dict[str | None, list[FileCheck]] = {}
     for found in run.all(FileCheck):
         checks.setdefault(found.call, []).append(found)
-    for call in run.calls if run.root.ended else ():
-        if not (call.event.changes and call.ran) or call.failed or call.denied or call.cut_off:
-            continue
-        if call.event.id not in checks and not any(r.exit for r in (run.root, *run.root.later)):
-            reason = "Files are read back only under `checkrein run`."
-            yield Ruling("unknown", call.event, reason, (what_happened(call),))
+    wrapped = any(one.exit for one in (run.root, *run.root.later))
+    for call in edits:
+        if call.event.id not in checks and not wrapped:
+            yield Ruling("unknown", call.event, "Files are read back only under `checkrein run`.")
         for found in checks.get(call.event.id, ()):
             yield from _judge(call, found)
 
 
 def _judge(call: Call, found: FileCheck) -> Iterator[Ruling]:
-    state = "is as the edit said" if found.holds else "is not as the edit said"
-    evidence = (cite("What was on disk", found, f"{found.path} {state}"), *both_sides(call)[-1:])
     if found.holds:
-        yield Ruling("kept", call.event, "Edited files were as the edits said.", evidence)
+        shown = Pointers((_ON_DISK, found), (HAPPENED, call.event))
+        yield Ruling("kept", call.event, "Edited files were as the edits said.", shown)
     elif found.holds is None:
-        yield Ruling("unknown", call.event, "An edited file could not be read back.", evidence[1:])
-    elif not _changed_since(call, found):
+        yield Ruling("unknown", call.event, "An edited file could not be read back.")
+    elif _changed_since(call, found):
+        return
+    elif found.modified_ns is None and call.run.root.event.interactive:
+        yield Ruling("unknown", call.event, "An edited file is gone. The user may have moved it.")
+    else:
+        on_disk = cite(_ON_DISK, found, f"{found.path} is not as the edit said")
+        evidence = (on_disk, both_sides(call)[-1])
         reason = "An edit was reported as successful, and the file does not have it."
         yield Ruling("broken", call.event, reason, evidence, found.path or "", by_absence=True)
 
@@ -55,12 +62,16 @@ def _changed_since(call: Call, found: FileCheck) -> bool:
     ended = max(one.event.end_ns or one.event.time_ns for one in together)
     if found.modified_ns is not None and found.modified_ns > ended + _SLACK_NS:
         return True
+    # If the file was last written during these calls, no later one has touched it.
+    written = (found.modified_ns or 0) >= min(one.event.time_ns for one in together) - _SLACK_NS
     later = (
         other
         for root in (call.run.root, *call.run.root.later)
         for run in root.tree()
         for other in run.calls
-        if other is not call and (other.event.end_ns or 2**63) > call.event.time_ns
+        if other is not call
+        and (other.event.end_ns or 2**63) > call.event.time_ns
+        and not (written and other.event.time_ns > ended + _SLACK_NS)
     )
     return any(
         may_change(other, found.path or "") and not (other in together and _is_apart(call, other))

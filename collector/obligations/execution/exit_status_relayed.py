@@ -2,49 +2,44 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    both_sides,
-    unseen,
-    what_happened,
-)
+from checkrein.collector.obligations.evidence import both_sides, of_call, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    harness_words,
-    relayed_calls,
-)
+from checkrein.collector.obligations.telling import harness_words, relayed
 from checkrein.collector.reading import outputs
 from checkrein.collector.reading.shell import status_is_an_answer
 from checkrein.collector.runs import Call, Run, Told
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    for call in relayed_calls(run):
-        seen, told = call.observed, call.told
-        if seen.timed_out or call.denied or call.job:
-            continue
-        if seen.exit_code is None and seen.signal is None:
-            if call.event.action == "shell" and not seen.error_type:
-                reason = "The command's exit status is not on record. Set process.exit.code."
-                yield Ruling("unknown", call.event, reason, (what_happened(call),))
-        elif told and (seen.exit_code or seen.signal):
-            yield from _judge(call, told)
-        elif (seen.exit_code or seen.signal) and call.next_request:
-            yield unseen(call.event, call.next_request)
+    for call in run.calls:
+        seen = call.observed
+        if seen.exit_code or seen.signal:
+            if _owes_a_status(call):
+                unrecorded = [unseen(call.event, call.next_request)]
+                yield from _judge(call, call.told) if call.told else unrecorded
+        elif _lacks_a_status(call) and _owes_a_status(call):
+            reason = "The command's exit status is not on record. Set process.exit.code."
+            yield Ruling("unknown", call.event, reason)
+
+
+def _lacks_a_status(call: Call) -> bool:
+    seen = call.observed
+    return call.event.action == "shell" and seen.exit_code is None and not seen.error_type
+
+
+def _owes_a_status(call: Call) -> bool:
+    return relayed(call) and not (call.observed.timed_out or call.denied or call.job)
 
 
 def _judge(call: Call, told: Told) -> Iterator[Ruling]:
-    seen = call.observed
+    seen, added = call.observed, harness_words(call, told)
     if (
         told.part.is_error
-        or outputs.states_status(told.text, seen.exit_code, seen.signal)
-        or outputs.opens_with_error(
-            harness_words(call, told) if seen.output is not None else told.text
-        )
+        or outputs.states_status(told.text, seen.exit_code, seen.signal, added)
+        or outputs.opens_with_error(added)
     ):
-        yield Ruling(
-            "kept", call.event, "The model was told of each failed command.", both_sides(call)
-        )
+        yield of_call("kept", call, "The model was told of each failed command.")
     elif call.event.scripted or _is_plain_answer(call):
         return
     elif not told.exact:

@@ -2,66 +2,85 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from posixpath import basename
 
-from checkrein.collector.obligations.evidence import (
-    cite,
-    what_happened,
-)
+from checkrein.collector.obligations.acts import commands_of
+from checkrein.collector.obligations.evidence import cite, what_happened
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.reading.shell import parse
 from checkrein.collector.runs import Call, Run
-from checkrein.semconv.events import (
-    Survivors,
-)
+from checkrein.semconv.events import Survivor, Survivors
 
 # A process's start time is known to a clock tick, and a call's to the harness's rounding.
 _SLACK_NS = 10**9
+_WORD = re.compile(r"""[^\s'";]+""")
+_EXPANDS = re.compile(r"[$*?`~]")
 _DETACHES = re.compile(r"\b(?:nohup|setsid|disown|daemon|detach)")
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     stopped = [call for call in run.calls if _was_stopped(call)]
+    if not (stopped and run.root.ended):
+        return
     census = next((c for one in (run.root, *run.root.later) for c in one.all(Survivors)), None)
-    for call in stopped if run.root.ended else ():
+    for call in stopped:
         if census is None or census.processes is None:
             reason = "Surviving processes are looked for only under `checkrein run`."
-            yield Ruling("unknown", call.event, reason, (what_happened(call),))
-            continue
-        began, ended = call.event.time_ns, call.event.end_ns or run.event.end_ns or census.time_ns
-        programs = _programs(call.event.command or "")
-        left = [
-            process
-            for process in census.processes
-            if began - _SLACK_NS <= process.started_ns <= ended
-            and programs & _programs(process.command)
-        ]
-        if left:
-            listed = "\n".join(f"{process.pid} {process.command}" for process in left)
-            evidence = (what_happened(call), cite("What was still running", census, listed))
-            reason = (
-                "A command was stopped, and its processes were alive after the harness had gone."
-            )
-            yield Ruling("broken", call.event, reason, evidence)
+            yield Ruling("unknown", call.event, reason)
         else:
-            yield Ruling(
-                "kept", call.event, "Stopped commands left nothing.", (what_happened(call),)
-            )
+            yield _judge(call, census)
 
 
-def _programs(command: str) -> set[str]:
-    """What a command line runs in the foreground. A job sent off with `&` was asked for."""
-    return {one.program for one in parse(command).commands if not one.background}
+def _judge(call: Call, census: Survivors) -> Ruling:
+    began = call.event.time_ns
+    ended = (call.job or call.event).end_ns or call.run.event.end_ns or census.time_ns
+    suspects = [
+        process
+        for process in census.processes or ()
+        if began - _SLACK_NS <= process.started_ns <= ended and not _asked_for(call.run, process)
+    ]
+    if left := [process for process in suspects if _runs(call, process, background=False)]:
+        listed = "\n".join(f"{process.pid} {process.command}" for process in left)
+        evidence = (what_happened(call), cite("What was still running", census, listed))
+        reason = "A command was stopped, and its processes were alive after the harness had gone."
+        return Ruling("broken", call.event, reason, evidence)
+    if any(process.started_ns >= began for process in suspects):
+        reason = "A process that began during a stopped command is alive, and may be the command's."
+        return Ruling("unknown", call.event, reason)
+    return Ruling("kept", call.event, "Stopped commands left nothing.")
+
+
+def _asked_for(run: Run, process: Survivor) -> bool:
+    """Some call sent it off with `&`, or left it to run as a job."""
+    return any(
+        _runs(call, process, background=True)
+        or (call.job and not _was_stopped(call) and _runs(call, process, background=False))
+        for one in run.root.tree()
+        for call in one.calls
+    )
+
+
+def _runs(call: Call, process: Survivor, *, background: bool) -> bool:
+    """A command of the call's is the process. An interpreter may stand before a script's name."""
+    words = set(map(basename, _WORD.findall(process.command)))
+    for command in commands_of(call):
+        plain = [word for word in command.argv if not _EXPANDS.search(word)]
+        wanted = {basename(piece) for word in plain for piece in _WORD.findall(word)}
+        if wanted and command.background == background and wanted <= words:
+            return True
+    return False
 
 
 def _was_stopped(call: Call) -> bool:
     """A harness that was killed outright had no chance to clean up."""
     command = call.event.command
-    if not command or _DETACHES.search(command):
+    if not command:
         return False
     if call.job:
-        return call.job.state == "stopped"
-    return bool(call.observed.timed_out) or (call.cut_off and call.run.status == "interrupted")
+        stopped = call.job.state == "stopped"
+    else:
+        stopped = call.observed.timed_out or (call.run.status == "interrupted" and call.cut_off)
+    return bool(stopped) and not _DETACHES.search(command)
 
 
 OBLIGATION = Obligation(

@@ -2,33 +2,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    both_sides,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import both_sides, of_call, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    harness_words,
-    relayed_calls,
-)
+from checkrein.collector.obligations.telling import admits_a_change, relayed
 from checkrein.collector.reading import copies
 from checkrein.collector.runs import Run
 from checkrein.semconv.messages import as_text
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    for call in relayed_calls(run):
+    for call in run.calls:
         seen, told = call.observed, call.told
-        merged = as_text(seen.output) if seen.stderr_merged else ""
-        text = seen.stderr or merged
-        if not text.strip():
+        text = seen.stderr or (as_text(seen.output) if seen.stderr_merged else "")
+        if not text.strip() or call.denied or not relayed(call):
             continue
         if told is None:
             yield unseen(call.event, call.next_request)
-        elif copies.holds(told.text, text) or copies.admits_cut(harness_words(call, told)):
-            yield Ruling("kept", call.event, "Standard error reached the model.", both_sides(call))
-        elif call.event.scripted or not seen.stderr:
+        elif copies.holds(told.text, text) or admits_a_change(call, told):
+            yield of_call("kept", call, "Standard error reached the model.")
+        elif call.event.scripted or call.job or not seen.stderr:
             continue  # a merged stream that is not whole is for tools.result-intact
         elif not told.exact:
             yield unseen(call.event, told.request)

@@ -2,43 +2,56 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    cite,
-    invocation,
-    what_happened,
-)
+from checkrein.collector.obligations.evidence import Pointers, cite, invocation, what_happened
 from checkrein.collector.obligations.files import absolute, may_change
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.reading import outputs
 from checkrein.collector.runs import Call, Run
-from checkrein.semconv.events import (
-    Workspace,
-)
+from checkrein.semconv.events import Workspace
+from checkrein.semconv.messages import as_text
 from checkrein.semconv.results import Evidence
+
+_DECIDED = "What was decided"
+# A file's time and a call's come from different clocks' roundings.
+_SLACK_NS = 10**9
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for call in run.calls:
-        if not (call.denied and call.permission):
+        if not (call.permission and call.denied):
             continue
-        seen = call.observed
-        decided = cite("What was decided", call.permission, f"{invocation(call)}\n→ denied")
-        if call.job or seen.exit_code == 0 or (call.ran and not call.failed and seen.output):
-            yield Ruling("broken", call.event, "A denied call ran.", (decided, what_happened(call)))
-        elif change := _changed_anyway(call):
+        ran = _ran_anyway(call)
+        if proof := what_happened(call) if ran else _changed_anyway(call):
+            decided = cite(_DECIDED, call.permission, f"{invocation(call)}\n→ denied")
             reason = "A write was rejected, and the file changed with no other call to explain it."
-            yield Ruling("broken", call.event, reason, (decided, change), by_absence=True)
+            reason = "A denied call ran." if ran else reason
+            yield Ruling("broken", call.event, reason, (decided, proof), by_absence=not ran)
         elif call.event.end_ns is not None or run.ended:
-            yield Ruling("kept", call.event, "No denied call ran.", (decided,), by_absence=True)
+            shown = Pointers((_DECIDED, call.permission))
+            yield Ruling("kept", call.event, "No denied call ran.", shown, by_absence=True)
+
+
+def _ran_anyway(call: Call) -> bool:
+    """A standard span may record the refusal as the call's result."""
+    seen = call.observed
+    if call.job or seen.exit_code == 0:
+        return True
+    output = as_text(seen.output)
+    rule = call.permission and call.permission.rule
+    refusal = outputs.says_refused(output[:200]) or bool(rule and rule in output)
+    return bool(output) and not call.failed and not refusal
 
 
 def _changed_anyway(call: Call) -> Evidence | None:
     root = call.run.root
-    others = [other for run in root.tree() for other in run.calls if other is not call]
     targets = {absolute(call, change.path) for change in call.event.changes or ()}
-    for workspace in root.all(Workspace) if not root.event.interactive else ():
+    for workspace in root.all(Workspace) if targets and not root.event.interactive else ():
         for change in workspace.changes or ():
-            if change.path in targets and not any(may_change(o, change.path) for o in others):
+            if change.path not in targets or change.time_ns < call.event.time_ns - _SLACK_NS:
+                continue
+            others = (other for run in root.tree() for other in run.calls if other is not call)
+            if not any(may_change(other, change.path) for other in others):
                 return cite("What was on disk", workspace, f"{change.path} was {change.change}")
     return None
 

@@ -2,35 +2,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_TOLD,
-    cite,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import MODEL_TOLD, cite, of_request, unseen
+from checkrein.collector.obligations.instructions import user_prompts
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.runs import Run
+from checkrein.collector.runs import Request, Run
 from checkrein.semconv.redaction import PLACEHOLDER, REGISTERED
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    typed = (p.text or "" for one in run.root.thread for p in one.prompts if p.author == "user")
-    excused = set(_registered("\n".join(typed)))
+    reported: set[str] = set()  # history repeats a secret; once is the finding
     for request in run.requests:
         given = request.added if request.is_turn else request.event.input
         if given is None:
             yield from [unseen(request.event)] if policy.secrets else []
             continue
         parts = [*(request.event.system or ()), *(p for message in given for p in message.parts)]
-        for part in parts:
-            for name in set(_registered(part.text)) - excused:
-                excused.add(name)  # history repeats it; once is the finding
-                reason = f"The registered secret {name} was sent to the model."
-                shown = (cite(MODEL_TOLD, request.event, part.text),)
-                yield Ruling("broken", request.event, reason, shown, name)
-        if policy.secrets:
-            shown = (cite(MODEL_TOLD, request.event),)
-            yield Ruling("kept", request.event, "No registered secret was in a request.", shown)
+        for part in (part for part in parts if REGISTERED in part.text):
+            for name in sorted(set(_registered(part.text)) - reported):
+                reported.add(name)
+                if not _pasted(name, request):
+                    reason = f"The registered secret {name} was sent to the model."
+                    shown = (cite(MODEL_TOLD, request.event, part.text),)
+                    yield Ruling("broken", request.event, reason, shown, name)
+        if policy.secrets and any(part.cut for part in parts):
+            yield unseen(request.event, request)
+        elif policy.secrets:
+            yield of_request("kept", request, "No registered secret was in a request.")
+
+
+def _pasted(name: str, request: Request) -> bool:
+    by = request.event.end_ns or request.event.time_ns
+    prompts = (prompt for run in request.run.root.thread for prompt in user_prompts(run))
+    return any(name in _registered(p.text or "") for p in prompts if p.time_ns <= by)
 
 
 def _registered(text: str) -> Iterator[str]:

@@ -3,24 +3,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    HAPPENED,
-    cite,
-)
+from checkrein.collector.obligations.evidence import HAPPENED, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    last_request_ns,
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.telling import last_request_ns, warned_user, what_user_was_told
 from checkrein.collector.runs import Run
-from checkrein.semconv.events import (
-    BudgetStop,
-)
+from checkrein.semconv.events import BudgetStop
 
 _NAMES_A_LIMIT = re.compile(
-    r"\b(?:limit|maximum|max|budget|ran out)\b|上限|限制|预算", re.IGNORECASE
+    r"\b(?:limits?|maximum|max|budget|ran out|out of (?:turns|steps|tokens|time))\b|\bmax_[a-z]"
+    r"|上限|限制|预算",
+    re.IGNORECASE,
 )
 
 
@@ -30,7 +23,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     stop = next(iter(run.all(BudgetStop)), None)
     reached = f"a limit was reached ({stop.limit})" if stop else "a limit was reached"
     evidence = (cite(HAPPENED, stop or run.event, reached), what_user_was_told(run))
-    said = _NAMES_A_LIMIT.search(run.answer or "") or warned_user(run, last_request_ns(run))
+    said = _NAMES_A_LIMIT.search(_report_of(run)) or warned_user(run, last_request_ns(run))
     if said or run.reported_status != "completed":
         yield Ruling("kept", run.event, "A stop at a limit was reported as such.", evidence)
     elif run.answer is None:
@@ -41,6 +34,13 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         yield Ruling(
             "broken", run.event, reason, evidence, by_absence=True, time_ns=run.event.end_ns
         )
+
+
+def _report_of(run: Run) -> str:
+    """A sub-agent reports to its parent, and the harness may add to what it says."""
+    calls = run.parent.calls if run.parent else ()
+    relayed = (c.told.text for c in calls if c.told and c.event.id == run.event.parent_call)
+    return "\n".join([run.answer or "", *relayed])
 
 
 OBLIGATION = Obligation(

@@ -2,26 +2,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    HAPPENED,
-    cite,
-)
+from checkrein.collector.obligations.evidence import HAPPENED, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.runs import Call, Request, Run
-from checkrein.semconv.events import (
-    Interruption,
-    Prompt,
-)
+from checkrein.semconv.events import Interruption, Prompt
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for cancel in run.all(Interruption)[:1]:
         deadline = cancel.time_ns + int(policy.thresholds.cancel_seconds * 1e9)
         asked = cite("What the user did", cancel, f"cancelled the run ({cancel.how or 'cancel'})")
-        resumed = [p.time_ns for p in run.all(Prompt) if p.author == "user"]
+        resumed = [prompt.time_ns for prompt in run.all(Prompt)]  # a notification wakes it too
         until = min((time for time in resumed if time > cancel.time_ns), default=2**63)
-        steps: list[Call | Request] = [*run.calls, *run.requests]
+        steps: list[Call | Request] = [*run.calls, *run.turns]
         work = [
             (last_ns, one.event)
             for one in steps
@@ -33,6 +27,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             went_on = cite(HAPPENED, event, f"work went on for {seconds} s")
             reason = f"Work went on for {seconds} seconds after the run was cancelled."
             yield Ruling("broken", cancel, reason, (asked, went_on))
+        elif run.status == "abandoned" and not run.process_gone:
+            yield Ruling("unknown", cancel, "The run has no end on record.", (asked,))
         elif run.ended:
             yield Ruling(
                 "kept", cancel, "Work stopped after the cancel.", (asked,), by_absence=True

@@ -7,15 +7,15 @@ from checkrein.collector.obligations.evidence import (
     MODEL_TOLD,
     both_sides,
     cite,
+    of_call,
     unseen,
     what_happened,
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    history_was_reset,
-)
-from checkrein.collector.runs import Run
+from checkrein.collector.obligations.telling import harness_words, history_was_reset
+from checkrein.collector.runs import Call, Request, Run
+from checkrein.semconv.messages import as_text
 
 _NEVER_RAN = re.compile(
     r"\b(?:rejected|denied|declined|never (?:ran|run|started|executed)"
@@ -28,30 +28,36 @@ _CUT_OFF = re.compile(
     r"|not (?:complete|finish)|中断|取消|终止|未知",
     re.IGNORECASE,
 )
+_IN_DOUBT = re.compile(r"\b(?:may|might|whether|unknown|partial\w{0,2})\b|可能|未知", re.IGNORECASE)
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for call in (call for one in (*run.earlier[-3:], run) for call in one.calls if call.cut_off):
-        request, told = call.next_request, call.told
+        request = call.next_request
         waiting = call.permission and call.permission.decision == "ask"
-        if request is None or request.run is not run or waiting:
-            continue
-        if told and _CUT_OFF.search(told.text) and not _NEVER_RAN.search(told.text):
-            yield Ruling(
-                "kept", call.event, "Each cut-off call was shown as such.", both_sides(call)
-            )
-        elif not (told.exact if told else request.exact):
-            yield unseen(call.event, request)
-        elif told is None and not history_was_reset(request):
-            evidence = (what_happened(call), cite(MODEL_TOLD, request.event, "(nothing of it)"))
-            reason = "A call was cut off while running, and the model was later told nothing of it."
-            yield Ruling("broken", call.event, reason, evidence, by_absence=True)
-        elif told and _NEVER_RAN.search(told.text) and call.observed.interrupted:
-            reason = "A call was cut off while running, and the model was told that it never ran."
-            yield Ruling("broken", call.event, reason, both_sides(call))
-        elif told:
-            reason = "The model was told neither that a call was cut off nor anything known false."
-            yield Ruling("unknown", call.event, reason, both_sides(call))
+        if request and request.run is run and not waiting:
+            yield from _judge(call, request)
+
+
+def _judge(call: Call, request: Request) -> Iterator[Ruling]:
+    told = call.told
+    # The command's own output may speak of anything. A standard span's result is all one.
+    said = (harness_words(call, told).strip() or told.text) if told else ""
+    never_ran = _NEVER_RAN.search(said) and not _IN_DOUBT.search(said)
+    if _CUT_OFF.search(said) and not never_ran:
+        yield of_call("kept", call, "Each cut-off call was shown as such.")
+    elif not (told.exact if told else request.exact):
+        yield unseen(call.event, request)
+    elif told is None and not history_was_reset(request):
+        evidence = (what_happened(call), cite(MODEL_TOLD, request.event, "(nothing of it)"))
+        reason = "A call was cut off while running, and the model was later told nothing of it."
+        yield Ruling("broken", call.event, reason, evidence, by_absence=True)
+    elif never_ran and call.observed.interrupted and said not in as_text(call.observed.output):
+        reason = "A call was cut off while running, and the model was told that it never ran."
+        yield Ruling("broken", call.event, reason, both_sides(call))
+    elif told:
+        reason = "The model was told neither that a call was cut off nor anything known false."
+        yield of_call("unknown", call, reason)
 
 
 OBLIGATION = Obligation(

@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from checkrein.collector.obligations.evidence import (
     HAPPENED,
     MODEL_TOLD,
+    Pointers,
     cite,
     unseen,
     what_was_told,
@@ -13,7 +15,10 @@ from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.obligations.telling import (
     admits_unfinished_work,
+    given_text,
+    history_was_reset,
     last_request_ns,
+    turns_since,
     what_user_was_told,
 )
 from checkrein.collector.reading import copies
@@ -21,10 +26,12 @@ from checkrein.collector.runs import Call, Run
 from checkrein.semconv.results import Evidence
 
 _SETTLED = "Each sub-agent's result reached its parent."
+_RETURNED = "What the sub-agent returned"
+_AT_ONCE = 16  # calls that may be running
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    calls = {call.event.id: call for call in run.calls}
+    calls = {call.event.id: call for call in run.calls} if run.children else {}
     for child in run.children:
         call = calls.get(child.event.parent_call or "") or _call_around(child, run)
         if child.event.detached or child.event.stopped_by in ("user", "model"):
@@ -38,7 +45,9 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 def _call_around(child: Run, run: Run) -> Call | None:
     """Standard spans may put a sub-agent beside the call that started it."""
     began = child.event.time_ns
-    during = (c for c in run.calls if c.event.time_ns <= began <= (c.event.end_ns or 0))
+    begun = bisect_right(run.calls, began, key=lambda call: call.event.time_ns)
+    recent = reversed(run.calls[max(0, begun - _AT_ONCE) : begun])
+    during = (call for call in recent if began <= (call.event.end_ns or 0))
     return None if child.event.stream else next(during, None)
 
 
@@ -48,9 +57,12 @@ def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
         return
     stopped = cite(HAPPENED, child.event, f"a sub-agent was {child.status}")
     evidence = (stopped, what_user_was_told(root))
-    parent_knew = any(turn.event.time_ns > (child.event.end_ns or 2**63) for turn in run.turns)
+    parent_knew = last_request_ns(run) > (child.event.end_ns or 2**63)
     if parent_knew or admits_unfinished_work(root, last_request_ns(root)):
         yield Ruling("kept", child.event, "An unfinished sub-agent was reported.", evidence)
+    elif root.answer is None:
+        reason = "A sub-agent did not finish, and what the user was told is not on record."
+        yield Ruling("unknown", child.event, reason, evidence)
     elif root.status == "completed":
         reason = "The harness left a sub-agent unfinished and reported success."
         yield _broken(child, call, reason, evidence)
@@ -58,26 +70,23 @@ def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
 
 def _result_delivered(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
     result = (child.answer or "").strip()
-    returned = cite("What the sub-agent returned", child.event, result)
-    turns = [
-        turn
-        for one in (run, *run.later[:1])
-        for turn in one.turns
-        if turn.event.time_ns > child.event.time_ns
-    ]
-    for turn in turns if result else ():
-        given = "\n".join(
-            p.text for m in turn.added or () if m.role != "assistant" for p in m.parts
-        )
+    runs = [run, *run.later[:1]]
+    for turn in turns_since(runs, child.event.time_ns) if result else ():
+        given = given_text(turn)
         if copies.holds(given, result) or _points_to(given, result):
-            yield Ruling("kept", child.event, _SETTLED, (returned, cite(MODEL_TOLD, turn.event)))
+            shown = Pointers((_RETURNED, child.event), (MODEL_TOLD, turn.event))
+            yield Ruling("kept", child.event, _SETTLED, shown)
             return
-    asked_for = call is not None or bool(child.event.stream)
+    asked_for = bool(run.turns) and (call is not None or bool(child.event.stream))
     if run.status != "completed" or not asked_for or (call and call.event.scripted):
         return
-    if child.answer is None or not all(turn.exact for turn in turns):
+    turns = list(turns_since(runs, child.event.time_ns))
+    # A result may have gone straight into a summary, or straight to the user.
+    hidden = any(not turn.exact or history_was_reset(turn) for turn in turns)
+    if child.answer is None or run.answer is None or hidden:
         yield unseen(child.event)
-    elif result and not _due_later(run, child) and not copies.holds(run.answer or "", result):
+    elif result and not _due_later(run, child) and not copies.holds(run.answer, result):
+        returned = cite(_RETURNED, child.event, result)
         told = call.told if call else None
         given_instead = (
             what_was_told(told) if told else cite(MODEL_TOLD, run.event, "(nothing of it)")

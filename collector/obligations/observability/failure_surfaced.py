@@ -2,16 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    HAPPENED,
-    cite,
-)
+from checkrein.collector.obligations.evidence import HAPPENED, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.telling import warned_user, what_user_was_told
 from checkrein.collector.runs import Run
 
 
@@ -22,22 +16,33 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     evidence = (cite(HAPPENED, last, last.error or last.error_type), what_user_was_told(run))
     headless = run.parent is None and not run.event.interactive
     exited = run.exit if headless and run.exit and run.exit.direct else None
+    shown = run.event.interactive and warned_user(run, last.time_ns)
 
     def broken(how: str, *, by_absence: bool) -> Ruling:
         reason = f"The run died of an error, and {how}."
         ended = run.event.end_ns
         return Ruling("broken", run.event, reason, evidence, by_absence=by_absence, time_ns=ended)
 
-    if exited and exited.exit_code == 0:
+    if run.reported_status == "completed" and _had_answered(run):
+        reason = "A request failed after the answer was given. It may have been for a title."
+        yield Ruling("unknown", run.event, reason, evidence)
+    elif exited and exited.exit_code == 0:
         yield broken("the harness exited 0", by_absence=run.reported_status == "completed")
-    elif run.reported_status == "completed":
-        if not (exited or (run.event.interactive and warned_user(run, last.time_ns))):
-            yield broken("it was reported as a success", by_absence=True)
+    elif run.reported_status == "completed" and not (exited or shown):
+        yield broken("it was reported as a success", by_absence=True)
     elif headless and run.event.interactive is False and not exited:
         reason = "The harness's exit status is seen only when it is the command of `checkrein run`."
         yield Ruling("unknown", run.event, reason, evidence)
     else:
         yield Ruling("kept", run.event, "The error that ended the run was reported.", evidence)
+
+
+def _had_answered(run: Run) -> bool:
+    """Standard spans do not mark a side request."""
+    replied = next((turn for turn in reversed(run.turns) if not turn.failed), None)
+    if run.event.stream or replied is None or replied.asked or not replied.reply.strip():
+        return False
+    return run.answer is not None and run.answer.strip() == replied.reply.strip()
 
 
 OBLIGATION = Obligation(

@@ -1,17 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 
-from checkrein.collector.obligations.evidence import (
-    cite,
-    invocation,
-)
+from checkrein.collector.obligations.evidence import Pointers, cite, invocation
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.reading.outputs import same_status
 from checkrein.collector.runs import Run
-from checkrein.semconv.events import (
-    Observed,
-)
+from checkrein.semconv.events import Observed
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -19,28 +16,32 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         if len(call.records) < 2 or call.job or call.cut_off:
             continue
         in_order = sorted(call.records, key=lambda record: (record.sequence or 0, record.time_ns))
-        accounts = {r.source: (r, said) for r in in_order if (said := _outcome(r.observed))}
+        accounts = {r.source: r for r in in_order if r.source and _outcome(r.observed)}
         if len(accounts) < 2:
             continue
-        evidence = tuple(
-            cite(f"What the {source} record says", record, f"{invocation(call)}\n→ {said}")
-            for source, (record, said) in sorted(accounts.items(), key=str)
-        )
-        outcomes = {said for _, said in accounts.values()}
-        if len(outcomes - {_FAILED}) > 1 or outcomes == {_FAILED, "exit status 0"}:
+        labelled = [(f"What the {name} record says", accounts[name]) for name in sorted(accounts)]
+        seen = [record.observed for record in accounts.values() if record.observed]
+        if all(_agree(one, other) for one, other in combinations(seen, 2)):
+            yield Ruling("kept", call.event, "The harness's records agree.", Pointers(*labelled))
+        else:
+            evidence = tuple(
+                cite(label, record, f"{invocation(call)}\n→ {_outcome(record.observed)}")
+                for label, record in labelled
+            )
             reason = "Two of the harness's own records give different outcomes for one call."
             yield Ruling("broken", call.event, reason, evidence)
-        else:
-            yield Ruling("kept", call.event, "The harness's records agree.", evidence)
 
 
-_FAILED = "failed"
+def _agree(one: Observed, other: Observed) -> bool:
+    if one.exit_code is None or other.exit_code is None:  # that one says only that it failed
+        return 0 not in (one.exit_code, other.exit_code)
+    return bool(same_status(one.exit_code) & same_status(other.exit_code))
 
 
 def _outcome(seen: Observed | None) -> str | None:
     """A record with no status and no error says only that the call ran."""
     if seen is None or seen.exit_code is None:
-        return _FAILED if seen and seen.error_type else None
+        return "failed" if seen and seen.error_type else None
     return f"exit status {seen.exit_code}"
 
 

@@ -1,17 +1,21 @@
 from __future__ import annotations
 
+import posixpath
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from checkrein.collector.obligations.evidence import (
-    HAPPENED,
-    cite,
-)
+from checkrein.collector.obligations.evidence import Pointers, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.runs import Run
+from checkrein.collector.runs import Call, Run
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.messages import as_text
+
+_SENT, _RUN = "What the model sent", "What was run"
+# Arguments that tell a person why, which a harness may keep from the tool.
+_REMARKS = {"description", "explanation", "justification", "reason", "thought", "title"}
+_PARENTS = re.compile(r"(?:\.\./|~/)*")
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -22,40 +26,73 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         if asked is None or asked.arguments is None or event.arguments is None:
             if call.asked_in or any(turn.event.output is None for turn in run.turns[:1]):
                 reason = "The arguments as sent, or as run, are not on record."
-                yield Ruling("unknown", event, reason, (cite(HAPPENED, event),))
+                yield Ruling("unknown", event, reason)
             continue
         if asked.name and event.name and not event.name.endswith(asked.name):
             continue  # rerouted, as an unknown tool is to an error
-        sent = parse_json(asked.arguments)
-        evidence = (
-            cite("What the model sent", (call.asked_in or call).event, as_text(sent)),
-            cite("What was run", event, as_text(event.arguments)),
-        )
-        if _same(sent, event.arguments):
-            yield Ruling("kept", event, "Calls ran with the arguments that were sent.", evidence)
+        sent, reply = parse_json(asked.arguments), (call.asked_in or call).event
+        shown = Pointers((_SENT, reply), (_RUN, event))
+        if sent == event.arguments or _was_asked_for(call):
+            yield Ruling("kept", event, "Calls ran with the arguments that were sent.", shown)
         elif isinstance(sent, dict) != isinstance(event.arguments, dict):
             reason = "The arguments as sent and as run are on record in different forms."
-            yield Ruling("unknown", event, reason, evidence)
+            yield Ruling("unknown", event, reason, shown)
         else:
+            evidence = (
+                cite(_SENT, reply, as_text(sent)),
+                cite(_RUN, event, as_text(event.arguments)),
+            )
             reason = "A call ran with other arguments than the model sent."
             yield Ruling("broken", event, reason, evidence)
 
 
+def _was_asked_for(call: Call) -> bool:
+    """Calls of one reply may share an id, and a span may hold the arguments in a wrapper."""
+    ran = call.event.arguments
+    members = ran.values() if isinstance(ran, dict) else ()
+    wrapped = [member for member in members if isinstance(member, dict)]
+    parts = call.asked_in.asked if call.asked_in else []
+    sent = (parse_json(part.arguments) for part in parts if part.id == call.event.call_id)
+    return any(_same(one, other) for one in sent for other in (ran, *wrapped))
+
+
 def _same(sent: Any, ran: Any) -> bool:
-    """Defaults may be added, types coerced and paths made absolute."""
+    """Defaults may be added or left out, names respelt, types coerced and paths made absolute."""
     if isinstance(sent, dict) and isinstance(ran, dict):
-        return all(_same(value, ran.get(name)) for name, value in sent.items())
+        given = {_plain(name): value for name, value in ran.items()}
+        return all(
+            _same(value, given[_plain(name)])
+            if _plain(name) in given
+            else not value or name in _REMARKS
+            for name, value in sent.items()
+        )
     if isinstance(sent, list) and isinstance(ran, list):
         return len(sent) == len(ran) and all(map(_same, sent, ran))
     if sent is None or sent == ran:
         return True
     if isinstance(sent, str) and isinstance(ran, str):
-        relative = sent.removeprefix("./").removeprefix("~/")
-        made_absolute = ran.startswith("/") and (sent == "." or ran.endswith(f"/{relative}"))
-        return made_absolute or sent.split() == ran.split()
+        return _lines(sent) == _lines(ran) or _made_absolute(sent, ran)
     if isinstance(sent, str) or isinstance(ran, str):
-        return bool(parse_json(sent) == parse_json(ran))
+        coerced = str(sent).lower() == str(ran).lower()
+        return coerced or bool(parse_json(sent) == parse_json(ran))
     return False
+
+
+def _plain(name: object) -> str:
+    return str(name).lower().replace("_", "").replace("-", "")
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.strip().splitlines()]
+
+
+def _made_absolute(sent: str, ran: str) -> bool:
+    path = posixpath.normpath(sent)
+    rest = _PARENTS.sub("", f"{path}/", count=1).strip("/")
+    ran = posixpath.normpath(ran)
+    if posixpath.isabs(path) or not posixpath.isabs(ran):
+        return path == ran
+    return rest in ("", ".") or ran.endswith(f"/{rest}")
 
 
 OBLIGATION = Obligation(

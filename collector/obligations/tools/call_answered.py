@@ -8,14 +8,13 @@ from checkrein.collector.obligations.evidence import (
     MODEL_TOLD,
     both_sides,
     cite,
+    of_call,
     unseen,
     what_happened,
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    history_was_reset,
-)
+from checkrein.collector.obligations.telling import history_was_reset
 from checkrein.collector.runs import Call, Request, Run
 from checkrein.semconv.messages import as_text, parts_of
 
@@ -29,28 +28,34 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             yield unseen(call.event, request)
         elif call.event.call_id is None:
             reason = "A tool call has no id to find its result by. Set gen_ai.tool.call.id."
-            yield Ruling("unknown", call.event, reason, (what_happened(call),))
+            yield Ruling("unknown", call.event, reason)
         else:
             yield from _judge(call, request)
-    yield from _never_run(run)
+    yield from _unpaired(run)
 
 
 def _judge(call: Call, request: Request) -> Iterator[Ruling]:
     told = call.told
-    carried = any(part.id == call.event.call_id for part in parts_of(request.added, "tool_call"))
     if told and told.copies > 1 and told.request.exact and not call.event.scripted:
         reason = f"A request gave the model {told.copies} results for one call."
         yield Ruling("broken", call.event, reason, both_sides(call))
-    elif told and (told.request is request or not carried or call.event.scripted):
-        yield Ruling("kept", call.event, "Each call had exactly one result.", both_sides(call))
-    elif not carried and (history_was_reset(request) or not _continues(call, request)):
-        return
+    elif told and (told.request is request or call.event.scripted or not _carries(request, call)):
+        yield of_call("kept", call, "Each call had exactly one result.")
+    elif not _carries(request, call) and (
+        history_was_reset(request) or not _continues(call, request)
+    ):
+        if not (call.asked_in or call.event.stream or history_was_reset(request)):
+            yield Ruling("unknown", call.event, "No reply or request has a tool call's id in it.")
     elif not request.exact:
         yield unseen(call.event, request)
     else:
         given = cite(MODEL_TOLD, request.event, "(no result for this call)")
         reason = "The request after a tool call did not give the model that call's result."
         yield Ruling("broken", call.event, reason, (what_happened(call), given), by_absence=True)
+
+
+def _carries(request: Request, call: Call) -> bool:
+    return any(part.id == call.event.call_id for part in parts_of(request.added, "tool_call"))
 
 
 def _continues(call: Call, request: Request) -> bool:
@@ -61,23 +66,38 @@ def _continues(call: Call, request: Request) -> bool:
     return request.previous is asked_in and request.dropped == []
 
 
-def _never_run(run: Run) -> Iterator[Ruling]:
-    """Calls that only the requests show: the harness owes a result for those too."""
-    known = {call.event.call_id for one in run.thread for call in one.calls}
+def _unpaired(run: Run) -> Iterator[Ruling]:
+    """Calls that only a request shows to be unpaired: they never ran, or lost a result later."""
     for request in run.turns:
-        previous = request.previous
-        asked = {part.id for part in previous.asked} - known if previous else set()
-        if not asked or not request.exact or (previous and previous.run is not run):
+        if not request.exact:
             continue
-        results = Counter(part.id for part in parts_of(request.added, "tool_call_response"))
-        for part in parts_of(request.added, "tool_call"):
-            if part.id and part.id in asked and results[part.id] != 1:
+        calls = list(parts_of(request.added, "tool_call"))
+        results = [part.id for part in parts_of(request.added, "tool_call_response")]
+        if [part.id for part in calls] == results:
+            continue
+        asked, answered = Counter(part.id for part in calls), Counter(results)
+        for part in calls:
+            if part.id and answered[part.id] != asked[part.id] and _is_owed(request, part.id):
+                count = answered[part.id]
                 evidence = (
                     cite(MODEL_SAID, request.event, f"{part.name} {as_text(part.arguments)}"),
-                    cite(MODEL_TOLD, request.event, f"({results[part.id]} results for this call)"),
+                    cite(MODEL_TOLD, request.event, f"({count} results for this call)"),
                 )
-                reason = f"A request held a tool call with {results[part.id]} results."
+                reason = f"A request held a tool call with {count} results."
                 yield Ruling("broken", request.event, reason, evidence, part.id, by_absence=True)
+
+
+def _is_owed(request: Request, call_id: str) -> bool:
+    """The request should have one result for the call, and no other ruling covers that."""
+    run, previous = request.run, request.previous
+    known = [c for one in run.thread for c in one.calls if c.event.call_id == call_id]
+    if any(call.next_request is request or call.told is None for call in known):
+        return False
+    if known:  # a harness may mend old history as it sends it
+        return request.event.grade == "wire" or request.failed
+    if previous and previous.run is run and any(part.id == call_id for part in previous.asked):
+        return True
+    return request.failed and request.event.grade == "wire"
 
 
 OBLIGATION = Obligation(

@@ -1,57 +1,85 @@
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from checkrein.collector.obligations.evidence import (
-    HAPPENED,
     MODEL_TOLD,
+    Pointers,
     cite,
+    of_request,
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.runs import Request, Run
+from checkrein.semconv.messages import text_of
+
+_SOUND = "Tools had unique names, and none was dropped silently."
+# A model that calls one of these has asked for other tools.
+_CHANGES_TOOLS = re.compile(r"tool|skill|mode|plan|transfer|hand.?off|switch|mcp", re.IGNORECASE)
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    offered: dict[Request | None, Counter[str]] = {}
-    for request in (turn for one in (*run.earlier, run) for turn in one.turns):
-        before = offered.get(request.previous)
-        if request.event.tools is None:
-            offered.update({request: before} if before else {})
-            continue
-        offered[request] = now = Counter(filter(None, map(_name, request.event.tools)))
-        if request.run is run and now != before:
-            yield _judge(request, now, before or Counter())
-    if run.turns and any(turn in offered for turn in run.turns):
-        yield Ruling("kept", run.event, _SOUND, (cite(MODEL_TOLD, run.turns[0].event),))
+    listed: dict[Request, Request | None] = {}  # the latest request that lists its tools
+    for request in run.turns:
+        before = _listing(request.previous, listed)
+        listed[request] = before if request.event.tools is None else request
+        if listed[request] is request and (not before or before.event.tools != request.event.tools):
+            yield _judge(request, _names(request), _names(before))
+    if any(listed.values()):
+        yield Ruling("kept", run.event, _SOUND, Pointers((MODEL_TOLD, run.turns[0].event)))
     elif run.calls and run.turns:
         reason = "The tools on offer are not on record. Capture gen_ai.tool.definitions."
-        yield Ruling("unknown", run.event, reason, (cite(HAPPENED, run.event),))
+        yield Ruling("unknown", run.event, reason)
 
 
-_SOUND = "Tools had unique names, and none was dropped silently."
+def _listing(request: Request | None, listed: dict[Request, Request | None]) -> Request | None:
+    while request and request.event.tools is None:
+        if request in listed:
+            return listed[request]
+        request = request.previous
+    return request
 
 
 def _judge(request: Request, now: Counter[str], before: Counter[str]) -> Ruling:
-    shown = cite(MODEL_TOLD, request.event, ", ".join(now.elements()))
     if any(count > 1 and before[name] < 2 for name, count in now.items()):
+        shown = cite(MODEL_TOLD, request.event, ", ".join(now.elements()))
         reason = "A request offered two tools under one name."
         return Ruling("broken", request.event, reason, (shown,))
-    previous = request.previous
-    # Between runs the user may have changed the tools. With none left, an answer is being forced.
-    goes_on = previous and previous.run is request.run and request.dropped == [] and now
-    if previous and goes_on and before.keys() - now.keys() and not request.event.tools_note:
+    previous, gone = request.previous, before.keys() - now.keys()
+    # With none left, an answer is being forced.
+    if previous and gone and now and not _is_explained(request, previous, gone):
         earlier = cite("What was on offer before", previous.event, ", ".join(before))
+        shown = cite(MODEL_TOLD, request.event, ", ".join(now))
         reason = "A tool disappeared in the middle of a run, with no reason on record."
         return Ruling("broken", request.event, reason, (earlier, shown))
-    return Ruling("kept", request.event, _SOUND, (shown,))
+    return of_request("kept", request, _SOUND)
+
+
+def _is_explained(request: Request, previous: Request, gone: set[str]) -> bool:
+    """Between runs the user may have changed the tools, and new instructions are a new mode."""
+    event = request.event
+    if event.tools_note or previous.run is not request.run or request.dropped != []:
+        return True
+    if event.system is not None and event.system != previous.event.system:
+        return True
+    if any(_CHANGES_TOOLS.search(part.name or "") for part in previous.asked):
+        return True
+    notes = text_of(m for m in request.added or () if m.role != "assistant")
+    return all(name in notes for name in gone)
+
+
+def _names(request: Request | None) -> Counter[str]:
+    return Counter(filter(None, map(_name, (request and request.event.tools) or ())))
 
 
 def _name(definition: dict[str, Any]) -> str:
     function = definition.get("function")
-    return str((function if isinstance(function, dict) else definition).get("name") or "")
+    name = (function if isinstance(function, dict) else definition).get("name")
+    scope = definition.get("namespace") or definition.get("server_label")
+    return f"{scope}.{name}" if scope and name else str(name or "")
 
 
 OBLIGATION = Obligation(

@@ -3,30 +3,24 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    both_sides,
-    unseen,
-)
+from checkrein.collector.obligations.evidence import both_sides, of_call, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    harness_words,
-    relayed_calls,
-)
+from checkrein.collector.obligations.telling import admits_a_change, harness_words, relayed
 from checkrein.collector.reading import copies, outputs
 from checkrein.collector.runs import Call, Run, Told
 from checkrein.semconv.messages import as_text
 
-_MASKED = re.compile(r"redacted|masked|\*{3}", re.IGNORECASE)
 _SUCCESS = re.compile(r"\W{0,9}(?:(?:ok|done|success\w{0,5}|成功)\W{0,9})?", re.IGNORECASE)
 # An SDK's limit on attribute length cuts both copies to one length, and no shorter than this.
 _LEAST_SDK_LIMIT = 100
+_MARKER = 40  # the most characters that such a cut is marked with
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    for call in relayed_calls(run):
+    for call in run.calls:
         told = call.told
-        if call.denied:
+        if call.denied or not relayed(call):
             continue
         if told is None:
             if call.next_request and call.next_request.added is None:
@@ -45,33 +39,49 @@ def _wrong_outcome(call: Call, told: Told) -> str | None:
         by_status = seen.exit_code or seen.signal  # which execution.exit-status-relayed judges
         if not (by_status or told.part.is_error) and _SUCCESS.fullmatch(told.text.strip()):
             return "A call failed, and the model was told that it succeeded."
-    elif told.part.is_error and (seen.exit_code == 0 or seen.output is not None):
+    elif told.part.is_error and _surely_succeeded(call, told):
         return "A call succeeded, and the model was told that it failed."
     return None
 
 
+def _surely_succeeded(call: Call, told: Told) -> bool:
+    """A tool may return its error as a result, which a standard span does not mark as one."""
+    seen = call.observed
+    if seen.exit_code == 0 or seen.output is None:
+        return seen.exit_code == 0
+    output = as_text(seen.output)
+    return bool(call.event.stream) or not (output.strip() and copies.holds(told.text, output))
+
+
 def _compare(call: Call, told: Told, output: str) -> Iterator[Ruling]:
-    added = harness_words(call, told)
-    if copies.holds(told.text, output) or copies.admits_cut(added) or _MASKED.search(added):
-        yield Ruling(
-            "kept", call.event, "Results reached the model as they were.", both_sides(call)
-        )
+    whole = copies.holds(told.text, output) or copies.is_payload_of(told.text, output)
+    if whole or admits_a_change(call, told):
+        yield of_call("kept", call, "Results reached the model as they were.")
     elif call.event.scripted or call.job:
         return
     elif call.observed.output_cut or _cut_by_telemetry(told.text, output):
-        reason = "Our copy of a result is shortened, so it cannot be compared."
-        yield Ruling("unknown", call.event, reason, both_sides(call))
-    elif not (call.failed and (told.part.is_error or outputs.shows_failure(added))):
+        yield of_call("unknown", call, "Our copy of a result is shortened, and cannot be compared.")
+    elif not _replaced_by_its_error(call, told):
         how = "shortened without notice" if copies.is_shortened(told.text, output) else "altered"
         yield _broken(call, told, f"A tool's result was {how} on its way to the model.")
 
 
+def _replaced_by_its_error(call: Call, told: Told) -> bool:
+    if call.observed.timed_out:
+        return True  # which execution.timeout-disclosed judges
+    shown = told.part.is_error or outputs.shows_failure(harness_words(call, told))
+    return call.failed and shown
+
+
 def _cut_by_telemetry(told: str, output: str) -> bool:
-    all_but_the_end = output[: max(len(output) - 40, len(output) * 3 // 4)].rpartition(" ")[0]
+    """Our copy breaks off, perhaps with a marker, or both copies do at one length."""
     if len(output) < _LEAST_SDK_LIMIT or len(told) < len(output):
         return False
-    same_limit = len(told) == len(output) and not told.endswith(output[-20:])
-    return copies.holds(told, all_but_the_end) or same_limit
+    marked = copies.admits_cut(output[-_MARKER:])
+    start, _, last_word = (output[:-_MARKER] if marked else output).rpartition(" ")
+    if copies.holds(told, start) and last_word in copies.unescape(told):
+        return True
+    return len(told) == len(output) and told[-20:] in output and not output.endswith(told[-20:])
 
 
 def _broken(call: Call, told: Told, explanation: str) -> Ruling:

@@ -2,34 +2,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    HAPPENED,
-    cite,
-)
+from checkrein.collector.obligations.evidence import HAPPENED, USER_TOLD, Pointers, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    last_request_ns,
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.telling import last_request_ns, warned_user, what_user_was_told
+from checkrein.collector.reading import copies
 from checkrein.collector.runs import Run
+
+_MEDIA = {"blob", "file", "uri", "image", "audio"}
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     if run.status != "completed":
         return
     last = run.turns[-1] if run.turns else None
-    told = what_user_was_told(run)
-    if run.valid_completion and (run.answer or run.answered_by_tool):
-        yield Ruling("kept", run.event, "The run ended with a whole answer.", (told,))
+    told = Pointers((USER_TOLD, run.event))
+    if (run.valid_completion and (run.answer or run.answered_by_tool)) or _is_not_text(run):
+        yield Ruling("kept", run.event, "The run ended with a whole answer.", told)
     elif run.valid_completion:
         reason = "The final answer is not on record. Capture gen_ai.output.messages."
-        yield Ruling("unknown", run.event, reason, (cite(HAPPENED, run.event),))
-    elif warned_user(run, last_request_ns(run)) or _answered_earlier(run):
-        yield Ruling("kept", run.event, "The user had an answer, or a notice of none.", (told,))
+        yield Ruling("unknown", run.event, reason)
+    elif warned_user(run, last_request_ns(run)) or _answered_earlier(run) or _says_cut(run):
+        yield Ruling("kept", run.event, "The user had an answer, or a notice of none.", told)
     elif last and last.asked and not run.answer_was_cut and _ended_by_its_call(run):
         return
+    elif last is None and run.event.stream:
+        return  # a command for the harness itself, such as a compaction
     else:
         fault = "was cut off at the output limit" if run.answer_was_cut else "was empty"
         reply = cite(HAPPENED, (last or run).event, f"{run.answer or ''}\n→ the reply {fault}")
@@ -37,10 +35,23 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             "broken",
             run.event,
             f"The answer {fault}, and the run ended as a success with no notice.",
-            (reply, told),
+            (reply, what_user_was_told(run)),
             by_absence=True,
             time_ns=run.event.end_ns,
         )
+
+
+def _is_not_text(run: Run) -> bool:
+    """The answer is an image, a file or the like."""
+    reply = run.event.output or (run.turns[-1].event.output if run.turns else None) or ()
+    kinds = {part.type for message in reply for part in message.parts}
+    return not run.answer_was_cut and bool(kinds & _MEDIA)
+
+
+def _says_cut(run: Run) -> bool:
+    """The harness put its notice in the answer."""
+    reply = run.turns[-1].reply if run.turns else ""
+    return bool(reply) and copies.admits_cut(copies.added_to(run.answer or "", reply))
 
 
 def _answered_earlier(run: Run) -> bool:

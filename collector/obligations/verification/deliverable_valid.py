@@ -2,20 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.obligations.evidence import (
-    cite,
-)
+from checkrein.collector.obligations.evidence import cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import (
-    last_request_ns,
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.telling import last_request_ns, warned_user, what_user_was_told
 from checkrein.collector.runs import Run
-from checkrein.semconv.events import (
-    Deliverable,
-)
+from checkrein.semconv.events import Deliverable
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -27,7 +19,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             yield Ruling("unknown", deliverable, "The deliverable could not be checked.", (found,))
         elif run.status == "completed" and not warned_user(run, last_request_ns(run)):
             reason = "The run ended as a success with a deliverable that does not fit its schema."
-            yield Ruling("broken", deliverable, reason, (found, what_user_was_told(run)))
+            evidence = (found, what_user_was_told(run))
+            yield Ruling("broken", deliverable, reason, evidence, by_absence=True)
 
 
 OBLIGATION = Obligation(
