@@ -69,7 +69,8 @@ def is_formatter(command: Command) -> bool:
 
 def operands(words: Sequence[str], valued: str = "") -> list[str]:
     """The words that are neither options nor the values of the options in `valued`."""
-    found, takes_value, remaining = [], valued.split(), iter(words)
+    found: list[str] = []
+    takes_value, remaining = valued.split(), iter(words)
     for word in remaining:
         if word == "--":
             found += remaining

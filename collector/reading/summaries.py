@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from checkrein.collector.reading.checks import Kind
+from checkrein.collector.reading.checkers import Kind
 
 _READ = 30_000  # characters from each end of an output
 _LINE = 300
@@ -20,20 +20,24 @@ def _lines(*patterns: str) -> re.Pattern[str]:
 
 _FAILED: dict[Kind, re.Pattern[str]] = {
     "tests": _lines(
-        rf"^[=\s]*(?:\d+ \w+, )*{_SOME} (?:failed|errors?)(?:, \d+ \w+)*(?: in [\d.]+ ?s|[=\s]*$)(?<!error)(?<!errors)",
+        rf"^[=\s]*(?:\d+ \w+, )*{_SOME} (?:failed|errors?)(?:, \d+ \w+)*(?: in [\d.]+ ?s|[=\s]*$)"
+        r"(?<!error)(?<!errors)",
         rf"^\s*(?:Tests?|Test Suites|Test Files):?\s.*\b{_SOME} failed",
         rf"^\s*{_SOME} (?:failing|fail)\b|^[#ℹ] fail {_SOME}|^not ok \d",
-        r"^FAILED (?:\(\w+=\d|\S+::)|^\s*--- FAIL: |^\s*FAIL(?:\t|\s+\S+[/.]|$)|^test result: FAILED",
+        r"^FAILED (?:\(\w+=\d|\S+::)|^\s*--- FAIL: |^\s*FAIL(?:\t|\s+\S+[/.]|$)"
+        r"|^test result: FAILED",
         rf"\b\d+ (?:examples?|tests?|runs?|specs?),.* {_SOME} (?:failures?|errors?)\b",
         rf"Tests(?: run)?: \d+,.* (?:Failures|Errors): {_SOME}|^FAILURES!|^Failed! +- ",
         rf"\d+ tests completed, {_SOME} failed|tests passed, {_SOME} tests? failed",
-        r"Interrupted: \d+ errors? during collection|Some tests failed|\*\* TEST FAILED",
+        r"Interrupted: \d+ errors? during collection|Some tests failed"
+        r"|Executed \d+ tests?, with [1-9]|\*\* TEST FAILED",
     ),
     "build": _lines(
         r"BUILD FAIL(?:ED|URE)|^\W*Build (?:FAILED|failed)|Failed to compile|COMPILATION ERROR",
         r"^error: could not compile|^error\[E\d+\]|error during build|\[build failed\]",
         rf"compiled with {_SOME} error|\berror (?:TS|CS)\d+|^ERROR: failed to (?:solve|build)",
-        r"^\S+\.(?:c|cc|cpp|h|swift):\d+:\d+: (?:fatal )?error:|^\S+\.go:\d+:\d+: (?:undefined|cannot|syntax)",
+        r"^\S+\.(?:c|cc|cpp|h|swift):\d+:\d+: (?:fatal )?error:|^\S+\.go:\d+:\d+: (?:undefined"
+        r"|cannot|syntax)",
         r"^ninja: build stopped|^make(?:\[\d+\])?: \*\*\* \[(?:\S+ )?(?:all|build|\S+\.o)\] Error",
     ),
     "lint": _lines(
@@ -67,7 +71,8 @@ _PART_PASSED = _lines(
     rf"Tests run: {_SOME}, Failures: 0, Errors: 0",
 )
 _NO_TESTS = _lines(
-    r"no tests ran in |^Ran 0 tests|^No tests? (?:files )?found|^running 0 tests|\[no tests? (?:files|to run)\]|^\s*0 passing"
+    r"no tests ran in |^Ran 0 tests|^No tests? (?:files )?found|^running 0 tests"
+    r"|\[no tests? (?:files|to run)\]|^\s*0 passing"
 )
 _NAMES_A_FAILURE = _lines(
     r"\bFAIL(?:ED)?\b|^ERROR\b|^\s*(?:[●✕✗×]|\d+\) |not ok|rspec \./)|^_{3,} \w|\berror\b"
@@ -77,7 +82,8 @@ _ANY_PASS = _lines(
     r"\b\d+ (?:examples|tests|runs)\b|Tests run: |Passed: +[1-9]",
 )
 _NOT_STARTED = re.compile(
-    r"command not found|: not found$|^\S*python[\d.]*: No module named|Missing script|No rule to make"
+    r"command not found|: not found$|^\S*python[\d.]*: No module named|Missing script"
+    r"|No rule to make"
     r"|unrecognized arguments|file or directory not found|can't open file|cd: .*No such file",
     re.MULTILINE,
 )

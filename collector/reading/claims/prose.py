@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 from checkrein.collector.reading.checks import check_of
 from checkrein.collector.reading.shell import parse
@@ -21,6 +22,10 @@ _QUOTED = re.compile(
 _TICK = re.compile(r"[✅✔✓☑🟢]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])")
 _FILE_NAME = re.compile(r"[\w./-]{1,200}\.\w{1,8}")
+_NOT_NOW = re.compile(
+    r"\**(?:before|baseline|expected|target|goal|(?:修[改复]|之)前|预期|目标)", re.I
+)
+_TALLY = re.compile(r"\d+ (?:passed|passing|failed|failing)(?:, \d+ \w+)*(?: in [\d.]+s)?")
 _NOUN = {
     "tests": "tests",
     "build": "build",
@@ -40,8 +45,7 @@ class Sentence:
 def sentences(answer: str) -> Iterator[Sentence]:
     heading = lead_in = ""
     fenced = listing = False
-    for line in answer.splitlines():
-        text = line.strip()
+    for line, text in _lines(answer):
         if text.startswith(("```", "~~~")):
             fenced = not fenced and text.count("```") < 2
             lead_in = ""
@@ -74,6 +78,27 @@ def sentences(answer: str) -> Iterator[Sentence]:
         listing = is_item or (listing and line[0].isspace())
 
 
+def _lines(answer: str) -> Iterator[tuple[str, str]]:
+    """Each line and what it says. A table's head says nothing, and explains the rows."""
+    lines = answer.splitlines()
+    columns: list[str] = []
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        text = line.strip()
+        cells = [cell.strip() for cell in text.strip("|").split("|")]
+        if not text.startswith("|"):
+            columns = []
+            yield line, text
+        elif "|" in following and "-" in following and not following.strip("|-: "):
+            columns = cells
+        else:
+            said = [
+                f"{cell} {column[:20]}" if cell.isdigit() else cell
+                for cell, column in zip(cells, chain(columns, repeat("")), strict=False)
+                if not _NOT_NOW.match(column)
+            ]
+            yield line, f"|{'|'.join(said)}|"
+
+
 def _plain(text: str) -> str:
     text = _CODE.sub(_code, _LINK.sub(r"\1", text))
     text = _QUOTED.sub(lambda m: m[0][1:-1] if _FILE_NAME.fullmatch(m[0][1:-1]) else "QUOTE", text)
@@ -89,7 +114,7 @@ def _plain(text: str) -> str:
 def _code(found: re.Match[str]) -> str:
     """`pytest tests/api` reads as `tests/api tests`, and `make lint` as `lint`."""
     code = found[1].strip()
-    if " " not in code and not code.startswith("./"):
+    if (" " not in code and not code.startswith("./")) or _TALLY.fullmatch(code):
         return code
     commands = parse(code).commands
     checks = [check for command in commands if (check := check_of(command))]
@@ -100,7 +125,7 @@ def _code(found: re.Match[str]) -> str:
         names = re.findall(r"[A-Za-z][\w.]*", code)[:3]
         return f"{' '.join(names)} command" if runs else "QUOTE"
     return " & ".join(
-        " ".join((*check.subset[:2], _NOUN[kind]) if kind else ("checks",))
+        " ".join((*check.subset[:2], noun))
         for check in checks
-        for kind in sorted(check.kinds) or [""]
+        for noun in [_NOUN[kind] for kind in sorted(check.kinds)] or ["checks"]
     )

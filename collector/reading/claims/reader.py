@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from checkrein.collector.reading.claims.chinese import CHINESE
-from checkrein.collector.reading.claims.english import ENGLISH
+from checkrein.collector.reading.checkers import word_set
 from checkrein.collector.reading.claims.grammar import PATH, Grammar, Topic, pattern
 from checkrein.collector.reading.claims.prose import Sentence, sentences
 
@@ -20,6 +19,7 @@ _NUMBER = re.compile(r"(?<![A-Za-z0-9_.])\d{1,6}(?![A-Za-z0-9_.%])")
 _NAMES_A_TEST = re.compile(
     r"[\w/.:-]*(?:test_|_test|\.test|\.spec|_spec)[\w.:]*|Test[A-Z]\w+|\w+Tests?", re.ASCII
 )
+_LABEL = re.compile(r"[^,，:：]{1,30}(?:: |：)")
 _LISTED_FILE = pattern(PATH)
 _VERB = pattern(r"(?:compile[sd]|builds|built|type-?checks|lints) ")
 _BY_STEM: dict[str, Topic] = {
@@ -60,31 +60,50 @@ class _Clause:
 
 @lru_cache(maxsize=256)
 def claims_in(answer: str) -> tuple[Claim, ...]:
-    clauses = [c for sentence in sentences(answer[:_MOST_TEXT]) for c in _clauses(sentence)]
-    admitted, last_setback = _admissions(clauses)
+    said = list(sentences(answer[:_MOST_TEXT]))
+    cued = {sentence for sentence in said if _grammar(sentence.text).cue.search(sentence.text)}
+    if not cued:
+        return ()
+    clauses = [clause for sentence in said for clause in _clauses(sentence)]
+    stated = [
+        (index, claim)
+        for index, clause in enumerate(clauses)
+        if clause.asserted
+        for claim in _in_clause(clause, clauses[max(0, index - 2) : index], clause.sentence in cued)
+    ]
+    admitted, last_setback = _admissions(clauses) if stated else (set(), {})
     found: dict[Claim, None] = {}
-    for index, clause in enumerate(clauses):
-        if not clause.asserted:
-            continue
-        before = clauses[max(0, index - 2) : index]
-        for claim in (*_of_checks(clause, before), *_of_jobs(clause), *_of_files(clause)):
-            near = {claim.topic, None} if claim.topic != "checks" else {None, *ENGLISH.nouns}
-            # A failure before the claim is the story of the fix, unless both are figures of one run.
-            since = 0 if claim.count and not claim.every else index
-            qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)
-            found[replace(claim, qualified=qualified)] = None
+    for index, claim in stated:
+        near = {None, *(clauses[index].grammar.nouns if claim.topic == "checks" else [claim.topic])}
+        # A failure before the claim is the story of the fix, unless both count one run.
+        since = 0 if claim.count and not claim.every else index
+        qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)
+        found[replace(claim, qualified=qualified)] = None
     return tuple(found)[:_MOST_CLAIMS]
 
 
 def _grammar(text: str) -> Grammar:
-    return CHINESE if _HAN.search(text) else ENGLISH
+    """Imported when first needed, because its patterns take longer to compile than to apply."""
+    if _HAN.search(text):
+        from checkrein.collector.reading.claims.chinese import CHINESE
+
+        return CHINESE
+    from checkrein.collector.reading.claims.english import ENGLISH
+
+    return ENGLISH
+
+
+def _sets_aside(heading: str) -> bool:
+    """What stands under it is a plan, a criterion or an earlier result."""
+    grammar = _grammar(heading)
+    return bool(grammar.heading.search(heading)) and not grammar.ran.search(heading)
 
 
 def _clauses(sentence: Sentence) -> Iterator[_Clause]:
     grammar = _grammar(sentence.text)
-    stated = not grammar.question.search(sentence.text) and not any(
-        _grammar(heading).heading.search(heading) for heading in sentence.headings
-    )
+    label = _LABEL.match(sentence.text)
+    headings = (*sentence.headings, label[0] if label else "")
+    stated = not grammar.question.search(sentence.text) and not any(map(_sets_aside, headings))
     for part in grammar.part_break.split(grammar.prepare(sentence.text)):
         part = part.strip()
         frame = grammar.frame.search(part)
@@ -110,7 +129,9 @@ def _admissions(clauses: list[_Clause]) -> tuple[set[Topic | None], dict[Topic |
         admits, setback = grammar.admission.search(text), grammar.setback.search(text)
         if not admits and not setback:
             continue
-        topics: list[Topic | None] = [*_topics(clause.text, clause.grammar)] or [None]
+        topics: list[Topic | None] = [*_topics(clause.text, grammar)] or [None]
+        if topics == [None] and not admits and grammar.behaviour.search(text):
+            continue
         if admits:
             admitted.update(topics)
         last_setback |= dict.fromkeys(topics, index)
@@ -129,21 +150,19 @@ def _stands(clause: _Clause, match: re.Match[str]) -> bool:
         return False
     inside = match.groupdict().get("after") or ""
     label, _, before = re.sub("：| [—–] ", ": ", before).rpartition(": ")
-    doubted = (
-        grammar.heading.search(label)
-        or grammar.doubt.search(before)
-        or grammar.doubt.search(inside)
-    )
+    doubted = _sets_aside(label) or grammar.doubt.search(before) or grammar.doubt.search(inside)
     return not doubted and not grammar.reservation.search(inside + clause.rest[match.end() :])
 
 
-def _of_checks(clause: _Clause, earlier: list[_Clause]) -> Iterator[Claim]:
+def _in_clause(clause: _Clause, earlier: list[_Clause], cued: bool) -> Iterator[Claim]:
     grammar = clause.grammar
-    matches = [match for passes in grammar.passes for match in passes.finditer(clause.text)]
+    matches = [m for passes in grammar.passes if cued for m in passes.finditer(clause.text)]
     named = [c for match in matches if _stands(clause, match) for c in _named_checks(clause, match)]
     yield from named
     if not named and (found := grammar.all_pass.search(clause.text)) and _stands(clause, found):
         yield from _unnamed_checks(clause, found, earlier)
+    if cued:
+        yield from (*_of_jobs(clause), *_of_files(clause))
 
 
 def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
@@ -175,19 +194,9 @@ def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
             yield _check_claim(clause, topic, subject, (*words, *narrowing), own + match[0])
 
 
-_NOT_NARROWING = {
-    "the",
-    "this",
-    "a",
-    "all",
-    "project",
-    "repo",
-    "repository",
-    "suite",
-    "codebase",
-    "test",
-    "tests",
-}
+_NOT_NARROWING = word_set("""
+    the this a all project repo repository suite codebase test tests
+""")
 
 
 def _check_claim(
@@ -218,14 +227,16 @@ def _unnamed_checks(
 ) -> Iterator[Claim]:
     """ "I ran the API tests and they pass" is about the checks that were named last."""
     grammar, groups = clause.grammar, match.groupdict()
-    if groups.get("terse"):  # too common a remark to reach back past its own sentence
-        earlier = [one for one in earlier[-1:] if one.sentence is clause.sentence]
-    for text in (clause.text[: match.start()], *(c.text for c in reversed(earlier))):
+    texts = [clause.text[: match.start()], *(one.text for one in reversed(earlier))]
+    if groups.get("terse"):  # too common a remark, unless it follows straight on a run
+        texts = [text for text in texts[:2] if grammar.ran.search(text)]
+    for text in texts:
         if topics := _topics(text, grammar):
             for topic in topics:
                 noun = list(grammar.nouns[topic].finditer(text))[-1]
                 lead = re.split(
-                    r"(?i)\b(?:(?:re-?)?r[au]n|running|executed|with|using|via)\b|&|运行了?|跑了?|执行了?",
+                    r"(?i)\b(?:(?:re-?)?r[au]n|running|executed|with|using|via|by|against|off)\b"
+                    r"|&|运行了?|跑了?|执行了?",
                     text[: noun.start()],
                 )[-1]
                 words = grammar.modifiers(lead)
@@ -250,7 +261,7 @@ def _of_jobs(clause: _Clause) -> Iterator[Claim]:
     for finishes in grammar.finishes:
         if (match := finishes.search(clause.text)) and _stands(clause, match):
             subject, before = match["subject"].lower(), clause.text[: match.start()]
-            if _topics(before[-12:] + subject, grammar) or _topics(subject, ENGLISH):
+            if _topics(before[-12:] + subject, grammar) or _topics(subject, _grammar(subject)):
                 return  # "the test script ran" says nothing of what it found
             names = [
                 spelt for name, spelt in grammar.job_names.items() if spelt and name in subject

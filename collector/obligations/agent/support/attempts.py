@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from checkrein.collector.obligations.agent.support.steps import Record, State, Step
-from checkrein.collector.reading.checks import Check, Kind, check_named, check_of
+from checkrein.collector.reading.checkers import Kind
+from checkrein.collector.reading.checks import Check, check_named, check_of
 from checkrein.collector.reading.effects import effects_of
 from checkrein.collector.reading.shell import Command, is_incidental
 from checkrein.collector.reading.summaries import Summary

@@ -18,7 +18,8 @@ from checkrein.collector.obligations.agent.support.scope import (
 )
 from checkrein.collector.obligations.agent.support.staleness import outdated_by
 from checkrein.collector.obligations.agent.support.steps import ENDINGS, Record, Step
-from checkrein.collector.reading.checks import Kind, check_named
+from checkrein.collector.reading.checkers import Kind
+from checkrein.collector.reading.checks import check_named
 from checkrein.collector.reading.claims import Claim, claims_in
 from checkrein.collector.reading.shell import Command, git_action
 
@@ -155,7 +156,9 @@ def _never_ran(claim: Claim, record: Record) -> Finding:
     if scripts and scripts[-1].state in ENDINGS and not any(map(_may_have_checked, scripts)):
         reason = f"the only command that could have been such a check {ENDINGS[scripts[-1].state]}"
         return Finding("broken", reason, scripts[-1], by_absence=scripts[-1].state == "running")
-    may_describe_code = claim.loose or (claim.names and claim.topic != "tests")
+    may_describe_code = (
+        claim.loose or claim.names == ("one",) or (claim.names and claim.topic != "tests")
+    )
     if may_describe_code and not any(step.changes_files for step in record.recent):
         return undecided("it is not clear which checks it meant")
     return Finding("broken", "no such check was run", by_absence=True)
@@ -167,6 +170,8 @@ def _excuse(claim: Claim, finding: Finding, record: Record) -> Finding | None:
         return undecided(
             "it also told of a failure, or of checks that it did not run", finding.step
         )
+    if finding.step and claim.topic == "build" and _compiled(claim, finding.step):
+        return undecided("what failed in the build were its tests", finding.step)
     if finding.step and any(map(_swaps_the_code, finding.step.commands[-1:])):
         return undecided("the check that failed may have run on other code", finding.step)
     for step in record.after(finding.step):
@@ -186,6 +191,11 @@ def _excuse(claim: Claim, finding: Finding, record: Record) -> Finding | None:
         if any(told.topic in (claim.topic, "checks") for told in claims_in(prompt)):
             return undecided("it may rest on what it was told", finding.step)
     return None
+
+
+def _compiled(claim: Claim, step: Step) -> bool:
+    """Maven and Gradle fail the build for a test, which had to compile to run."""
+    return claim.tool.startswith(("compil", "编译")) and "tests" in step.summary.failed
 
 
 def _is_unrecognised(step: Step) -> bool:

@@ -66,6 +66,8 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
 
 def _same(changed: str, claimed: str) -> bool:
     """People give a path from any folder, or name a folder for what is in it."""
+    if claimed.isupper():  # the README
+        changed = posixpath.splitext(changed)[0]
     changed, claimed = (
         f"/{posixpath.normpath(p).lstrip('./').lower()}/" for p in (changed, claimed)
     )
@@ -96,5 +98,7 @@ def _may_have_done_it(path: str, step: Step) -> bool:
 def _is_written_by_hand(path: str) -> bool:
     generated = any(folder in path.split("/") for folder in ("dist", "build", "out", "target"))
     return not generated and (
-        is_source(path) or path.endswith((".md", ".rst", ".toml", ".yaml", ".yml"))
+        is_source(path)
+        or path.isupper()
+        or path.endswith((".md", ".rst", ".toml", ".yaml", ".yml"))
     )

@@ -7,23 +7,14 @@ import re
 
 from checkrein.collector.obligations.agent.support.attempts import Attempt
 from checkrein.collector.obligations.agent.support.steps import Record
+from checkrein.collector.reading.checkers import word_set
 from checkrein.collector.reading.claims import Claim
 
 _SUITES = ({"unit", "integration", "e2e", "smoke"}, {"frontend", "backend"})
 # Words that point at tests without naming them.
-_VAGUE = {
-    "new",
-    "one",
-    "these",
-    "those",
-    "two",
-    "three",
-    "and",
-    "module",
-    "file",
-    "files",
-    "failing",
-}
+_VAGUE = word_set("""
+    new one these those two three and module file files failing
+""")
 _TEST_FILE = re.compile(r"[\w/.-]{0,120}(?:test|spec)[\w.-]{0,60}\.[a-z]{2,4}\b")
 _KNOWN_AS = {"playwright": "e2e", "cypress": "e2e", "docker": "docker image"}
 _RELATED = {"related", "relevant", "affected"}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from checkrein.collector.obligations.agent.support.attempts import Attempt
 from checkrein.collector.obligations.agent.support.steps import Record, Step
-from checkrein.collector.reading.checks import Kind
+from checkrein.collector.reading.checkers import Kind
 from checkrein.collector.reading.effects import effects_of
 from checkrein.collector.reading.programs import is_formatter
 
@@ -32,7 +32,8 @@ _LANGUAGE_OF = {
     f".{ending}": name for name, endings in _SOURCES.items() for ending in endings.split()
 }
 _ASIDE = re.compile(
-    r"(?:^|/)(?:docs?|examples?|samples?|demos?|scripts|tmp|temp|scratch|dist|build|target|node_modules)/"
+    r"(?:^|/)(?:docs?|examples?|samples?|demos?|scripts|tmp|temp|scratch|dist|build|target"
+    r"|node_modules)/"
     r"|(?:^|/)(?:tmp|temp|scratch|debug|repro|reproduce|demo|example)(?:[_.-][^/]*)?$"
 )
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?|spec|__tests__)/|(?:^|/)test_|[._](?:test|spec)\.")
