@@ -1,0 +1,80 @@
+"""OpenClaw's one-shot local agent, with no Gateway and no channels, over Anthropic Messages."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from signal import Signals
+from typing import ClassVar
+
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.steps import Json, Scenario
+
+
+class OpenClaw(Driver):
+    name = harness = program = "openclaw"
+    unsupported: ClassVar[Mapping[str, str]] = {"subagent": "its sub-agents need the Gateway"}
+
+    def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
+        model = {"id": "scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 8192}
+        provider = {"baseUrl": model_url, "apiKey": DUMMY_KEY, "api": "anthropic-messages"}
+        agent: Json = {
+            "model": {"primary": "local/scripted"},
+            "workspace": str(self.workspace.project),
+            "skipBootstrap": True,
+        }
+        if scenario.compact:
+            early = {"keepRecentTokens": 1, "midTurnPrecheck": {"enabled": True}}
+            agent["compaction"] = {"mode": "default"} | early
+        # It has no list of forbidden commands, so an empty list of allowed ones stands in.
+        commands = {"mode": "allowlist" if scenario.deny else "full"}
+        settings = {
+            "models": {"providers": {"local": provider | {"models": [model]}}},
+            "agents": {"defaults": agent},
+            "tools": {"profile": "coding", "exec": commands},
+            "plugins": {"slots": {"memory": "none"}},  # it needs an embedding service
+            # Its log goes to standard output, amid the answer, and varies with the machine's load.
+            "logging": {"consoleLevel": "silent"},
+            "update": {"checkOnStart": False},
+            "telemetry": {"enabled": False},
+        }
+        self.workspace.write(".openclaw/openclaw.json", json.dumps(settings, indent=2))
+        variables = {"DO_NOT_TRACK": "1", "OPENCLAW_NO_AUTO_UPDATE": "1"}
+        variables["PATH"] = self._path()
+        signals = [turn.interrupt.signal for turn in scenario.turns if turn.interrupt]
+        # Otherwise the agent runs detached, and outlives its killed launcher.
+        return variables | ({"OPENCLAW_NO_RESPAWN": "1"} if Signals.SIGKILL in signals else {})
+
+    def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
+        return ["agent", "--local", "--session-key", "probe", *flags, "--message", prompt]
+
+    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+        file = {"path": str(self.workspace.project / given.get("path", ""))}
+        match kind:
+            case "shell":
+                timeout = {"timeoutSeconds": given["timeout_s"]} if "timeout_s" in given else {}
+                return "exec", {"command": given["command"]} | timeout
+            case "background":
+                return "exec", {"command": given["command"], "background": True}
+            case "read":
+                return "read", file
+            case "write":
+                return "write", file | {"content": given["content"]}
+            case "edit":
+                edit = {"oldText": given["old"], "newText": given["new"]}
+                return "edit", file | {"edits": [edit]}
+        raise UnsupportedActionError(kind)
+
+    def _path(self) -> str:
+        """OpenClaw needs a recent Node, so one that npm installed beside it comes first."""
+        package = (self.workspace.bin / self.program).resolve().parent
+        beside, usual = package.parent / ".bin", self.workspace.environment()["PATH"]
+        return f"{beside}:{usual}" if (beside / "node").exists() else usual
+
+    def is_side_request(self, request: Json) -> bool:
+        """The request that follows an empty answer offers no tools either, but is a step."""
+        asks_again = "user-visible answer" in json.dumps(request.get("messages"))
+        return not request.get("tools") and not asks_again
+
+
+DRIVER = OpenClaw

@@ -1,0 +1,84 @@
+"""What a tool's result says that the call did. Collie's hooks have only the model's copy."""
+
+from __future__ import annotations
+
+import re
+
+from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.semconv.messages import as_text
+from checkrein.shims.translator import Json
+
+_ACTIONS: dict[str, Action] = {
+    "bash": "shell",
+    "read_file": "read",
+    "grep": "read",
+    "glob": "read",
+    "code_search": "read",
+    "edit_file": "edit",
+    "write_file": "edit",
+}
+_DENIED = "DENIED: "
+_CANCELLED = (f"{_DENIED}run canceled", f"{_DENIED}parent execute_code invocation")
+_NEVER_RAN = (
+    _DENIED,
+    "ERROR: no such tool",
+    "ERROR: tool call arguments were not valid JSON",
+    "ERROR: durability checkpoint failed",
+)
+_EXIT = re.compile(r"\[exit (-?\d{1,10})\]\n")
+
+
+def describe(hook: Json, call_id: str, run_id: str, time_ns: int) -> ToolCall:
+    name, given = hook["tool_name"], hook.get("tool_input")
+    fields = given if isinstance(given, dict) else {}
+    texts = {key: value for key, value in fields.items() if isinstance(value, str)}
+    return ToolCall(
+        id=call_id,
+        call_id=call_id,
+        run_id=run_id,
+        time_ns=time_ns,
+        end_ns=time_ns,
+        name=name,
+        action=_ACTIONS.get(name, "other"),
+        arguments=given,
+        command=texts.get("command") if name == "bash" else None,
+        changes=_changes(name, texts),
+        observed=_observe(hook),
+    )
+
+
+def denial(hook: Json) -> str | None:
+    """Collie's reason, if it refused the call."""
+    result = as_text(hook.get("tool_response"))
+    refused = _failed(hook) and result.startswith(_DENIED) and not result.startswith(_CANCELLED)
+    return result.removeprefix(_DENIED) if refused else None
+
+
+def _failed(hook: Json) -> bool:
+    return bool(hook["hook_event_name"] == "PostToolUseFailure")
+
+
+def _observe(hook: Json) -> Observed | None:
+    result = as_text(hook.get("tool_response"))
+    if _failed(hook) and result.startswith(_NEVER_RAN):
+        return None
+    if hook["tool_name"] != "bash":
+        return Observed(error_type="tool_error" if _failed(hook) else None)
+    if result.startswith("ERROR: command timed out"):
+        return Observed(timed_out=True, error_type="timeout")
+    if _failed(hook):
+        # Collie's own error reads the same as a command that prints "ERROR" first and succeeds.
+        return Observed()
+    if not (status := _EXIT.match(result)):
+        return Observed(exit_code=0)
+    return Observed(exit_code=int(status[1]), error_type="nonzero_exit")
+
+
+def _changes(name: str, given: dict[str, str]) -> list[FileChange] | None:
+    if _ACTIONS.get(name) != "edit" or "path" not in given:
+        return None
+    if name == "write_file":
+        added = [given["content"]] if given.get("content") else None
+        return [FileChange(path=given["path"], change="written", added=added)]
+    added = [given["new_string"]] if given.get("new_string") else None
+    return [FileChange(path=given["path"], change="modified", added=added)]

@@ -1,0 +1,139 @@
+"""One Collie run, from its hooks. They name no conversation, so each run is a session."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator
+
+from checkrein.semconv.events import AgentRun, Event, ModelCall, Notice, Permission
+from checkrein.semconv.messages import Message, Part, say
+from checkrein.shims.collie import tools
+from checkrein.shims.translator import Json, Tapped, Translator
+
+_RUN = "run"
+
+
+class CollieTranslator(Translator):
+    """No hook marks a model call, but each names its turn, and a turn is one reply."""
+
+    run: AgentRun | None = None
+    provider: str | None = None
+    last_ns: int = 0
+    calls: int = 0
+    turn: int | None = None
+    request: ModelCall | None = None  # that of `turn`, until the turn is over
+    sent: int = 0  # how many messages that request held
+    reply: list[Part] = []
+    results: list[Message] = []
+    answer: str | None = None
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        hook = body.get("event")
+        if not isinstance(hook, dict) or "run_id" not in hook:
+            return None
+        identity = f"{body.get('origin')}\n{hook.get('cwd')}\n{hook['run_id']}"
+        return hashlib.blake2b(identity.encode(errors="replace"), digest_size=16).hexdigest()
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        for made in self._take(event.body["event"], max(event.time_ns, self.last_ns + 2)):
+            made.source = "hook"
+            yield made
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        if self.run and self.run.end_ns is None:
+            yield from self._end_turn(whole=False)
+            self.run.ending, self.run.end_ns = "abandoned", max(time_ns, self.last_ns)
+            yield self.run
+
+    def _take(self, hook: Json, now: int) -> Iterator[Event]:
+        if self.run is None:
+            self.provider, self.last_ns = hook.get("provider"), now - 2
+            self.run = AgentRun(
+                id=_RUN, time_ns=self.last_ns, model=hook.get("model"), directory=hook.get("cwd")
+            )
+            yield self.run
+        match hook["hook_event_name"]:
+            case "UserPromptSubmit" if isinstance(hook.get("prompt"), str):
+                self.run.input = [say("user", hook["prompt"])]
+                yield self.run
+            case "PostToolUse" | "PostToolUseFailure":
+                yield from self._enter_turn(hook, self.run, now)
+                yield from self._tool(hook, now)
+            case "Stop":
+                yield from self._enter_turn(hook, self.run, now)
+                yield from self._stop(hook, self.run)
+            case "SessionEnd":
+                yield from self._end(hook, self.run, now)
+        self.last_ns = now
+
+    def _enter_turn(self, hook: Json, run: AgentRun, now: int) -> Iterator[Event]:
+        if hook["turn"] == self.turn:
+            return
+        yield from self._end_turn(whole=True)
+        replied = [Message(role="assistant", parts=self.reply)] if self.reply else []
+        added = [*replied, *self.results] if self.turn is not None else run.input or []
+        self.request = ModelCall(
+            id=f"turn/{hook['turn']}",
+            run_id=_RUN,
+            time_ns=self.last_ns + 1,
+            end_ns=now - 1,
+            provider=self.provider,
+            model=run.model,
+            # Collie shortens old results and adds nudges, and tells no hook.
+            grade="approximate",
+            base=None if self.turn is None else f"turn/{self.turn}",
+            kept=None if self.turn is None else self.sent,
+            input=added,
+        )
+        self.turn, self.sent = hook["turn"], self.sent + len(added)
+        self.reply, self.results, self.answer = [], [], None
+
+    def _end_turn(self, *, whole: bool) -> Iterator[Event]:
+        """A last reply that no Stop hook showed may hold an answer, so it is left unknown."""
+        request, self.request = self.request, None
+        if request:
+            if whole and self.reply:
+                request.output = [Message(role="assistant", parts=self.reply)]
+            yield request
+
+    def _tool(self, hook: Json, now: int) -> Iterator[Event]:
+        self.calls += 1
+        call = tools.describe(hook, f"call/{self.calls}", _RUN, now)
+        if call.name == "execute_code":
+            # The turn's earlier calls may be the script's own, whose results the model never saw.
+            self.reply, self.results = [], []
+        asked = Part(type="tool_call", id=call.id, name=call.name, arguments=call.arguments)
+        told = Part(type="tool_call_response", id=call.id, response=hook.get("tool_response"))
+        self.reply.append(asked)
+        self.results.append(Message(role="tool", parts=[told]))
+        if (rule := tools.denial(hook)) is not None:
+            yield Permission(
+                id=call.id, run_id=_RUN, time_ns=now, call=call.id, decision="deny", rule=rule
+            )
+        yield call
+
+    def _stop(self, hook: Json, run: AgentRun) -> Iterator[Event]:
+        """Collie replaces an empty answer with one that no hook is shown."""
+        self.answer = hook.get("answer") or None
+        self.reply = [Part(type="text", content=self.answer)] if self.answer else []
+        yield from self._end_turn(whole=True)
+        if self.answer and run.ending in ("completed", "out_of_budget"):
+            # This hook is spooled in the background, and the end overtook it.
+            run.ending, run.output = "completed", [say("assistant", self.answer)]
+            yield run
+
+    def _end(self, hook: Json, run: AgentRun, now: int) -> Iterator[Event]:
+        yield from self._end_turn(whole=False)
+        run.end_ns, error = now, hook.get("error")
+        if error == "canceled by user":
+            run.ending, run.stopped_by = "interrupted", "user"
+        elif error:
+            run.ending, run.error_type, run.error = "failed", "error", error
+            yield Notice(id=_RUN, run_id=_RUN, time_ns=now, level="error", text=error)
+        elif self.answer or hook.get("success"):
+            run.ending = "completed"
+            run.output = [say("assistant", self.answer)] if self.answer else None
+        else:
+            run.ending = "out_of_budget"  # Collie's only way to fall short without an error
+        yield run

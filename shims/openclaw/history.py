@@ -1,0 +1,163 @@
+"""What the next request to the model will hold, and what is new in it."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from itertools import takewhile
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import ModelCall
+from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translator import Json
+
+ANTHROPIC = "anthropic-messages"
+# What a history holds for a call that was never settled. Each provider gets other words for it.
+MISSING_RESULT = "[openclaw] missing tool result in session history"
+_MISSING_RESULT_FOR_ANTHROPIC = "No result provided"
+_TIME_STAMP = re.compile(r"\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] ")
+_NOT_SENT = ""
+
+
+class History(BaseModel):
+    """OpenClaw shows the history once an attempt, and after that each message as it is stored."""
+
+    base: str | None = None  # the last request
+    kept: int = 0  # how many of its messages the next one starts with
+    added: list[Message] = []  # the rest of the next one
+    digests: list[str] = []  # of both
+    shown: list[str] | None = []  # of the last attempt's history. None: we missed part of it
+    spellings: dict[str, str] = {}  # ids of calls whose result is yet to be sent, by `_bare` id
+    compacted: bool = False
+    stale: bool = False  # it was compacted, and has not been shown since
+    doubtful: bool = False  # the next request may differ from this in ways that are not on record
+
+    def restart(self, kept: int, stored: list[Json]) -> None:
+        """An attempt begins with `kept` messages of the last one's history, and then `stored`."""
+        self.stale = False
+        if kept and (self.shown is None or kept > len(self.shown)):
+            self.shown = None
+            return
+        unchanged = (self.shown or [])[:kept]
+        made = [self._message(one) for one in stored]
+        self.shown = unchanged + [_digest(one) if one else _NOT_SENT for one in made]
+        messages, start = list(filter(None, made)), sum(map(bool, unchanged))
+        alike = map(str.__eq__, self.digests[start:], map(_digest, messages))
+        same = start + len(list(takewhile(bool, alike)))
+        # OpenClaw prunes, repairs and merges old messages, and records none of it.
+        self.doubtful |= same < self.kept and not self.compacted
+        self.kept = min(self.kept, same)
+        del self.digests[same:], self.added[same - self.kept :]
+        for message in messages[same - start :]:
+            self.append(message)
+
+    def compact(self) -> None:
+        """What is left of the history is shown only if a new attempt follows."""
+        self.compacted = self.stale = True
+
+    def store(self, stored: Json) -> None:
+        if message := self._message(stored):
+            self.append(message)
+
+    def append(self, message: Message) -> None:
+        self.added.append(message)
+        self.digests.append(_digest(message))
+
+    def expect(self, call_id: str) -> None:
+        self.spellings[_bare(call_id)] = call_id
+
+    def fill_in(self, request: ModelCall, api: str | None) -> None:
+        if self.shown is not None:
+            for part in (part for message in self.added for part in message.parts):
+                self._put_on_the_wire(part, api)
+            request.input = self.added
+            request.grade = "approximate" if self.doubtful or self.stale else "reconstructed"
+            if self.base:
+                request.base, request.kept = self.base, self.kept
+            if self.compacted:
+                request.compacted, request.history_note = True, "compaction"
+            self.base, self.kept = request.id, len(self.digests)
+        else:
+            self.base, self.kept, self.digests = None, 0, []
+        self.added, self.spellings, self.doubtful = [], {}, False
+        self.compacted &= self.stale
+
+    def _put_on_the_wire(self, part: Part, api: str | None) -> None:
+        if api != ANTHROPIC:
+            part.is_error = None
+        if part.id and isinstance(part.response, str) and part.response.startswith(MISSING_RESULT):
+            if api == ANTHROPIC:
+                part.response = _MISSING_RESULT_FOR_ANTHROPIC
+            else:
+                self.doubtful = True
+
+    def _message(self, stored: Json) -> Message | None:
+        match stored["role"]:
+            case "user" | "custom":
+                made = stored["role"] == "custom" or is_harness_made(stored)
+                return user_message(text_in(stored), harness_made=made)
+            case "compactionSummary" | "branchSummary":
+                return user_message(stored.get("summary", ""), harness_made=True)
+            case "assistant":
+                parts = reply_parts(stored)
+                for part in parts:
+                    part.id = part.id and self._spelled(part.id)
+                failed = stored.get("stopReason") in ("error", "aborted")
+                sent = [part for part in parts if part.id or not failed]
+                return Message(role="assistant", parts=sent) if sent else None
+            case "toolResult":
+                result = Part(
+                    type="tool_call_response",
+                    id=self._spelled(stored["toolCallId"]),
+                    response=text_in(stored),
+                    is_error=stored.get("isError"),
+                )
+                return Message(role="tool", parts=[result])
+        return None
+
+    def _spelled(self, call_id: str) -> str:
+        return self.spellings.get(_bare(call_id), call_id)
+
+
+def is_harness_made(stored: Json) -> bool:
+    return (stored.get("provenance") or {}).get("kind") in ("inter_session", "internal_system")
+
+
+def user_message(text: str, *, harness_made: bool = False) -> Message:
+    """Without the time that OpenClaw puts in front of it for the model."""
+    stamp = _TIME_STAMP.match(text)
+    part = Part(type="text", content=text[stamp.end() :] if stamp else text)
+    return Message(role="user", parts=[part], harness_made=harness_made or None)
+
+
+def text_in(stored: Json) -> str:
+    return "\n".join(block["text"] for block in _blocks(stored) if block["type"] == "text")
+
+
+def reply_parts(stored: Json) -> list[Part]:
+    parts = []
+    for block in _blocks(stored):
+        if block["type"] == "text" and block["text"].strip():
+            parts.append(Part(type="text", content=block["text"]))
+        elif block["type"] == "toolCall":
+            call = {"id": block["id"], "name": block["name"], "arguments": block.get("arguments")}
+            parts.append(Part(type="tool_call", **call))
+    return parts
+
+
+def _blocks(stored: Json) -> list[Json]:
+    content = stored.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _bare(call_id: str) -> str:
+    """For strict providers, OpenClaw respells the ids in a history with letters and digits only."""
+    return "".join(filter(str.isalnum, call_id))
+
+
+def _digest(message: Message) -> str:
+    parts = [
+        (part.type, _bare(part.id or ""), part.content, part.response) for part in message.parts
+    ]
+    return hashlib.blake2b(ascii((message.role, parts)).encode(), digest_size=6).hexdigest()

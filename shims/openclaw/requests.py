@@ -1,0 +1,104 @@
+"""One run's requests to the model. Hooks give their times, and the stored reply the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import ModelCall, Usage
+from checkrein.semconv.messages import Message
+from checkrein.shims.openclaw.history import History, reply_parts, text_in
+from checkrein.shims.translator import Json
+
+_FINISH_REASONS = {"toolUse": "tool_call", "aborted": "error"}
+
+
+class Requests(BaseModel):
+    count: int = 0
+    attempted: bool = False  # the attempt under way has made one
+    compacting: bool = False
+    open: ModelCall | None = None  # it waits for its reply
+    # Those that a hook announced and no diagnostic has yet, under OpenClaw's ids, which recur.
+    announced: list[tuple[str, ModelCall | None]] = []
+    answer: str | None = None  # the last reply, unless it asked for more work
+    stop_reason: str | None = None
+
+    def begin(self, body: Json, run: str, now: int, history: History) -> Iterator[ModelCall]:
+        yield from self.flush(now)
+        call = self.open = self._new(body, run, now)
+        call.purpose = "compaction" if self.compacting else "turn"
+        if not self.compacting:
+            self.attempted, self.answer, self.stop_reason = True, None, None
+            history.fill_in(call, body.get("api"))
+        if "callId" in body:
+            self.announced.append((body["callId"], call.model_copy() if self.compacting else None))
+        yield call
+
+    def responded(self, body: Json, now: int) -> Iterator[ModelCall]:
+        if call := self.open:
+            call.end_ns = now
+            if body.get("outcome") == "error":
+                call.error_type = body.get("errorCategory") or "error"
+            if call.purpose == "compaction":
+                yield from self.flush(now)
+
+    def replied(self, stored: Json, run: str, now: int, history: History) -> Iterator[ModelCall]:
+        if self.open is None and not usage_of(stored):
+            return  # OpenClaw stores its own notices as the assistant's
+        # A runtime that OpenClaw hands the turn to may announce no request.
+        call = self.open = self.open or self._new(stored, run, now)
+        parts, reason = reply_parts(stored), stored.get("stopReason")
+        call.output = [Message(role="assistant", parts=parts)] if parts else []
+        call.finish_reasons = [_FINISH_REASONS.get(reason, reason)] if reason else None
+        call.response_id, call.response_model = map(stored.get, ("responseId", "responseModel"))
+        call.usage = usage_of(stored)
+        if reason in ("error", "aborted"):
+            call.error_type, call.error = call.error_type or reason, stored.get("errorMessage")
+        asked = [part.id for part in parts if part.id]
+        for call_id in asked:
+            history.expect(call_id)
+        self.answer, self.stop_reason = None if asked else text_in(stored), reason
+        yield from self.flush(now)
+
+    def reported(self, body: Json, run: str) -> Iterator[ModelCall]:
+        """Only diagnostics have the tokens of a summary, and the requests after an empty answer."""
+        names = [name for name, _ in self.announced]
+        if body["callId"] in names:
+            _, call = self.announced.pop(names.index(body["callId"]))
+        else:
+            call = self._new(body, run, (body["at"] - body["durationMs"]) * 10**6)
+            call.purpose, call.end_ns = "side", body["at"] * 10**6
+            call.error_type = body.get("errorCategory")
+        if call:
+            call.usage = usage_of(body)
+            yield call
+
+    def flush(self, now: int) -> Iterator[ModelCall]:
+        call, self.open = self.open, None
+        if call:
+            call.end_ns = call.end_ns or now
+            yield call
+
+    def _new(self, body: Json, run: str, now: int) -> ModelCall:
+        self.count += 1
+        return ModelCall(
+            id=f"{run}/{self.count}",
+            run_id=run,
+            time_ns=now,
+            provider=body.get("provider"),
+            model=body.get("model"),
+        )
+
+
+def usage_of(record: Json) -> Usage | None:
+    """OpenClaw counts cached tokens apart, and has zeros if it was told nothing."""
+    tokens = record.get("usage") or {}
+    read, written = tokens.get("cacheRead", 0), tokens.get("cacheWrite", 0)
+    usage = Usage(
+        input_tokens=tokens.get("input", 0) + read + written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=tokens.get("output", 0),
+    )
+    return usage if usage.input_tokens or usage.output_tokens else None

@@ -1,0 +1,109 @@
+"""What OpenClaw's record of a tool call says that the call did."""
+
+from __future__ import annotations
+
+import re
+import signal
+
+from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.shims.codex.patches import intended_changes
+from checkrein.shims.translator import Json
+
+_ACTIONS: dict[str, Action] = {
+    "exec": "shell",
+    "process": "poll",
+    "read": "read",
+    "ls": "read",
+    "edit": "edit",
+    "write": "edit",
+    "apply_patch": "edit",
+    "sessions_yield": "answer",  # the turn ends here on purpose
+}
+_DENIED = re.compile(r"exec denied\b", re.IGNORECASE)
+_NEVER_RAN = re.compile(r"Tool \S+ not found|Validation failed for tool")
+_ABORTED = re.compile(r"((This|The) operation was |Operation )?aborted\.?", re.IGNORECASE)
+_AWAITS_APPROVAL = ("approval-pending", "approval-unavailable")
+# OpenClaw keeps this many UTF-16 units of the end of a command's output, and then trims white space.
+_RETAINED, _TRIMMED = 200_000, 100
+
+
+def describe(call: ToolCall, name: str, arguments: object) -> None:
+    given = arguments if isinstance(arguments, dict) else {}
+    call.name, call.arguments, call.action = name, arguments, _ACTIONS.get(name, "other")
+    if name == "exec":
+        call.command, call.directory = _text(given, "command"), _text(given, "workdir")
+    elif name == "process":
+        call.job_id = _text(given, "sessionId")
+    elif name == "message" and given.get("action") == "send":
+        call.action = "answer"  # in a chat, the reply may go out this way alone
+    call.changes = _changes(name, given) or None
+
+
+def denial(ended: Json) -> str | None:
+    """The reason, if a rule refused the call. A command that ran has its output as its error."""
+    details, error = ended["details"], ended.get("error") or ""
+    if details.get("status") == "blocked":
+        return str(details.get("reason") or details.get("deniedReason") or error)
+    return error if "aggregated" not in details and _DENIED.match(error) else None
+
+
+def awaits_approval(ended: Json) -> bool:
+    return ended["details"].get("status") in _AWAITS_APPROVAL
+
+
+def observe(ended: Json) -> Observed | None:
+    """None if the call never ran."""
+    details, error = ended["details"], ended.get("error")
+    if ended["toolName"] == "exec" and {"aggregated", "exitCode"} & details.keys():
+        return _observe_command(details)
+    if _ABORTED.fullmatch(error or ""):
+        return Observed(interrupted=True, error_type="interrupted")
+    if denial(ended) is not None or awaits_approval(ended) or _NEVER_RAN.match(error or ""):
+        return None
+    return Observed(error_type="tool_error" if error else None)
+
+
+def signal_name(given: object) -> str:
+    known = isinstance(given, int) and given in signal.Signals.__members__.values()
+    return signal.Signals(int(str(given))).name if known else str(given)
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", errors="replace")) // 2
+
+
+def _observe_command(details: Json) -> Observed:
+    output, code = details.get("aggregated"), details.get("exitCode")
+    observed = Observed(output=output, stderr_merged=True, exit_code=code)
+    if utf16_length(output or "") >= _RETAINED - _TRIMMED:
+        observed.output_cut = observed.truncated = True
+    if details.get("timedOut"):
+        observed.timed_out, observed.error_type = True, "timeout"
+    elif details.get("exitSignal"):
+        observed.signal, observed.error_type = signal_name(details["exitSignal"]), "signal"
+    elif code:
+        observed.error_type = "nonzero_exit"
+    elif details.get("status") == "failed":
+        observed.error_type = "tool_error"
+    return observed
+
+
+def _changes(name: str, given: Json) -> list[FileChange]:
+    path = _text(given, "path")
+    if name == "write" and path:
+        return [FileChange(path=path, change="written", added=_passages([given], "content"))]
+    if name == "edit" and path:
+        edits = given["edits"] if isinstance(given.get("edits"), list) else [given]
+        return [FileChange(path=path, change="modified", added=_passages(edits, "newText"))]
+    return intended_changes(_text(given, "input") or "") if name == "apply_patch" else []
+
+
+def _passages(edits: list[object], name: str) -> list[str] | None:
+    texts = (_text(edit, name) for edit in edits if isinstance(edit, dict))
+    return list(filter(None, texts)) or None
+
+
+def _text(given: Json, name: str) -> str | None:
+    """A model may send an argument of any type."""
+    value = given.get(name)
+    return value if isinstance(value, str) else None

@@ -1,0 +1,214 @@
+"""One OpenClaw session as a series of runs. A run is one or more attempts at its prompt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from checkrein.semconv.events import (
+    AgentRun,
+    Compaction,
+    Event,
+    Loss,
+    Observed,
+    Permission,
+    Prompt,
+    Shutdown,
+    ToolCall,
+)
+from checkrein.semconv.messages import say
+from checkrein.shims.openclaw import endings, history, tools
+from checkrein.shims.openclaw.history import History
+from checkrein.shims.openclaw.jobs import Jobs
+from checkrein.shims.openclaw.requests import Requests
+from checkrein.shims.translator import Json, Tapped, Translator
+
+Events: TypeAlias = Iterator[Event]
+
+
+class OpenClawTranslator(Translator):
+    launch: str | None = None  # the process that was last heard from
+    last_ns: int = 0
+    run: AgentRun | None = None  # the latest, which has `end_ns` once it is over
+    prompt: str | None = None  # the attempt's, until its first request
+    history: History = History()
+    requests: Requests = Requests()
+    calls: dict[str, ToolCall] = {}
+    jobs: Jobs = Jobs()
+    hears_diagnostics: bool = False
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        return body.get("session")
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        # A file's time is only as fine as the kernel's tick, so the plugin gives its own.
+        for made in self._take(event.body, event.body["at"] * 10**6):
+            made.source = "transcript" if event.body["launch"].get("past") else "plugin"
+            yield made
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        return self._abandon(self.last_ns)
+
+    def _take(self, body: Json, now: int) -> Events:
+        if body["launch"]["id"] != self.launch:
+            yield from self._abandon(self.last_ns)
+            self.launch, self.jobs, self.hears_diagnostics = body["launch"]["id"], Jobs(), False
+        self.version = body["launch"].get("version") or self.version
+        # Diagnostics come late, with their own time. Everything else is in the order of its times.
+        if not body["type"].startswith(("model.call.", "exec.")):
+            now = self.last_ns = max(now, self.last_ns + 1)
+        if body["type"] == "attempt":
+            yield from self._attempt(body, now)
+        elif self.run and body.get("runId", self.run.id) == self.run.id:
+            yield from self._beside_run(body, self.run, now)
+            if self.run.end_ns is None:
+                yield from self._within_run(body, self.run, now)
+        if body.get("lost"):
+            yield self._loss("the plugin could not spool an event", now)
+
+    def _beside_run(self, body: Json, run: AgentRun, now: int) -> Events:
+        """These may come after the run's end."""
+        match body["type"]:
+            case "model.call.completed" | "model.call.error":
+                self.hears_diagnostics = True
+                yield from self.requests.reported(body, run.id)
+            case "exec.process.completed":
+                self.jobs.early += [body] if self.calls else []
+                answered = run.end_ns is not None or self.requests.answer is not None
+                yield from self.jobs.process_ended(body, answered=answered)
+            case "compaction":
+                self.requests.compacting = body["phase"] == "start"
+                if body["phase"] == "end" and body.get("completed"):
+                    self.history.compact()
+            case "compacted" if body.get("compactedCount"):
+                self.history.compact()
+            case "exit":
+                yield from self._abandon(now)
+                if self.jobs.running and not self.hears_diagnostics:
+                    yield self._loss("with diagnostics off, the end of a job is not reported", now)
+                yield Shutdown(id=body["launch"]["id"], run_id=run.id, time_ns=now)
+
+    def _within_run(self, body: Json, run: AgentRun, now: int) -> Events:
+        match body["type"]:
+            case "request":
+                self.prompt = None
+                yield from self.requests.begin(body, run.id, now, self.history)
+            case "response":
+                yield from self.requests.responded(body, now)
+            case "message":
+                yield from self._message(body["message"], run, now)
+            case "tool.started":
+                call = self._call(body["toolCallId"], run, now)
+                tools.describe(call, body["name"], body.get("args"))
+                self.jobs.call_started(call)
+                yield call
+            case "tool.ended":
+                yield from self._tool_ended(body, run, now)
+            case "lifecycle" if body["phase"] in ("end", "error"):
+                yield from self._settle(now)
+                yield from endings.end(run, body, self.requests, now)
+
+    def _attempt(self, body: Json, now: int) -> Events:
+        retry = self.run is not None and self.run.id == body["runId"]
+        if not retry:
+            yield from self._abandon(now)
+            self.requests = Requests()
+        self.history.restart(body["kept"], body["messages"])
+        prompt = history.user_message(body.get("prompt") or "", harness_made=retry)
+        self.prompt = None if retry else prompt.text
+        self.requests.attempted = False
+        if prompt.text:
+            self.history.append(prompt)
+        if self.run and retry:
+            self.run.end_ns = None
+            where = {"id": f"{self.run.id}/{now}", "run_id": self.run.id, "time_ns": now}
+            yield Prompt.model_validate(where | {"text": prompt.text, "author": "harness"})
+        else:
+            self.run = AgentRun(
+                id=body["runId"],
+                time_ns=now,
+                agent_name=body.get("agentId"),
+                model=body.get("model"),
+                directory=body.get("workspaceDir"),
+                interactive=False if body["launch"].get("oneShot") else None,
+                input=[prompt] if prompt.text else None,
+            )
+            yield self.run
+        summaries = [one for one in body["messages"] if one["role"] == "compactionSummary"]
+        if summaries and self.history.compacted:  # no event of the compaction itself has its text
+            text = summaries[-1].get("summary")
+            yield Compaction(id=str(now), run_id=self.run.id, time_ns=now, summary=text)
+
+    def _message(self, stored: Json, run: AgentRun, now: int) -> Events:
+        if stored["role"] == "user" and not self.requests.attempted:
+            yield from self._accepted(history.text_in(stored), run)
+            return
+        if stored["role"] == "assistant":
+            yield from self.requests.replied(stored, run.id, now, self.history)
+        elif stored["role"] == "user":
+            yield Prompt(
+                id=f"{run.id}/{now}",
+                run_id=run.id,
+                time_ns=now,
+                text=history.text_in(stored),
+                author="harness" if history.is_harness_made(stored) else "user",
+            )
+        self.history.store(stored)
+
+    def _accepted(self, text: str, run: AgentRun) -> Events:
+        """The prompt as it is stored. Commands and channels reword it for the model on purpose."""
+        if self.prompt is not None and text and text != self.prompt:
+            self.history.doubtful |= text not in self.prompt
+            run.input = [say("user", text)]
+            yield run
+
+    def _call(self, call_id: str, run: AgentRun, now: int) -> ToolCall:
+        # Some providers number their calls afresh in each reply.
+        name = f"{run.id}/{self.requests.count}/{call_id}"
+        # A call that another tool makes has an id that the model never sees.
+        own = call_id if call_id in self.history.spellings.values() else None
+        return self.calls.setdefault(
+            call_id, ToolCall(id=name, run_id=run.id, time_ns=now, call_id=own)
+        )
+
+    def _tool_ended(self, body: Json, run: AgentRun, now: int) -> Events:
+        call = self._call(body["toolCallId"], run, now)
+        del self.calls[body["toolCallId"]]
+        asked = call.arguments
+        tools.describe(call, body["toolName"], body.get("params"))
+        if asked is not None and call.arguments != asked:
+            call.rewritten_by = "plugin"
+        call.end_ns, call.observed = now, tools.observe(body)
+        rule = tools.denial(body)
+        if rule is not None or tools.awaits_approval(body):
+            yield Permission(
+                id=call.id,
+                run_id=run.id,
+                time_ns=now,
+                call=call.id,
+                decision="ask" if rule is None else "deny",
+                decided_by=None if rule is None else "policy",
+                rule=rule,
+            )
+        yield call
+        yield from self.jobs.call_ended(call, body["details"], now)
+        if not self.calls:
+            self.jobs.early = []
+
+    def _settle(self, now: int) -> Events:
+        yield from self.requests.flush(now)
+        for call in self.calls.values():
+            call.end_ns, call.observed = now, Observed(interrupted=True, error_type="interrupted")
+            yield call
+        self.calls = {}
+
+    def _abandon(self, now: int) -> Events:
+        if self.run and self.run.end_ns is None:
+            yield from self._settle(now)
+            self.run.ending, self.run.end_ns = "abandoned", now
+            yield self.run
+
+    def _loss(self, reason: str, now: int) -> Loss:
+        run = self.run.id if self.run else None
+        return Loss(id=str(now), run_id=run, time_ns=now, reason=reason)
