@@ -75,6 +75,24 @@ class Story:
             self.history.append(Message(role="tool", parts=[result]))
         return self
 
+    def together(self, *calls, **fields):
+        """One reply asks for each (name, arguments, output). Their events are `self.batch`."""
+        asked = [
+            Part(type="tool_call", id=f"call{self.now()}", name=name, arguments=arguments)
+            for name, arguments, _ in calls
+        ]
+        self.request(*asked)
+        self.batch = []
+        for part, (name, arguments, output) in zip(asked, calls, strict=True):
+            known = {"name": name, "call_id": part.id, "arguments": arguments, "action": "other"}
+            seen = schema.Observed(output=output)
+            self.batch.append(self.add(schema.ToolCall, **known | fields, observed=seen))
+            result = Part(type="tool_call_response", id=part.id, response=output)
+            self.history.append(Message(role="tool", parts=[result]))
+        for event in self.batch:
+            event.end_ns = self.batch[-1].time_ns + SECOND // 2
+        return self
+
     def shell(self, command, output="", exit_code=0, *, told=AS_IT_WAS, observed=None, **fields):
         if told is AS_IT_WAS:
             told = f"Exit code {exit_code}\n{output}" if exit_code else output

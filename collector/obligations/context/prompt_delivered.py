@@ -42,7 +42,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         elif carrier := next((t for t in _candidates(run, prompt, turns) if _has(t, text)), None):
             shown = Pointers((_SENT, prompt), (MODEL_TOLD, carrier.event))
             yield Ruling("kept", prompt, "Each input reached the model once.", shown)
-        elif not exact or any(part.cut for part in parts_of(run.event.input, "text")):
+        elif not exact or _has_cut_copies(run, turns):
             yield unseen(prompt, run.turns[0])
         elif run.status == "completed" and not _excused(run, prompt):
             given = cite(MODEL_TOLD, run.turns[-1].event, "(no request has it)")
@@ -65,6 +65,11 @@ def _candidates(run: Run, prompt: Prompt, turns: list[Request]) -> Iterator[Requ
 
 def _has(request: Request, text: str) -> bool:
     return copies.holds(given_text(request), text)
+
+
+def _has_cut_copies(run: Run, turns: list[Request]) -> bool:
+    lists = (run.event.input, *(turn.added for turn in turns))
+    return any(part.cut for messages in lists for part in parts_of(messages, "text"))
 
 
 def _doubled(run: Run) -> dict[str, Request]:
