@@ -47,12 +47,12 @@ class Suppression(Section):
 
     obligation: str = Field(description="An id, or a pattern such as `execution.*`.")
     reason: str = Field(min_length=1, description="Why it is accepted.")
-    harness: str = Field("*", description="A harness's name.")
+    harness: str = Field("*", description="A harness's name, in any case.")
     version: str = Field("*", description="Its version, or a pattern such as `1.19.*`.")
 
     def covers(self, obligation: str, harness: Harness) -> bool:
-        found = (obligation, harness.name, harness.version or "")
-        return all(map(fnmatchcase, found, (self.obligation, self.harness, self.version)))
+        found = (obligation, harness.name.lower(), harness.version or "")
+        return all(map(fnmatchcase, found, (self.obligation, self.harness.lower(), self.version)))
 
 
 class Timing(Section):

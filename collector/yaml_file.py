@@ -114,6 +114,8 @@ def _parse(path: Path, data: bytes) -> Any:
         cause = str(fault.problem).partition(" with value ")[0]  # a value may be a credential
         if fault.context and fault.context_mark:
             cause += f" ({fault.context} on line {fault.context_mark.line + 1})"
+        if "\N{NO-BREAK SPACE}".encode() in data:
+            cause += "; the file has no-break spaces, which YAML does not take for spaces"
         raise UserError(f"{path}:{fault.problem_mark.line + 1}: not valid YAML: {cause}") from None
     except error.YAMLError as fault:
         cause = str(fault).partition("\n")[0]
@@ -161,6 +163,10 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
         if home := next((one for one in keys if key in _keys(keys[one], ())), None):
             return f"unknown key `{key}`; it belongs under `{home}`"
         return f"unknown key `{key}`; {nearest(key, keys)}"
+    if problem["input"] is None:
+        return f"{name} is empty"
+    if problem["type"] == "literal_error":
+        return f"{name} should be {problem['ctx']['expected']}, not {problem['input']!r:.40}"
     if shape := _SHAPES.get(problem["type"]):
         return f"{name} {shape}"
     return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
