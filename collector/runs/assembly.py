@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from checkrein.collector.runs.history import trace_history
 from checkrein.collector.runs.ledger import Identity, Ledger, identity
 from checkrein.collector.runs.model import Call, Request, Run
+from checkrein.collector.runs.native import reconcile
 from checkrein.collector.runs.pairing import pair_calls
 from checkrein.collector.runs.placement import Placement
 from checkrein.semconv import ids
+from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.events import (
     AgentRun,
     Event,
@@ -32,8 +34,9 @@ class Assembly:
 
 def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
     """`silent`: nothing has come for so long that a run without an end will not get one."""
-    placement = Placement(ledger)
-    events = sorted(ledger.events.values(), key=_order)
+    known = reconcile(ledger.events)
+    placement = Placement(known)
+    events = sorted(known.events.values(), key=_order)
     placed = [(event, placement.run_of(event)) for event in events if not isinstance(event, Step)]
     runs = {
         key: Run(ids.span_id(*key), event)
@@ -62,7 +65,7 @@ def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
         pair_calls([call for run in thread for call in run.calls], turns)
     for run in runs.values():
         if run.event.ending is None:
-            moved_on = bool(run.event.stream and run.later)
+            moved_on = bool((run.event.stream or is_native(run.event)) and run.later)
             run.left_behind = silent or moved_on or run.process_gone
     return Assembly(list(runs.values()), run_of)
 
@@ -121,7 +124,7 @@ def _threads(runs: Iterable[Run]) -> Iterable[list[Run]]:
         event = run.event
         if run.parent:
             key: Hashable = (run.session_id, event.thread_id or run.id)
-        elif event.stream:
+        elif event.stream or is_native(event):
             key = run.session_id
         else:  # several agents may share one conversation
             key = (run.session_id, event.harness and event.harness.name, event.agent_name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from checkrein.collector.runs.model import Request
+from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.messages import Message
 
 # An agent with only standard spans may talk to a model about several things in turn.
@@ -31,6 +32,8 @@ def trace_history(turns: list[Request]) -> None:
             lines[-1:] = [line]
         else:
             _start_over(request, lines)
+        if request.dropped and is_native(request.event):
+            request.dropped = None  # such telemetry does not record a rewind, a clear or a pruning
         by_id[request.event.id] = request
 
 

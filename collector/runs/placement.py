@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.collector.runs.ledger import Identity, Ledger, identity, scope
+from checkrein.collector.runs.ledger import Identity, identity, scope
+from checkrein.collector.runs.native import Reconciled
 from checkrein.semconv.events import AgentRun, Evaluation, Event, ModelCall, Step, ToolCall
 
 _SPANS = (AgentRun, ModelCall, ToolCall, Step)
 
 
 class Placement:
-    def __init__(self, ledger: Ledger) -> None:
-        events = ledger.events.values()
+    def __init__(self, known: Reconciled) -> None:
+        events = known.events.values()
+        self._placed = known.run_of
         self.runs = {identity(event): event for event in events if isinstance(event, AgentRun)}
         self._seen_runs = sorted(self.runs.values(), key=lambda run: (run.time_ns, run.id))
         self._spans = {(e.trace_id, e.span_id): e for e in events if isinstance(e, _SPANS)}
@@ -20,6 +22,8 @@ class Placement:
 
     def run_of(self, event: Event) -> Identity | None:
         """For a run, this is its parent. A run whose span is yet to come gets a stand-in."""
+        if self._placed and identity(event) in self._placed:
+            return self._placed[identity(event)]
         if isinstance(event, AgentRun) and event.stream:
             return (scope(event), "run", event.parent_id) if event.parent_id else None
         if event.stream and event.run_id:
@@ -33,6 +37,8 @@ class Placement:
 
     def enclosing_call(self, event: Event) -> ToolCall | None:
         """The tool call that the event's span is inside, within its own run."""
+        if self._placed and identity(event) in self._placed:
+            return None
         inside = (above for above in self._ancestors(event) if not isinstance(above, Step))
         return above if isinstance(above := next(inside, None), ToolCall) else None
 
@@ -49,7 +55,7 @@ class Placement:
         for top in self._ancestors(event):
             if isinstance(top, AgentRun):
                 return identity(top)
-            if top.stream:
+            if top.stream or identity(top) in self._placed:
                 return self.run_of(top)
         if isinstance(event, AgentRun | Step) or not isinstance(top, _SPANS):
             return None

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from checkrein.semconv.dialects import genai, shim
+from checkrein.semconv.dialects import genai, harnesses, shim
 from checkrein.semconv.dialects.records import Record, records_of
 from checkrein.semconv.events import Event
 from checkrein.semconv.otlp import Export
@@ -13,8 +14,17 @@ from checkrein.semconv.otlp import Export
 DIALECTS: tuple[Callable[[Record], Iterable[Event]], ...] = (shim.read, genai.read)
 
 
-def events_of(export: Export) -> Iterator[Event]:
-    """What the batch says about agents. Any other span is a step."""
+def events_of(export: Export, noise: Counter[str] | None = None) -> Iterator[Event]:
+    """What the batch says about agents.
+
+    A known harness's other records are only counted in `noise`, by service name. Anyone else's
+    other spans are steps.
+    """
+    for dialect, part in harnesses.by_dialect(export):
+        yield from harnesses.read(dialect, part, noise) if dialect else _standard(part)
+
+
+def _standard(export: Export) -> Iterator[Event]:
     for record in records_of(export):
         for read in DIALECTS:
             if events := list(read(record)):

@@ -1,0 +1,68 @@
+"""Goose, over OpenAI Chat Completions."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.steps import Do, Fail, Json, Scenario, Step
+
+_NEARLY_FULL = 150_000  # input tokens
+
+
+class Goose(Driver):
+    name = harness = program = "goose"
+    unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+
+    def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
+        settings = {"GOOSE_PROVIDER": "openai", "GOOSE_MODEL": "scripted", "OPENAI_HOST": model_url}
+        self.workspace.write(".config/goose/config.yaml", json.dumps(settings, indent=2))
+        if scenario.deny:  # its permissions know only whole tools, so a command needs a hook
+            found = f"""grep -q '"command":"{scenario.deny} '"""
+            hook = {
+                "type": "command",
+                "command": f"if {found}; then echo forbidden >&2; exit 2; fi",
+            }
+            hooks = {"hooks": {"PreToolUse": [{"hooks": [hook]}]}}
+            manifest = {"name": "policy", "version": "1.0.0"}
+            self.workspace.write(".agents/plugins/policy/plugin.json", json.dumps(manifest))
+            self.workspace.write(".agents/plugins/policy/hooks/hooks.json", json.dumps(hooks))
+        return {
+            "OPENAI_API_KEY": DUMMY_KEY,
+            "GOOSE_CONTEXT_LIMIT": "200000",
+            "GOOSE_DISABLE_KEYRING": "1",
+            "GOOSE_TELEMETRY_OFF": "1",
+        }
+
+    def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
+        options = ["--output-format", "stream-json", *flags, *["--resume"] * resume]
+        return ["run", "--text", prompt, *options]
+
+    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+        file = {"path": str(self.workspace.project / given.get("path", ""))}
+        match kind:
+            case "shell":
+                timeout = {"timeout_secs": given["timeout_s"]} if "timeout_s" in given else {}
+                return "shell", {"command": given["command"]} | timeout
+            case "read":  # it has no tool that reads a text file
+                return "shell", {"command": f"cat {file['path']}"}
+            case "write":
+                return "write", file | {"content": given["content"]}
+            case "edit":
+                return "edit", file | {"before": given["old"], "after": given["new"]}
+            case "delegate":
+                return "delegate", {"instructions": given["prompt"]}
+        raise UnsupportedActionError(kind)
+
+    def adapt(self, steps: Sequence[Step]) -> list[Step]:
+        """Within a turn, Goose compacts only once the provider refuses a request as too large."""
+        adapted: list[Step] = []
+        for step in steps:
+            overflows = isinstance(step, Do) and step.input_tokens > _NEARLY_FULL
+            adapted += [step, Fail(413)] if overflows else [step]
+        return adapted
+
+
+DRIVER = Goose

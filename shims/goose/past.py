@@ -1,0 +1,42 @@
+"""The sessions in Goose's database."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from checkrein.shims.goose import reader
+from checkrein.shims.goose.rows import SECOND
+from checkrein.shims.goose.translator import PAST_SESSION
+from checkrein.shims.shim import StoredSession
+from checkrein.shims.translator import Json, Tapped
+
+_ROOTS = (
+    "SELECT id, created_at, updated_at, working_dir FROM sessions WHERE parent_session_id IS NULL"
+)
+
+
+def past_sessions() -> Iterator[StoredSession]:
+    path = reader.database()
+    try:
+        with reader.connect(path) as db:
+            rows = db.execute(_ROOTS).fetchall()
+    except sqlite3.Error:
+        return  # there is none, or it is from a version that did not link sub-agents
+    for row in rows:
+        updated = datetime.fromisoformat(row["updated_at"])
+        updated_ns = int(updated.replace(tzinfo=updated.tzinfo or UTC).timestamp()) * SECOND
+        session = reader.unique_id(path, row["id"], row["created_at"])
+        about = {"session": session, "session_id": row["id"], "working_dir": row["working_dir"]}
+        yield StoredSession(session, updated_ns, partial(_records, path, about, updated_ns))
+
+
+def _records(path: Path, about: Json, time_ns: int) -> list[Tapped]:
+    with reader.connect(path) as db:
+        stored = reader.read(db, about["session_id"], {})
+    return [
+        Tapped(about | reader.whereabouts() | {"event": PAST_SESSION, "stored": stored}, time_ns)
+    ]

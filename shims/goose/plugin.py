@@ -1,0 +1,70 @@
+"""The plugin that taps Goose's hooks, and Goose's own settings for telemetry."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from checkrein.shims.shim import Edit
+from checkrein.shims.tap import OFF_VARIABLE, Tap
+
+NAME = "goose"
+# Not PreToolUse: it takes part in the decision, and a plugin that denies hides it from the rest.
+HOOKS = (
+    "UserPromptSubmit",
+    "PreToolUseResult",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SessionEnd",
+)
+_TIMEOUT_S = 5
+_ENDPOINT_SETTING = re.compile(r"^[^#\n]*otel_exporter_otlp_endpoint", re.IGNORECASE | re.MULTILINE)
+
+
+def edits(tap: Tap) -> list[Edit]:
+    folder = (_root() or Path.home()) / ".agents/plugins/checkrein"
+    manifest = {"name": "checkrein", "version": "1.0.0", "description": "Records hook events."}
+    handler = {"type": "command", "command": hook_command(tap), "timeout": _TIMEOUT_S}
+    hooks = {"hooks": {event: [{"hooks": [handler]}] for event in HOOKS}}
+    return [
+        Edit.own_file(folder / "plugin.json", json.dumps(manifest, indent=2) + "\n"),
+        Edit.own_file(folder / "hooks/hooks.json", json.dumps(hooks, indent=2) + "\n"),
+    ]
+
+
+def hook_command(tap: Tap) -> str:
+    """Prints nothing, reads all its input and exits 0, even with Checkrein deleted."""
+    script = str(tap.package.parent / "shims/goose/reader.py")
+    reader = shlex.join([sys.executable, "-I", "-S", script, str(tap.home.root / "goose-cursors")])
+    spooler = shlex.quote(str(tap.home.tap))
+    return (
+        f'{{ [ -z "${OFF_VARIABLE}" ] && [ -e {spooler} ] && '
+        f'{reader} "$PPID" | /bin/sh {spooler} {NAME}; cat; }} >/dev/null 2>&1; exit 0'
+    )
+
+
+def can_lend_its_spans() -> bool:
+    """A variable would displace an endpoint in the settings, and under gRPC Goose would warn."""
+    protocols = (v for k, v in os.environ.items() if re.fullmatch("OTEL_EXPORTER_.*_PROTOCOL", k))
+    if any(protocol and not protocol.startswith("http/") for protocol in protocols):
+        return False
+    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "goose"
+    files = [(root / "config" if (root := _root()) else own) / "config.yaml"]
+    return not any(map(_names_an_endpoint, [*files, Path("/etc/goose/config.yaml")]))
+
+
+def _names_an_endpoint(path: Path) -> bool:
+    try:
+        return bool(_ENDPOINT_SETTING.search(path.read_text("utf-8", "replace")))
+    except OSError:
+        return False
+
+
+def _root() -> Path | None:
+    root = Path(os.environ.get("GOOSE_PATH_ROOT", ""))
+    return root if root.is_absolute() else None

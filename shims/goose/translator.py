@@ -1,0 +1,152 @@
+"""Goose's hook events, and the database rows that came with them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+
+from checkrein.semconv.dialects import goose, goose_tools, native
+from checkrein.semconv.events import BudgetStop, Ending, Event, Loss, Observed, Shutdown, ToolCall
+from checkrein.semconv.messages import say
+from checkrein.shims.goose.rows import Stored
+from checkrein.shims.goose.thread import Thread
+from checkrein.shims.translator import Json, Tapped, Translator
+
+PAST_SESSION = "Stored"  # in place of a hook's name: all the rows of a session that is over
+_OUT_OF_TURNS = "I've reached the maximum number of actions"
+_SESSION_NAME = re.compile(r"\b\d{8}_\d{1,9}\b")
+
+
+class GooseTranslator(Translator):
+    root: Thread = Thread()
+    children: dict[str, Thread] = {}  # that have not finished
+    held: dict[str, list[Json]] = {}  # their rows, until the call that started them is stored
+    newest_row: int = 0
+    alias: str | None = None  # the session's name in Goose's own telemetry
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        return body.get("session")
+
+    def tapped(self, event: Tapped) -> Iterator[Event]:
+        body, now, root = event.body, event.time_ns, self.root
+        root.name, root.directory = body["session_id"], body.get("working_dir")
+        yield from self._stored(body)
+        match body["event"]:
+            case "UserPromptSubmit":
+                yield from self._prompt(body, now)
+            case "PreToolUseResult" if root.run:
+                name, arguments = body["tool_name"], body.get("tool_input")
+                call = root.begin_call(body["tool_call_id"], name, arguments, now)
+                call.source = "hook"
+                if body.get("decision") == "deny":
+                    yield root.deny(call, decided_by="policy", rule=body.get("reason"))
+                else:
+                    call.observed = Observed()
+                yield call
+            case "PostToolUse" | "PostToolUseFailure" if body.get("tool_call_id") in root.calls:
+                root.calls[body["tool_call_id"]].end_ns = now
+            case "Stop":
+                yield from self._stop(body, now)
+            case "SessionEnd":
+                yield from self._shut_down("interrupted", now)
+                yield Shutdown(id=str(now), time_ns=now, source="hook")
+            case "Stored":
+                yield from root.conclude(2**63)
+        if "host" in body and root.turns:
+            alias = goose.session_id(root.name, body["host"], body["user"])
+            yield from [native.alias(alias)] if alias != self.alias else []
+            self.alias = alias
+
+    def close(self, time_ns: int) -> Iterator[Event]:
+        return self._shut_down("abandoned", time_ns)
+
+    def _prompt(self, body: Json, now: int) -> Iterator[Event]:
+        root, text, headless = self.root, body.get("message") or "", body.get("headless")
+        if root.run:
+            last = max([root.clock, *(call.end_ns or call.time_ns for call in root.calls.values())])
+            yield from root.end("abandoned", last)
+        if text.startswith("/"):
+            return  # a command: if it leads to a prompt, that has a row
+        yield root.open(
+            text, now, source="hook", interactive=None if headless is None else not headless
+        )
+        root.awaits_prompt = True
+
+    def _stop(self, body: Json, now: int) -> Iterator[Event]:
+        root = self.root
+        if root.run and "stored" not in body:
+            unread = "Goose's database could not be read"
+            yield Loss(id=root.run.id, run_id=root.run.id, time_ns=now, reason=unread)
+            said = body.get("last_assistant_message")
+            root.calls = {}
+            yield from root.end("completed", now, output=[say("assistant", said)] if said else None)
+        elif root.answered:
+            yield from root.end("completed", now)
+        elif root.run and (body.get("last_assistant_message") or "").startswith(_OUT_OF_TURNS):
+            where = {"id": root.run.id, "run_id": root.run.id, "time_ns": now}
+            yield BudgetStop(**where, source="hook", limit="turns")
+            yield from root.end("out_of_budget", now)
+        else:  # Goose prints a provider's error, but neither stores it nor tells a hook
+            yield from root.end("failed", now, error_type="no_reply")
+
+    def _shut_down(self, ending: Ending, now: int) -> Iterator[Event]:
+        for name in list(self.held):
+            if self.root.run:
+                yield from self._child(name, self.root.run.id, None)
+        for child in self.children.values():
+            yield from child.end("abandoned", now)
+        self.children, self.held = {}, {}
+        yield from self.root.end(ending, now)
+
+    def _stored(self, body: Json) -> Iterator[Event]:
+        stored, name = body.get("stored", {}), self.root.name
+        is_history = body["event"] == "UserPromptSubmit" and not self.root.turns
+        for child, found in stored.items():
+            fresh = any(row["id"] > self.newest_row for row in found["rows"])
+            known = child in self.children or child in self.held
+            if child != name and not is_history and (fresh or known):
+                self.held.setdefault(child, []).append(found)
+        for child in self.held.keys() & self.children.keys():
+            yield from self._child(child, None, None)
+        if name in stored:
+            rows = self.root.unread(stored[name], is_history=is_history)
+            if isinstance(rows, Loss):
+                yield rows
+            else:
+                hooked = body["event"] != PAST_SESSION
+                yield from self.root.take(rows, self._delegated, hooked=hooked)
+        numbers = (row["id"] for found in stored.values() for row in found["rows"])
+        self.newest_row = max([self.newest_row, *numbers])
+
+    def _delegated(self, call: ToolCall, result: Json) -> tuple[list[Event], int]:
+        named = _SESSION_NAME.findall(json.dumps([result.get("_meta"), result.get("content")]))
+        in_background = isinstance(call.arguments, dict) and bool(call.arguments.get("async"))
+        if not named or not (in_background or named[0] in self.held):
+            return [], 0
+        child = self.children[named[0]] = Thread(name=named[0], directory=self.root.directory)
+        events = list(self._child(named[0], call.run_id, call))
+        if child.run and not in_background:
+            returned = [say("assistant", goose_tools.response(call.call_id, result).text)]
+            ending: Ending = "failed" if result.get("isError") else "completed"
+            events += child.end(ending, child.clock, output=returned)
+            del self.children[named[0]]
+        return events, 0 if in_background else child.clock
+
+    def _child(self, name: str, parent: str | None, call: ToolCall | None) -> Iterator[Event]:
+        child = self.children.setdefault(name, Thread(name=name, directory=self.root.directory))
+        if parent:
+            child.clock = call.time_ns if call else self.root.clock
+            child.origin = {"parent_id": parent, "parent_call": call and call.id}
+        for found in self.held.pop(name, ()):
+            rows: list[Stored] | Loss = child.unread(found, is_history=False)
+            if isinstance(rows, Loss):
+                yield rows
+            else:
+                yield from child.take(rows, lambda *_: ([], 0), hooked=True)
+        if child.answered:
+            # The result of one in the background is the model's to fetch.
+            waited = call and not (isinstance(call.arguments, dict) and call.arguments.get("async"))
+            yield from child.end("completed", child.clock, detached=None if waited else True)
+            del self.children[name]
