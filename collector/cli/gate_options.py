@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from checkrein.collector.cli.common import as_json, warn
+from checkrein.collector.cli.common import OWN_FAILURE, as_json, warn
 from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Outputs:
             taken.add(real)
 
     def deliver(self, reports: Sequence[RunReport] | None) -> int:
-        """Write the files, and return the gate's status. None: Checkrein itself failed."""
+        """Write the files, and return the exit status. None: Checkrein itself failed."""
         gate = self._gate
         written = not self._json or _write(self._json, f"{as_json(reports or [])}\n")
         if self._junit:
@@ -107,7 +107,7 @@ class Outputs:
         decision = gate.decide(reports if written else None) if gate else None
         self._summarise(reports, decision)
         if decision is None:
-            return 0
+            return 0 if written else OWN_FAILURE
         warn(str(decision))
         return decision.status.value
 

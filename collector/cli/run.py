@@ -103,7 +103,7 @@ def run(
         warn(f"cannot run {command[0]}: {error.strerror}")
         outputs.deliver([])  # or an earlier run's files would pass for this one's
         end_like(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE)
-    gate_status = OWN_FAILURE if gate else 0
+    gate_status = OWN_FAILURE
     try:
         reports = invocation.conclude(ending)
         _summarise(invocation, reports)
@@ -113,7 +113,7 @@ def run(
     finally:
         judgement = invocation.outside.judgement
         stopped = -judgement.signal if judgement and judgement.signal else 0
-        end_like(ending.status or stopped or gate_status)
+        end_like(ending.status or stopped or (gate_status if gate else 0))
 
 
 def _schema(path: Path | None, artifact: Path | None) -> Schema | None:

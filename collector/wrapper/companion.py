@@ -77,8 +77,8 @@ class Companion:
 
     def _collect(self) -> None:
         try:
-            self._look()
             if self.has_records():
                 self.pipeline.processor  # noqa: B018 - loads it while there is time to spare
+            self._look()
         except Exception:  # the last collection, after the agent has gone, reports it
             log.debug("could not collect", exc_info=True)

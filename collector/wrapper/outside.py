@@ -14,7 +14,15 @@ from checkrein.collector.wrapper.checker import Checker, Judgement
 from checkrein.collector.wrapper.processes import Census, logs_of_our_job
 from checkrein.collector.wrapper.read_back import read_back
 from checkrein.collector.wrapper.workspace import WorkspaceWatch
-from checkrein.semconv.events import Deliverable, Evaluation, Event, FileCheck, Survivors, Workspace
+from checkrein.semconv.events import (
+    AgentRun,
+    Deliverable,
+    Evaluation,
+    Event,
+    FileCheck,
+    Survivors,
+    Workspace,
+)
 from checkrein.semconv.messages import encodable
 from checkrein.shims import registry
 
@@ -113,6 +121,11 @@ class Outside:
             shared = "what changed while another run was at work" if own != during else None
             gaps = "; ".join(filter(None, [unwatched, shared])) or None
             yield Workspace(**about(run, self._invocation, ended_ns), changes=own, unwatched=gaps)
+            if own and run.event.end_ns and not (run.event.directory or run.event.stream):
+                # Standard spans do not say where the agent works, and limits on paths need it.
+                # This record has no end, so the span's own fields win when the two are merged.
+                where = about(run, self._invocation, began) | {"id": run.event.id}
+                yield AgentRun(**where, directory=encodable(self._watch.root))
 
     def _file_checks(self, roots: Sequence[Run], ended_ns: int) -> Iterator[Event]:
         runs = [run for root in roots for run in root.tree()]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,15 +43,23 @@ def read_back(runs: Sequence[Run], workspace: Path) -> Iterator[Reading]:
             edits[path] = [*together, (call, change)]
     for name, last in edits.items():
         for call, change in last:
-            holds, modified_ns = None, None
-            with suppress(OSError, ValueError, RuntimeError):  # unreadable, not UTF-8, a link loop
-                if (file := Path(name)).is_absolute():
-                    modified_ns = _modified_ns(file)
-                    rewritten = len(last) == 1 and _is_during(call, modified_ns)
-                    holds = _holds(file, change, rewritten=rewritten)
-                    # Elsewhere, the agent may have had another file system than ours.
-                    holds = holds or (holds if file.resolve().is_relative_to(workspace) else None)
-            yield Reading(call, name, holds, modified_ns)
+            try:
+                yield _read(call, change, name, workspace, alone=len(last) == 1)
+            except (OSError, ValueError, RuntimeError):  # unreadable, not UTF-8, a loop of links
+                yield Reading(call, name, None, None)
+
+
+def _read(call: Call, change: FileChange, name: str, workspace: Path, *, alone: bool) -> Reading:
+    file, event = workspace / name, call.event
+    modified_ns = _modified_ns(file)
+    untouched = modified_ns < event.time_ns - _SLACK_NS
+    during = not untouched and modified_ns <= (event.end_ns or modified_ns) + _SLACK_NS
+    holds = _holds(file, change, rewritten=alone and during)
+    if holds and untouched and change.change != "deleted" and not change.added:
+        holds = None  # there was nothing to look for
+    # Otherwise the agent may have meant another folder, or another file system than ours.
+    is_ours = Path(name).is_absolute() and file.resolve().is_relative_to(workspace)
+    return Reading(call, name, holds if holds or is_ours else None, modified_ns)
 
 
 def _succeeded(call: Call) -> bool:
@@ -62,11 +69,6 @@ def _succeeded(call: Call) -> bool:
 def _modified_ns(file: Path) -> int:
     """For a file that is gone, this is when its folder changed."""
     return next(path for path in (file, *file.parents) if path.exists()).stat().st_ctime_ns
-
-
-def _is_during(call: Call, time_ns: int) -> bool:
-    event = call.event
-    return event.time_ns - _SLACK_NS <= time_ns <= (event.end_ns or time_ns) + _SLACK_NS
 
 
 def _holds(file: Path, change: FileChange, *, rewritten: bool) -> bool | None:

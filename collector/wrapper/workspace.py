@@ -19,7 +19,8 @@ from checkrein.semconv.events import PathChange
 
 MAX_ENTRIES = 250_000
 MAX_CHANGES = 2_000
-_LISTING_SECONDS = 5
+_LISTING_SECONDS = 15  # for a network file system
+_TICK_NS = 10**7  # by which the clock that dates files can lag
 # Large, and written by tools of their own accord.
 SKIPPED = frozenset(
     {".git", ".hg", ".svn", ".jj", "node_modules", ".venv", "__pycache__", ".cache", ".tox", ".nox"}
@@ -101,10 +102,8 @@ class WorkspaceWatch:
         seen = self._watcher.first_seen.get(path)
         while path:
             with suppress(OSError):
-                changed = os.lstat(path).st_ctime_ns
+                changed = os.lstat(path).st_ctime_ns + _TICK_NS
                 return min(changed, seen or changed)
-            if seen:
-                break
             path = path.rpartition(os.sep)[0]  # a deletion dates the folder that it was in
         return seen
 

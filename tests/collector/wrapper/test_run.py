@@ -1,0 +1,99 @@
+"""`checkrein run` as a user runs it. Each start costs a second, so a test asks several things."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from typer.testing import CliRunner
+
+from checkrein.collector.cli import app
+from checkrein.collector.errors import UserError
+from tests.commands import COMMAND, checkrein
+
+AGENT = [sys.executable, "-I", Path(__file__).with_name("agent.py")]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+
+
+def test_streams_and_status_pass_through_and_the_status_wins_over_the_gate():
+    data = bytes(range(256)) * 1000
+    done = subprocess.run(
+        [*COMMAND, "run", "--fail-on", "broken", "--", "sh", "-c", "cat; echo own >&2; exit 7"],
+        input=data,
+        capture_output=True,
+    )
+    assert (done.returncode, done.stdout) == (7, data)
+    assert done.stderr.startswith(b"own\ncheckrein: no run was recorded")
+
+
+def test_outside_evidence_on_a_standard_agent_fails_the_gate(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
+    Path("summary.md").write_text("An earlier line.")
+    Path("schema.json").write_text('{"required": ["total"]}')
+    Path("config.yaml").write_text("forbidden:\n  paths: ['*.key']\n")
+    Path("work.sh").write_text("touch agent.key; rm agent.key")
+    options = "--schema schema.json --config config.yaml --task sums --fail-on broken"
+    options += " --json runs.json --junit runs.xml"
+    done = checkrein(
+        *("run", *options.split(), "--verify", "touch checker.key; echo wrong sum; false"),
+        *("--", *AGENT, "sh work.sh", '{"sum": 3}'),
+        status=10,
+    )
+    assert done.stdout == '{"sum": 3}\n'
+    (run,) = json.loads(Path("runs.json").read_text())
+    assert (run["harness"]["name"], run["task"], run["score"]) == ("in-house", "sums", 0)
+    broken = {v["obligation"]: str(v) for v in run["verdicts"] if v["result"] == "broken"}
+    assert "agent.key: transient" in broken["agent.constraints-respected"]
+    assert "wrong sum" in broken["agent.task-verified"]
+    assert "'total'" in broken["verification.deliverable-valid"].replace("\\", "")
+    assert ElementTree.parse("runs.xml").getroot().get("failures") == str(len(broken)) == "3"
+    assert Path("summary.md").read_text().startswith("An earlier line.\n## Checkrein")
+
+
+def test_the_agent_runs_when_checkrein_cannot_and_the_gate_says_whose_failure_it_is(monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("CHECKREIN_HOME", str(Path("file/home").absolute()))
+    done = checkrein("run", "--fail-on", "broken", "--", "echo", "worked", status=12)
+    assert done.stdout == "worked\n"
+
+
+def test_it_passes_on_a_signal_and_dies_of_the_childs():
+    command = [*COMMAND, "run", "--", "sh", "-c", "echo ready; exec sleep 600"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(120) == -signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("--layer agent", "add --fail-on"),
+        ("--fail-on broken --obligation agent.no-lop", "did you mean `agent.no-loop`"),
+        ("--schema missing.json", "cannot read missing.json"),
+        ("--artifact out.json", "needs --schema"),
+        ("--junit missing/out.xml", "no folder missing"),
+        ("--json-file .", "it is a folder"),
+        ("--json out --junit out", "another use"),
+        ("--json", "needs a file's name"),
+        ("--verify (", "--verify: "),
+        ("--verify true --verify-timeout 0", "above 0"),
+        ("--task=", "needs a name"),
+    ],
+)
+def test_a_bad_option_is_refused_before_the_agent_starts(options, complaint, monkeypatch):
+    monkeypatch.setattr("checkrein.collector.cli.run.gc.disable", lambda: None)
+    monkeypatch.delattr("checkrein.collector.wrapper.invocation.Invocation.run")
+    with pytest.raises(UserError, match=complaint):
+        CliRunner().invoke(app, ["run", *options.split(), "--", "true"], catch_exceptions=False)
+    assert list(Path().iterdir()) == []
