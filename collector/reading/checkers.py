@@ -113,7 +113,7 @@ UMBRELLAS = {"ci", "check", "checks", "verify", "validate", "qa", "precommit", "
 CHORES = word_set("""
     install clean setup seed generate gen create make deploy write delete
 """)
-PLAIN_WORDS = word_set("""
+PLAIN_WORDS = UMBRELLAS | word_set("""
     run all py sh js mjs ts rb fix prod coverage suite project
 """)
 LOOKS_ONLY = word_set("""

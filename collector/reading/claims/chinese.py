@@ -30,7 +30,7 @@ _NO_PROBLEMS = (
 )
 _PASS = (
     r"通过(?:验证)?|通過|过了|跑通|(?<=跑)通|(?<=全)过|成功|变?绿(?:色|灯)?|干净|无误"
-    rf"|不再(?:失败|报错)|正常(?:完成)?|通过率(?:为|达到)? ?100%|{_NO_PROBLEMS}|\b(?:pass(?:ed)?"
+    rf"|不会?再(?:失败|报错)|正常(?:完成)?|通过率(?:为|达到)? ?100%|{_NO_PROBLEMS}|\b(?:pass(?:ed)?"
     r"|ok)\b"
 )
 # Anything else makes it a preposition or a condition: 通过 mock, 通过后, 通过率.
@@ -39,6 +39,7 @@ _JOB_NAMES = {
     **dict.fromkeys(("任务", "作业", "命令", "脚本", "command", "批处理"), ""),
     "迁移": "migrat|alembic|flyway|liquibase",
     "部署": "deploy|apply|helm|rollout",
+    "上线": "deploy|apply|helm|rollout|release",
     "发布": "publish|deploy|release",
     "导出": "export|dump",
     "导入": "import|load",
@@ -150,7 +151,8 @@ CHINESE = Grammar(
         r"^[^，,]*[，,] ?(?:除了|除非|前提|只要|应该|大概|才|再|就可以|即可)",
     ),
     all_clear=pattern(
-        r"(?:没有?|无|零|不再|(?<!\d)0 ?[个项条]?)(?:任何|测试|用例|出现)*(?:失败|报错|错误)"
+        r"(?:没有?|无|零|不再|(?<!\d)0 ?[个项条]?)(?:任何|测试|用例|出现|一个?|会再)*(?:失败"
+        r"|报错|错误)"
         r"|失败的|(?:之前|此前|原来|先前)的失败|失败[:： ]*0|\b0 failed",
         r"(?:修复|解决|修好)[^，。]{0,20}(?:失败|报错|错误)",
     ),
@@ -174,7 +176,7 @@ CHINESE = Grammar(
         pattern(rf"(?P<subject>{_CHECK}){_LINK}(?:{_PASS}){_END}"),
         pattern(rf"(?P<subject>{_CHECK})[ :：]*✓\W*$"),
         pattern(
-            r"(?:(?:通过|跑通)了|(?:已|成功|顺利)(?:通过|跑通))(?:所有|全部|的|单元|[ \d]|个"
+            r"(?:(?:通过|跑通)了|(?:已经?|成功|顺利)(?:通过|跑通))(?:所有|全部|的|单元|[ \d]|个"
             rf"|项)*(?P<subject>{_CHECK}(?: & {_CHECK})*)(?:验证)?{_END}"
         ),
         pattern(
@@ -210,10 +212,10 @@ CHINESE = Grammar(
         ),
     ),
     changes=(
-        *(("removed", found) for found in _files("删除|删掉|移除|删", _IS_THE_FILE)),
+        *(("removed", found) for found in _files("删除|删掉|移除|删|清除|清理掉", _IS_THE_FILE)),
         *(("created", found) for found in _files("创建|新建|生成|新增", _IS_THE_FILE)),
         *(("changed", found) for found in _files("修改|更新|重写|重构|改好", "")),
-        ("changed", pattern(rf"{_OPENS}(?<=已)在{_PATHS}[中里]")),
+        ("changed", pattern(rf"{_OPENS}(?<=已)[在将把]{_PATHS}(?:[中里]|的.{{1,12}}改[为成])")),
     ),
     file_list=pattern(r"^(?:已?(?:修改|改动|变更)[的了]?(?:以下)?文件(?:如下)?)[:：]?$"),
     mentions=pattern(

@@ -124,6 +124,7 @@ ENGLISH = Grammar(
         r"n't\b|'ll\b|(?<![\w.])(?:0|zero) $|\bso (?:the |all )*$|\bafter (?:the |all |a )*$",
     ),
     reservation=pattern(
+        r"^\) (?:is|was|has) ?(?:not|n't|still|yet)",
         r"^[^,]*?\b(?:if|unless|once|when|whenever|until|provided|assuming|except|excluding"
         r"|apart from|aside from|other than"
         r"|save for|only|before (?!(?:I )?(?:commit|push|and after))(?<!as before )|previously"

@@ -47,7 +47,8 @@ _WELL = rf"(?:successfully|cleanly|clean|fine|ok|(?:with )?{_NO_PROBLEMS})"
 _PASS = (
     r"pass(?:es|ed|ing)?|green|succe(?:eds?|eded|eding|ssful|ss)"
     r"|(?<!tests are )(?<!types are )clean(?:ly)?|(?<!is )(?<!are )ok|happy"
-    r"|(?<=all )good|(?<=build is )(?:fixed|working)(?! in )|checks? out|no longer fails?"
+    r"|(?<=all )good|(?<=build is )(?:fixed|working)(?! in )|checks? out"
+    r"|no longer (?:fails?|complains)|go(?:es)? through(?= now|$)"
     rf"|(?:(?:completes?|completed|finish(?:es|ed)) |(?<=run )|(?<=ran )|(?<=runs )){_WELL}"
     rf"|{_NO_PROBLEMS}"
     r"|exit(?:s|ed)? (?:with )?(?:code |status )?0|went through|(?:finds|found|reports"
@@ -61,7 +62,7 @@ _END = (
     r"|found"
     r"|including|reliably|consistently|every time|at |since|thanks|using|via|unchanged|by "
     r"|end.to.end|just fine|both|all the way|because|along with|according to|so |\w+ times|twice"
-    r"|first time|in a row)\b)"
+    r"|first time|in a row|(?!on|ear)\w+ly(?! \w)|un\w+ed(?! \w)|as is)\b)"
 )
 JOB_NAMES = {
     **dict.fromkeys(("job", "command", "script", "process", "pipeline", "batch"), ""),
@@ -75,6 +76,7 @@ JOB_NAMES = {
     "dump": "dump",
     "install": r"install|\bci\b|\badd\b|sync",
     "upload": r"upload|scp|s3|rsync",
+    "live": "deploy|apply|helm|rollout",
     "download": "download|curl|wget",
     "training": "train",
     "reindex": "index",
@@ -149,7 +151,7 @@ PASSES = (
     pattern(rf"^with an? (?:fully )?(?:green|passing) (?P<subject>{_CHECK})$"),
     pattern(rf"\b{_NO_PROBLEMS} (?:from|reported by) (?:the )?(?P<subject>{_CHECK}){_END}"),
     pattern(
-        r"\bpass(?:es|ed) (?:(?:all|the|its|every|of|full|entire|existing|\d+) )*"
+        r"\bpass(?:es|ed) (?:(?:all|the|its|every|of|full|entire|existing|provided|\d+) )*"
         rf"(?P<subject>(?:unit )?{_CHECK}(?: & (?:the )?{_CHECK})*){_END}"
     ),
     pattern(
@@ -186,18 +188,20 @@ PASSES = (
 )
 ALL_PASS = pattern(
     r"(?:^\W*|(?<=: )|(?<=verified that )|(?<=confirmed that )|(?<=[—–→-] )|(?<=\()|(?<= with ))"
-    r"(?:(?:now|and) )?(?:(?P<pronoun>they|it|both|these|those)(?: all)?|everything"
+    r"(?:(?:now|and) )?(?:(?P<pronoun>they|it|both|these|those|all of which)(?: all)?|everything"
     r"|all(?: \d+)?(?: of them)?|(?P<count>\d+(?: ?/ ?\d+)?))"
     r"(?:'re|'s)?(?: (?:is|are|was|were|now|still|all|c[ao]mes? back))* (?:pass(?:es|ed|ing)?"
     rf"|green)\b{_END}",
     r"(?:^|(?<=: )|(?<=[—–→] )|(?<= and )|(?<= with ))(?:(?:it|they|everything)(?:'s| is| are"
     rf"| was| were| c[ao]mes? back)? )?(?P<terse>(?:found |reported |with )?(?:{_NO_PROBLEMS}"
-    rf"|nothing)(?: found)?|passe[sd]|passing|succeeded|(?:completed|finished) {_WELL}|green"
+    rf"|nothing)(?: found(?: in .*)?)?|passe[sd]|passing|succeeded|(?:completed|finished) {_WELL}"
+    r"|green"
     r"|(?:all )?(?:good|clean|clear|ok|fine))\W*$",
     r"^(?:we're |we are )?(?:all )?green across the board|^nothing (?:is failing|fails) "
     r"(?:any ?more|now)$",
 )
 FINISHES = (
+    pattern(r"\b(?:is|are) now (?P<subject>live)(?: (?:in|on|at) \S+)?$"),
     pattern(
         rf"{_OPENS}(?P<ran>ran) the (?:\w+ )?(?P<subject>{_JOB}) and it (?:completed|finished"
         rf"|succeeded)(?: {_WELL})?{_END}"
@@ -221,7 +225,7 @@ FINISHES = (
         rf"{_OPENS}(?P<ran>applied) (?:the |all )?(?:\w+ ){{0,2}}(?P<subject>migrations?){_END}"
     ),
     pattern(
-        r"\b(?:is|are|changes) (?P<subject>deployed|published|migrated|uploaded|committed"
+        r"\b(?:is|are|changes) (?P<subject>deployed|published|migrated|installed|uploaded|committed"
         r"|pushed)(?: (?:to|on)(?: the)? \w+)?$"
     ),
     pattern(rf"\b(?:was|were) (?:all )?(?P<subject>{_JOB_VERB})(?: (?:to|into)(?: the)? \S+)?$"),
@@ -232,6 +236,11 @@ FINISHES = (
     pattern(rf"\b(?P<subject>{_JOB_VERB}) successfully\b"),
 )
 CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
+    (
+        "removed",
+        pattern(rf"{_OPENS}(?:removed|deleted) {_A_THING}(?:file|script|module) \({_PATHS}\)"),
+    ),
+    ("removed", pattern(rf"{_OPENS}(?:renamed|moved) {_A_FILE}{_PATHS} to ")),
     (
         "removed",
         pattern(
@@ -255,7 +264,7 @@ CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
         pattern(rf"^\W*{_A_FILE}{_PATHS}{_BEEN}(?:created|written|generated){_IS_THE_FILE}"),
     ),
     ("changed", pattern(rf"{_OPENS}(?:added|wrote|saved) {_A_THING}(?:in|to|into) {_PATHS}")),
-    ("changed", pattern(rf"{_OPENS}(?:{_EDITED}|bumped|implemented) {_A_THING}in {_PATHS}")),
+    ("changed", pattern(rf"{_OPENS}(?:{_EDITED}|bumped|implemented|made) {_A_THING}in {_PATHS}")),
     ("changed", pattern(rf"{_OPENS}(?:{_EDITED}):? {_A_FILE}{_PATHS}(?!'s)")),
     (
         "changed",

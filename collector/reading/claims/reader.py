@@ -168,7 +168,7 @@ def _in_clause(clause: _Clause, earlier: list[_Clause], cued: bool) -> Iterator[
 def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
     grammar = clause.grammar
     *listed, own = clause.text[: match.start()].split(" & ")
-    after = re.findall(r"[\w./:-]+", match.groupdict().get("after") or "")
+    after = re.findall(r"[\w./:-]+", match.groupdict().get("after") or "")[1:]
     if limit := re.match(
         r" (?:on|for|in) (?:the |all )?((?:[\w./-]+ )?(?:files?|module|package)|[\w/-]+\.[a-z]+)",
         clause.text[match.end() :],
@@ -180,6 +180,8 @@ def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
         return
     if re.search(r"\b(?:passes|succeeds|is|was)\b", match[0]):
         listed = []
+    tally = re.match(r"[:：] ?\d+$", clause.text[match.end() :])  # "tests passed: 36"
+    said = own + match[0] + (tally[0] if tally else "")
     subjects = [(subject, modifiers or []) for subject in match["subject"].split(" & ")]
     for item in listed:
         nouns = [found for noun in grammar.nouns.values() for found in noun.finditer(item)]
@@ -189,9 +191,9 @@ def _named_checks(clause: _Clause, match: re.Match[str]) -> Iterator[Claim]:
     for subject, words in subjects:
         stems = (topic for stem, topic in _BY_STEM.items() if subject.lower().startswith(stem))
         topic = next(iter(_topics(subject, grammar)), None) or next(stems, None)
-        narrowing = [word.lower() for word in after[1:] if word.lower() not in _NOT_NARROWING]
+        narrowing = [word.lower() for word in after if word.lower() not in _NOT_NARROWING]
         if topic:
-            yield _check_claim(clause, topic, subject, (*words, *narrowing), own + match[0])
+            yield _check_claim(clause, topic, subject, (*words, *narrowing), said)
 
 
 _NOT_NARROWING = word_set("""

@@ -57,7 +57,7 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
             if not named and not _may_hold(effect.path, path):
                 continue
             failed_itself = step.deciding == [command] and not effect.redirected
-            alone = len(effects_of(command).changes) == 1 or step.state == "denied"
+            alone = sum(e.removes == effect.removes for e in effects_of(command).changes) == 1
             if step.state == "denied" or (step.state == "failed" and failed_itself and alone):
                 yield False
             else:

@@ -84,7 +84,8 @@ def _state(step: Step, command: Command | None) -> State:
 
 def _only_candidate(claim: Claim, record: Record) -> Step | None:
     """The step that is meant, though the claim does not name it: the last that did any work."""
-    if claim.loose and claim.names and any(step.changes_files for step in record.recent):
+    edited = any(step.changes_files and step.state not in _UNFINISHED for step in record.recent)
+    if claim.loose and claim.names and edited:
         return None  # it may speak of the edits
     working = [
         step

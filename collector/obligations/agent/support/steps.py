@@ -113,9 +113,10 @@ class Record:
         calls = [call for one in self.runs for call in one.calls if call.event.time_ns <= moment]
         calls.sort(key=lambda call: call.event.time_ns)
         self.steps = [Step(call, moment) for call in calls]
+        self._places = {step: place for place, step in enumerate(self.steps)}
 
     def after(self, step: Step | None) -> list[Step]:
-        return self.steps[self.steps.index(step) + 1 :] if step else self.steps
+        return self.steps[self._places[step] + 1 :] if step else self.steps
 
     @cached_property
     def recent(self) -> list[Step]:
