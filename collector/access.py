@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
+from checkrein.collector.config import Listen
 from checkrein.collector.errors import UserError
 from checkrein.collector.receivers.listening import Tls, check_exposure
 
@@ -22,11 +23,15 @@ class Access:
     anonymous: bool = False  # a right that has no token is open to all, even beyond loopback
 
     @classmethod
-    def from_environment(cls, tls: Tls | None, *, anonymous: bool) -> Access:
+    def from_environment(cls, listen: Listen) -> Access:
+        certificate, key = listen.tls_cert, listen.tls_key
+        if bool(certificate) != bool(key):
+            raise UserError("TLS needs both a certificate and its key")
+        tls = Tls(certificate, key) if certificate and key else None
         ingest, read = (os.getenv(name, "").strip() for name in (INGEST_VARIABLE, READ_VARIABLE))
         if ingest and ingest == read:
             raise UserError(f"{READ_VARIABLE} must differ from {INGEST_VARIABLE}")
-        return cls(ingest or None, read or None, tls, anonymous)
+        return cls(ingest or None, read or None, tls, listen.allow_anonymous)
 
     def check(self, host: str) -> None:
         try:

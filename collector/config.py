@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from checkrein.collector.alerts.settings import Alerts
 from checkrein.collector.errors import UserError
+from checkrein.collector.exporting.settings import Exporter
 from checkrein.collector.obligations.policy import Policy, Section
 from checkrein.collector.rules.spec import Rule
 from checkrein.semconv.events import Harness
@@ -83,6 +86,12 @@ class Listen(Section):
     http_port: int = Field(4318, ge=0, lt=2**16, description="OTLP/HTTP.")
     web_port: int = Field(4319, ge=0, lt=2**16, description="Pages, API and health.")
     max_request_mb: int = Field(64, gt=0, lt=2048, description="Also after decompression.")
+    tls_cert: Path | None = Field(None, description="A PEM certificate for every listener.")
+    tls_key: Path | None = Field(None, description="Its private key.")
+    allow_anonymous: bool = Field(False, description="Ask for no token, even beyond loopback.")
+    public_url: str | None = Field(
+        None, pattern=r"^https?://\S+$", description="Where people reach the pages, for links."
+    )
 
 
 class Config(Policy):
@@ -98,6 +107,8 @@ class Config(Policy):
     timing: Timing = Timing()
     retention: Retention = Retention()
     listen: Listen = Listen()
+    exporters: tuple[Exporter, ...] = Field((), description="Where `serve` sends what it has.")
+    alerts: Alerts = Alerts()
 
     @model_validator(mode="before")
     @classmethod

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import signal
+import socket
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -53,6 +54,7 @@ class Server:
         self.app = site.application(pipeline)
         self.app.router.add_get("/healthz", self._health)
         self.problem: str | None = None  # why the last round of work failed
+        self.pages_url = ""  # for links, with no slash at the end. Set before the workers start
         self._access = access
         self._woken = threading.Event()
         self._stopping = threading.Event()
@@ -93,9 +95,16 @@ class Server:
             ]
             listeners.append(serve_web(self.app, listen.host, listen.web_port, access))
             ports = Ports(*[await stack.enter_async_context(one) for one in listeners])
+            self.pages_url = (listen.public_url or self._own_url(ports.web)).rstrip("/")
             for thread in threads:
                 thread.start()
             yield ports
+
+    def _own_url(self, port: int) -> str:
+        host = self.pipeline.config.listen.host
+        name = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
+        scheme = "https" if self._access.tls else "http"
+        return f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}"
 
     def wake(self) -> None:
         self._woken.set()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from checkrein.collector.cli.common import ConfigOption, configuration
-from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
     from checkrein.collector.server import Ports
@@ -31,6 +30,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="URL", help="Forward to this OTLP/HTTP base URL, without content."),
     ] = None,
+    webhook: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="Post each alert here, as JSON.")
+    ] = None,
     host: Annotated[
         str | None, typer.Option(help="Where to listen. Beyond loopback, set CHECKREIN_TOKEN.")
     ] = None,
@@ -47,21 +49,25 @@ def serve(
     import asyncio
 
     from checkrein.collector.access import Access
-    from checkrein.collector.destinations import deliveries
+    from checkrein.collector.alerts import wiring as alerts
+    from checkrein.collector.exporting import wiring as exporting
     from checkrein.collector.pipeline import Pipeline
-    from checkrein.collector.receivers.listening import Tls
     from checkrein.collector.server import Server
     from checkrein.collector.terminal.findings import print_update
     from checkrein.shims.home import Home
 
     settings = configuration(config)
-    given = {"host": host, "grpc_port": grpc_port, "http_port": http_port, "web_port": web_port}
+    given = {
+        "host": host,
+        "grpc_port": grpc_port,
+        "http_port": http_port,
+        "web_port": web_port,
+        "tls_cert": tls_cert,
+        "tls_key": tls_key,
+        "allow_anonymous": allow_anonymous or None,
+    }
     listen = settings.listen.model_copy(update={k: v for k, v in given.items() if v is not None})
-
-    if bool(tls_cert) != bool(tls_key):
-        raise UserError("--tls-cert and --tls-key go together")
-    tls = Tls(tls_cert, tls_key) if tls_cert and tls_key else None
-    access = Access.from_environment(tls, anonymous=allow_anonymous)
+    access = Access.from_environment(listen)
 
     def announce(ports: Ports) -> None:
         print(
@@ -73,5 +79,6 @@ def serve(
     with Pipeline(Home.find(), settings.model_copy(update={"listen": listen})) as pipeline:
         server = Server(pipeline, access)
         server.observers.append(print_update)
-        server.workers += deliveries(pipeline, export or [])
+        alerts.attach(server, webhook or [])
+        exporting.attach(server, export or [])
         asyncio.run(server.run(announce))

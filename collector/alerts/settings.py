@@ -1,0 +1,7 @@
+"""The configuration's `alerts`."""
+
+from checkrein.collector.obligations.policy import Section
+
+
+class Alerts(Section):
+    """What is alerted, and where."""

@@ -1,0 +1,1 @@
+"""What a collector sends to other backends: what it received, and its verdicts."""

@@ -1,0 +1,1 @@
+"""What a collector counts, for Prometheus and for OTLP."""

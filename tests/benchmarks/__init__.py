@@ -1,0 +1,1 @@
+"""`make bench`: Checkrein beside its peers, in one run."""

@@ -1,0 +1,26 @@
+"""Prints the figures as a table. Name some parts to measure only those. Linux only."""
+
+import argparse
+
+from tests.benchmarks import commands, long_session, throughput
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        throughput.agents,
+        throughput.other,
+        throughput.recordings,
+        throughput.tenfold,
+        throughput.phoenix,
+        commands.tap,
+        commands.start,
+        long_session.session,
+    )
+}
+
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="|".join(PARTS))
+print("| What | Measured |\n|---|---|")
+for name in parser.parse_args().parts or PARTS:
+    for what, figures in PARTS[name]():
+        print(f"| {what} | {figures} |", flush=True)

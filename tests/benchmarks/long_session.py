@@ -1,0 +1,62 @@
+"""One session of many tool calls, from the spool to the store."""
+
+import json
+import time
+
+from checkrein.collector.config import Config
+from checkrein.collector.pipeline import Pipeline
+from checkrein.shims.home import Home
+from tests.benchmarks.throughput import scratch
+from tests.replays import recording
+from tests.spooling import spool_event
+
+_ROUND_MS = 10_000
+
+
+def events(calls):
+    """A real OpenCode session, with its one tool call made again and again."""
+    recorded = [event.body for event in recording("opencode", "hidden-failure").processes[0].events]
+    prompt, first_reply, first_request, *work, reply, request = recorded[:8]
+    yield from (prompt, first_reply, first_request)
+    for number in range(calls):
+        names = {first_reply["id"]: f"msg_{number:06}" if number else first_reply["id"]}
+        names |= {reply["id"]: f"msg_{number + 1:06}", work[0]["callID"]: f"call_{number}"}
+        names["run_tests.sh"] = f"step_{number}.sh"
+        for body in (*work, reply, request | {"kept": number + 1}):
+            yield _moved(body, names, number)
+    yield from (_moved(body, names, calls) for body in recorded[8:])
+
+
+def _moved(body, names, number):
+    text = json.dumps(body).replace('"exit": 1', '"exit": 0')
+    for old, new in names.items():
+        text = text.replace(old, new)
+    moved = json.loads(text)
+    moved["at"] += number * _ROUND_MS
+    if "time" in moved:
+        moved["time"] = {end: at + number * _ROUND_MS for end, at in moved["time"].items()}
+    return moved
+
+
+def cost(calls):
+    with scratch() as folder:
+        home, now = Home(folder).create(), time.time_ns()
+        files = [spool_event(home, "opencode", e, now + n) for n, e in enumerate(events(calls))]
+        spool_bytes = sum(file.stat().st_size for file in files)
+        with Pipeline(home, Config()) as pipeline:
+            began = time.process_time()
+            pipeline.settle()
+            took = time.process_time() - began
+            [report] = pipeline.store.reports()
+            assert (report.tool_calls, report.status) == (calls, "completed")
+        return took, spool_bytes, home.store.stat().st_size
+
+
+def session():
+    cost(5)  # loads the code
+    short, long = cost(500), cost(5000)
+    cpu, spool, store = (large / small for large, small in zip(long, short, strict=True))
+    figures = (
+        f"{cpu:.1f} × the CPU ({long[0]:.1f} s), {spool:.1f} × the spool, {store:.1f} × the store"
+    )
+    yield "5,000 tool calls against 500", figures

@@ -1,0 +1,1 @@
+"""Other people's real programs, which the tests install on first use and start on loopback."""
