@@ -37,7 +37,8 @@ def command(tap: Tap, event: str) -> str:
 
 
 def edits(tap: Tap) -> list[Edit]:
-    folder = Path(os.path.abspath(os.environ.get("COLLIE_STATE_DIR") or Path.home() / ".collie"))
+    chosen = Path(os.environ.get("COLLIE_STATE_DIR") or Path.home() / ".collie")
+    folder = Path(os.path.normpath(chosen.absolute()))  # as in Collie's trust keys: links stay
     hooks = Hooks(folder / "hooks.json", tap)
     trust = Trust(folder / "hook_trust.json", hooks)
     return [

@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Iterator
 
+from pydantic import Field
+
 from checkrein.semconv.events import AgentRun, Event, ModelCall, Notice, Permission
 from checkrein.semconv.messages import Message, Part, say
 from checkrein.shims.collie import tools
@@ -23,8 +25,8 @@ class CollieTranslator(Translator):
     turn: int | None = None
     request: ModelCall | None = None  # that of `turn`, until the turn is over
     sent: int = 0  # how many messages that request held
-    reply: list[Part] = []
-    results: list[Message] = []
+    reply: list[Part] = Field(default_factory=list)
+    results: list[Message] = Field(default_factory=list)
     answer: str | None = None
 
     @classmethod

@@ -94,6 +94,8 @@ class History(BaseModel):
 
     def _message(self, stored: Json) -> Message | None:
         match stored["role"]:
+            case "custom" if not text_in(stored):
+                return None  # a record for the user's interface
             case "user" | "custom":
                 made = stored["role"] == "custom" or is_harness_made(stored)
                 return user_message(text_in(stored), harness_made=made)

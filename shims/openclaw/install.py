@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 
 from checkrein.shims import json_edits, plugin_tap
-
 from checkrein.shims.shim import Edit, SettingsError
 from checkrein.shims.tap import Tap
 

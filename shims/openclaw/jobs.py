@@ -21,6 +21,10 @@ class Running(BaseModel):
     started_ms: int
     kill_asked: bool = False
 
+    def distance(self, spawned_ms: int) -> int:
+        """It was spawned after `started_ms`, and before its call returned."""
+        return max(self.started_ms - spawned_ms, spawned_ms - self.job.time_ns // 10**6, 0)
+
 
 class Jobs(BaseModel):
     running: dict[str, Running] = {}
@@ -49,9 +53,8 @@ class Jobs(BaseModel):
 
     def process_ended(self, end: Json, *, answered: bool) -> Iterator[Job]:
         """`answered`: the model has finished, so a signal can only be the harness's."""
-        started = end["at"] - end["durationMs"]
         gaps = {
-            name: abs(running.started_ms - started)
+            name: running.distance(end["at"] - end["durationMs"])
             for name, running in self.running.items()
             if running.command_length == end["commandLength"]
         }

@@ -22,14 +22,13 @@ class Requests(BaseModel):
     # Those that a hook announced and no diagnostic has yet, under OpenClaw's ids, which recur.
     announced: list[tuple[str, ModelCall | None]] = []
     answer: str | None = None  # the last reply, unless it asked for more work
-    stop_reason: str | None = None
 
     def begin(self, body: Json, run: str, now: int, history: History) -> Iterator[ModelCall]:
         yield from self.flush(now)
         call = self.open = self._new(body, run, now)
         call.purpose = "compaction" if self.compacting else "turn"
         if not self.compacting:
-            self.attempted, self.answer, self.stop_reason = True, None, None
+            self.attempted, self.answer = True, None
             history.fill_in(call, body.get("api"))
         if "callId" in body:
             self.announced.append((body["callId"], call.model_copy() if self.compacting else None))
@@ -48,7 +47,7 @@ class Requests(BaseModel):
             return  # OpenClaw stores its own notices as the assistant's
         # A runtime that OpenClaw hands the turn to may announce no request.
         call = self.open = self.open or self._new(stored, run, now)
-        parts, reason = reply_parts(stored), stored.get("stopReason")
+        parts, reason = reply_parts(stored), str(stored.get("stopReason") or "")
         call.output = [Message(role="assistant", parts=parts)] if parts else []
         call.finish_reasons = [_FINISH_REASONS.get(reason, reason)] if reason else None
         call.response_id, call.response_model = map(stored.get, ("responseId", "responseModel"))
@@ -58,7 +57,7 @@ class Requests(BaseModel):
         asked = [part.id for part in parts if part.id]
         for call_id in asked:
             history.expect(call_id)
-        self.answer, self.stop_reason = None if asked else text_in(stored), reason
+        self.answer = None if asked else text_in(stored)
         yield from self.flush(now)
 
     def reported(self, body: Json, run: str) -> Iterator[ModelCall]:

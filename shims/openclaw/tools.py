@@ -23,7 +23,7 @@ _DENIED = re.compile(r"exec denied\b", re.IGNORECASE)
 _NEVER_RAN = re.compile(r"Tool \S+ not found|Validation failed for tool")
 _ABORTED = re.compile(r"((This|The) operation was |Operation )?aborted\.?", re.IGNORECASE)
 _AWAITS_APPROVAL = ("approval-pending", "approval-unavailable")
-# OpenClaw keeps this many UTF-16 units of the end of a command's output, and then trims white space.
+# OpenClaw keeps this many UTF-16 units of the end of a command's output, less white space.
 _RETAINED, _TRIMMED = 200_000, 100
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
+from pydantic import Field
+
 from checkrein.semconv.events import (
     AgentRun,
     Compaction,
@@ -33,7 +35,7 @@ class OpenClawTranslator(Translator):
     prompt: str | None = None  # the attempt's, until its first request
     history: History = History()
     requests: Requests = Requests()
-    calls: dict[str, ToolCall] = {}
+    calls: dict[str, ToolCall] = Field(default_factory=dict)
     jobs: Jobs = Jobs()
     hears_diagnostics: bool = False
 
@@ -164,13 +166,16 @@ class OpenClawTranslator(Translator):
             yield run
 
     def _call(self, call_id: str, run: AgentRun, now: int) -> ToolCall:
-        # Some providers number their calls afresh in each reply.
-        name = f"{run.id}/{self.requests.count}/{call_id}"
-        # A call that another tool makes has an id that the model never sees.
-        own = call_id if call_id in self.history.spellings.values() else None
-        return self.calls.setdefault(
-            call_id, ToolCall(id=name, run_id=run.id, time_ns=now, call_id=own)
-        )
+        if call_id not in self.calls:
+            # Some providers number their calls afresh in each reply.
+            name = f"{run.id}/{self.requests.count}/{call_id}"
+            call = ToolCall(id=name, run_id=run.id, time_ns=now)
+            if call_id in self.history.spellings.values():
+                call.call_id = call_id
+            elif outer := next((one for one in self.calls if f":{one}:" in call_id), None):
+                call.call_id, call.scripted = outer, True  # such as through the `tool_call` tool
+            self.calls[call_id] = call
+        return self.calls[call_id]
 
     def _tool_ended(self, body: Json, run: AgentRun, now: int) -> Events:
         call = self._call(body["toolCallId"], run, now)
