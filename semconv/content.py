@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from checkrein.semconv import attributes
+from checkrein.semconv.dialects.harnesses import dialect_of
 from checkrein.semconv.events import KINDS
 from checkrein.semconv.fields import carriers
 from checkrein.semconv.otlp import Export
-from checkrein.semconv.otlp_records import keep_only, record_lists
+from checkrein.semconv.otlp_records import contents, keep_only, record_lists
 
 # A record with a name or an attribute in one of these is about an agent. Others stay as they are.
 _AGENT_NAMESPACES = ("gen_ai.", "checkrein.", "openinference.", "llm.", "traceloop.", "ai.")
@@ -46,21 +48,37 @@ _CONTENT_PREFIXES = (
 )
 # Message events hold their content under bare names, and in the body.
 _CONTENT_IN_EVENTS = {"content", "message", "tool_calls"}
+# A harness's own telemetry has content under any name, so only the texts known to be harmless stay:
+# ids, counts and the names of things that the harness defines.
+_HARMLESS = re.compile(
+    r"(.*[._])?(id|uuid|model|provider|version|ms|count|tokens|length|bytes|status_code)"
+    r"|gen_ai\.(system|response\.finish_reasons|(operation|provider|tool)\.name)"
+    r"|ai\.(operationId|toolCall\.name|response\.finishReason)"
+    r"|event\.(name|kind|timestamp)|(error|exception|span|terminal)\.type|error_(type|class)"
+    r"|tool[._]name|tool_namespace|query_source(_safe)?|decision|source|success|stop_reason|level"
+)
+_IDENTIFIER = re.compile(r"[\w.:@/-]{0,128}", re.ASCII)
+_LONGEST_NAME = 128
 
 
 def remove_content(export: Export) -> None:
     if isinstance(export, ExportMetricsServiceRequest):
         return
-    for records in record_lists(export):
-        for record in filter(_is_about_an_agent, records):
-            _strip(record)
-            if isinstance(record, Span):
-                if record.status.message:
-                    record.status.message = ""
-                for event in record.events:
-                    _strip(event)
-            else:
-                record.ClearField("body")
+    for envelope in contents(export):
+        dialect = dialect_of(envelope)
+        strip = _strip_native if dialect else _strip
+        for records in record_lists(envelope):
+            for record in records if dialect else filter(_is_about_an_agent, records):
+                strip(record)
+                if isinstance(record, Span):
+                    if record.status.message:
+                        record.status.message = ""
+                    for event in record.events:
+                        strip(event)
+                        if dialect and not _IDENTIFIER.fullmatch(event.name):
+                            event.name = dialect.gist(event.name)  # it is a line of a log
+                else:
+                    record.ClearField("body")
 
 
 def _is_about_an_agent(record: Any) -> bool:
@@ -75,6 +93,16 @@ def _is_about_an_agent(record: Any) -> bool:
 
 def _strip(holder: Any) -> None:
     keep_only(holder.attributes, [a for a in holder.attributes if not _is_content(a.key)])
+
+
+def _strip_native(holder: Any) -> None:
+    keep_only(holder.attributes, list(filter(_is_harmless, holder.attributes)))
+
+
+def _is_harmless(attribute: Any) -> bool:
+    if attribute.value.WhichOneof("value") in ("int_value", "double_value", "bool_value"):
+        return True
+    return len(attribute.key) <= _LONGEST_NAME and bool(_HARMLESS.fullmatch(attribute.key))
 
 
 def _is_content(name: str) -> bool:

@@ -160,14 +160,14 @@ def _finish(one: Stitched) -> None:
         )
         one.amend(input=[say("user", typed[0])] if typed else None)
     reasons = set(turns[-1].finish_reasons or ()) if turns else set()
+    answered_by_tool = any(call.action == "answer" for call in calls)
     if one.run.ending is None:
         if reasons & _STOPPED and not any(call.time_ns > turns[-1].time_ns for call in calls):
             one.amend(ending="completed", end_ns=one.last_ns)
     elif one.run.ending != "failed" and turns and turns[-1].error_type:
         one.amend(ending="failed", error_type=turns[-1].error_type, error=turns[-1].error)
-    elif one.run.ending == "completed" and reasons & _UNFINISHED:
-        if not any(call.action == "answer" for call in calls):
-            one.amend(ending="interrupted")
+    elif one.run.ending == "completed" and reasons & _UNFINISHED and not answered_by_tool:
+        one.amend(ending="interrupted")
     if _misses_a_call(turns, calls):
         about = {"id": one.run.id, "time_ns": one.run.time_ns, "source": "native"}
         one.events.append(Loss(**about, reason="the record of a tool call has not come"))

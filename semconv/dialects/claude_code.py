@@ -109,6 +109,9 @@ def _request(record: Record) -> dict[str, Any]:
         for kind in ("input", "cache_read", "cache_creation", "output")
     )
     usage = {"cache_read_tokens": read, "cache_write_tokens": written, "output_tokens": output}
+    # A span sums the tokens of all its attempts, each of which also has a log record.
+    if sum(event.name == "gen_ai.request.attempt" for event in record.events) > 1:
+        fresh = None
     error = carried.get("error")
     return {
         "provider": carried.get("gen_ai.provider.name"),
@@ -119,7 +122,7 @@ def _request(record: Record) -> dict[str, Any]:
         "usage": None
         if fresh is None
         else usage | {"input_tokens": fresh + (read or 0) + (written or 0)},
-        "error_type": error and carried.get(attributes.ERROR_TYPE, "api_error"),
+        "error_type": carried.get(attributes.ERROR_TYPE, error and "api_error"),
         "error": error,
     }
 

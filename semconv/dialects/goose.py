@@ -28,6 +28,7 @@ NAME = "goose"
 _FATAL = re.compile(r"Error: |Context limit exceeded after|Compaction failed")
 _COMPACTING = "Performing message compaction"
 _GAVE_UP = "Provider returned an empty response after retries"
+_REFUSED = "Provider request failed"
 
 
 def session_id(name: str, host: str | None, user: str | None) -> str:
@@ -89,7 +90,7 @@ def _request(span: Record) -> dict[str, Any]:
     sent = _messages(carried.get(attributes.INPUT_MESSAGES))
     reply = _messages(carried.get(attributes.OUTPUT_MESSAGES))
     replied = bool(reasons or usage or reply)
-    refused = [e.name for e in span.events if e.name.startswith("Provider request failed")]
+    refused = [e.name for e in span.events if e.name.startswith(_REFUSED)]
     return {
         "provider": carried.get("gen_ai.provider.name"),
         "model": carried.get("gen_ai.request.model"),
@@ -126,6 +127,11 @@ def _call(span: Record) -> dict[str, Any]:
     return fields | {"call_id": carried.get("gen_ai.tool.call.id"), "observed": observed}
 
 
+def _gist(line: str) -> str:
+    known = (opening for opening in (_COMPACTING, _GAVE_UP, _REFUSED) if line.startswith(opening))
+    return fatal[0] if (fatal := _FATAL.match(line)) else next(known, "log")
+
+
 DIALECT = native.Dialect(
     NAME,
     lambda resource, _: resource.get("service.namespace") == NAME,
@@ -134,4 +140,5 @@ DIALECT = native.Dialect(
     logs=(),
     read=read,
     hides_errors_from_shim=True,
+    gist=_gist,
 )

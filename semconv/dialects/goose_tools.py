@@ -44,6 +44,8 @@ def observe(result: dict[str, Any]) -> dict[str, Any]:
     seen = {"exit_code": code, "timed_out": timed_out, "truncated": cut, "output_cut": cut}
     # Each stream is cut by itself, so after a cut neither need be in the model's copy.
     seen |= {"output": process["stdout"], "stderr": None if cut else process.get("stderr") or None}
+    if code is None and not timed_out and not process.get("stderr", "").startswith("Failed to"):
+        seen["signal"] = "a signal"  # it began, and has no exit code; Goose does not record which
     return seen | (failed if code is None else {})
 
 

@@ -31,6 +31,8 @@ class Dialect:
     read: Callable[[Record], Iterable[Event]]
     joins_traces: bool = False  # it honours TRACEPARENT, so unrelated runs may share a trace
     hides_errors_from_shim: bool = False
+    # What `read` needs of a span event whose name is a line of a log, without any content.
+    gist: Callable[[str], str] = lambda _: "log"
 
 
 def build(

@@ -81,7 +81,7 @@ def _is_headless(pid: str) -> bool | None:
         if Path("/proc/self").exists():
             words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
         else:
-            import subprocess  # noqa: PLC0415 - slow to import, and seldom needed
+            import subprocess  # slow to import, and seldom needed
 
             words = subprocess.check_output(["ps", "-o", "args=", "-p", pid], text=True).split()
     except Exception:  # noqa: BLE001 - then it is not known

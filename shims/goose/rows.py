@@ -12,6 +12,8 @@ from checkrein.semconv.messages import Message, Part
 from checkrein.shims.translator import Json
 
 SECOND = 10**9
+OUT_OF_TURNS = "I've reached the maximum number of actions"
+_NOTICES = (OUT_OF_TURNS, "Ran into this error", "Network error")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ class Stored:
     @property
     def is_reply(self) -> bool:
         inferred = self.metadata.get("inference") or self.blocks("toolRequest")
-        return self.by_assistant and bool(inferred)
+        # Older versions did not mark what a model wrote.
+        spoken = self.in_context and not (self.hidden_from_user or self.text.startswith(_NOTICES))
+        return self.by_assistant and bool(inferred or (spoken and self.text))
 
     @property
     def usage(self) -> Usage | None:

@@ -6,23 +6,35 @@ import json
 import re
 from collections.abc import Iterator
 
+from pydantic import Field
+
 from checkrein.semconv.dialects import goose, goose_tools, native
-from checkrein.semconv.events import BudgetStop, Ending, Event, Loss, Observed, Shutdown, ToolCall
+from checkrein.semconv.events import (
+    AgentRun,
+    BudgetStop,
+    Ending,
+    Event,
+    Loss,
+    Observed,
+    Shutdown,
+    ToolCall,
+)
 from checkrein.semconv.messages import say
-from checkrein.shims.goose.rows import Stored
+from checkrein.shims.goose.rows import OUT_OF_TURNS, Stored
 from checkrein.shims.goose.thread import Thread
 from checkrein.shims.translator import Json, Tapped, Translator
 
 PAST_SESSION = "Stored"  # in place of a hook's name: all the rows of a session that is over
-_OUT_OF_TURNS = "I've reached the maximum number of actions"
 _SESSION_NAME = re.compile(r"\b\d{8}_\d{1,9}\b")
 
 
 class GooseTranslator(Translator):
     root: Thread = Thread()
-    children: dict[str, Thread] = {}  # that have not finished
-    held: dict[str, list[Json]] = {}  # their rows, until the call that started them is stored
+    children: dict[str, Thread] = Field(default_factory=dict)  # that have not finished
+    # Their rows, until the call that started them is stored.
+    held: dict[str, list[Json]] = Field(default_factory=dict)
     newest_row: int = 0
+    stopped: AgentRun | None = None  # the run that the last event ended
     alias: str | None = None  # the session's name in Goose's own telemetry
 
     @classmethod
@@ -32,7 +44,10 @@ class GooseTranslator(Translator):
     def tapped(self, event: Tapped) -> Iterator[Event]:
         body, now, root = event.body, event.time_ns, self.root
         root.name, root.directory = body["session_id"], body.get("working_dir")
+        if body["event"] in ("PreToolUseResult", "Stop"):  # another plugin may refuse a stop
+            root.run = root.run or self.stopped
         yield from self._stored(body)
+        self.stopped = root.run if body["event"] == "Stop" else None
         match body["event"]:
             case "UserPromptSubmit":
                 yield from self._prompt(body, now)
@@ -84,7 +99,7 @@ class GooseTranslator(Translator):
             yield from root.end("completed", now, output=[say("assistant", said)] if said else None)
         elif root.answered:
             yield from root.end("completed", now)
-        elif root.run and (body.get("last_assistant_message") or "").startswith(_OUT_OF_TURNS):
+        elif root.run and (body.get("last_assistant_message") or "").startswith(OUT_OF_TURNS):
             where = {"id": root.run.id, "run_id": root.run.id, "time_ns": now}
             yield BudgetStop(**where, source="hook", limit="turns")
             yield from root.end("out_of_budget", now)
