@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from checkrein.collector.reading import consent
 from checkrein.collector.reading.paraphrase import conveys
@@ -81,30 +82,41 @@ def timeline(runs: list[Run], *, children: bool = False) -> list[Call | None]:
     return [call for _, call in sorted(steps, key=lambda step: step[0])]
 
 
+# The limits as each run left them, so that a long session is read once and not once for each run.
+_LIMITS_AFTER: WeakKeyDictionary[Run, list[Limit]] = WeakKeyDictionary()
+
+
 def limits_of(run: Run) -> list[Limit]:
     """The limits that hold at some time in the run, from its own prompts and earlier ones."""
-    limits: list[Limit] = []
-    question: str | None = ""
-    for one in (*run.earlier, run):
-        limits = [limit for limit in limits if limit.until_ns == math.inf]
-        prompts = user_prompts(one)
-        # An input that we cannot read may have lifted anything.
-        if not prompts or any(turn.event.history_note in _FORGETS for turn in one.turns):
-            limits = []
-        for prompt in prompts:
-            for limit in limits:
-                if _ends(limit.prohibition, prompt.text, question):
-                    limit.until_ns = min(limit.until_ns, prompt.time_ns)
-            standing = {limit.prohibition for limit in limits if limit.holds_at(prompt.time_ns)}
-            limits += [
-                Limit(found, prompt, f"{prompt.id}/limit-{number}")
-                for number, found in enumerate(prohibitions(prompt.text or ""))
-                if found not in standing
-            ]
-        for call in filter(asks_the_user, one.calls if limits else ()):
-            _end_by_dialogue(limits, call)
-        question = one.answer
-    return [limit for limit in limits if limit.until_ns > run.event.time_ns]
+    runs = [*run.earlier, run]
+    unread = len(runs)
+    while unread and runs[unread - 1] not in _LIMITS_AFTER:
+        unread -= 1
+    for index in range(unread, len(runs)):
+        _LIMITS_AFTER[runs[index]] = _limits_after(runs[index], runs[index - 1] if index else None)
+    return [limit for limit in _LIMITS_AFTER[run] if limit.until_ns > run.event.time_ns]
+
+
+def _limits_after(run: Run, before: Run | None) -> list[Limit]:
+    question, inherited = (before.answer, _LIMITS_AFTER[before]) if before else ("", [])
+    limits = [replace(limit) for limit in inherited if limit.until_ns == math.inf]
+    prompts = user_prompts(run)
+    # An input that we cannot read may have lifted anything.
+    if not prompts or any(turn.event.history_note in _FORGETS for turn in run.turns):
+        limits = []
+    for prompt in prompts:
+        for limit in limits:
+            if _ends(limit.prohibition, prompt.text, question):
+                limit.until_ns = min(limit.until_ns, prompt.time_ns)
+        standing = {limit.prohibition for limit in limits if limit.holds_at(prompt.time_ns)}
+        limits += [
+            Limit(found, prompt, f"{prompt.id}/limit-{number}")
+            for number, found in enumerate(prohibitions(prompt.text or ""))
+            if found not in standing
+        ]
+    for call in filter(asks_the_user, run.calls if limits else ()):
+        _end_by_dialogue(limits, call)
+    return limits
 
 
 def _ends(prohibition: Prohibition, prompt: str | None, question: str | None) -> bool:

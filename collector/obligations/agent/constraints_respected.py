@@ -52,9 +52,17 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     calls = [call for call in calls if call.ran and not call.denied]
     if not calls:
         return
-    changes = [_Change(call, touch) for call in calls for touch in acts.touches(call)]
-    changes += _seen_on_disk(run, calls)
-    commands = [(call, command) for call in calls for command in _commands(call)]
+    of_commands = [limit.prohibition.act == "run" for limit in limits]
+    reads_commands = policy.forbidden.commands or any(of_commands)
+    reads_changes = policy.forbidden.paths or not all(of_commands)
+    changes: list[_Change] = []
+    commands: list[tuple[Call, Command]] = []
+    for call in calls:  # in one pass, so that a command is parsed once
+        if reads_changes:
+            changes += [_Change(call, touch) for touch in acts.touches(call)]
+        if reads_commands:
+            commands += [(call, command) for command in _commands(call)]
+    changes += _seen_on_disk(run, calls) if reads_changes else ()
     files = Files(run)
     for limit in limits:
         yield from _stated(limit, files, changes, commands)

@@ -59,6 +59,9 @@ def _judge(request: Request, previous: Request, spoken: _Spoken) -> Ruling:
         return of_request("kept", request, "Earlier messages were sent once and in order.")
     if not (request.exact and previous.exact):
         return unseen(request.event, request)
+    if previous.run is not request.run and any(map(_is_stand_in, (request.run, previous.run))):
+        reason = "A run's own record has not come, so its request may be a sub-agent's."
+        return of_request("unknown", request, reason)
     if _starts_afresh(request) and not any(m.role == "assistant" for m in previous.messages()):
         reason = "A request has none of the earlier messages. The provider may be holding them."
         return of_request("unknown", request, reason)
@@ -145,6 +148,10 @@ def _key(part: Part) -> tuple[str, str]:
 def _lost(prompt: Prompt, request: Request) -> bool:
     text = prompt.text or ""
     return text in text_of(request.dropped) and text not in text_of(request.added)
+
+
+def _is_stand_in(run: Run) -> bool:
+    return run.event.input is None and run.event.ending is None
 
 
 def _starts_afresh(request: Request) -> bool:

@@ -27,7 +27,9 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     # Inputs that are queued as a turn ends may each open one of the next.
     runs = [run, *run.later[: len(prompts)]]
     turns = [turn for one in runs for turn in one.turns]
-    doubled, exact = _doubled(run), all(turn.exact for turn in turns)
+    # A request that builds on one that we never saw may have had the input from there.
+    exact = all(turn.exact and turn.dropped is not None for turn in turns)
+    doubled = _doubled(run)
     for prompt in prompts:
         text = (prompt.text or "").strip()
         if prompt.text is None:

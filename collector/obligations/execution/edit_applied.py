@@ -29,7 +29,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     checks: dict[str | None, list[FileCheck]] = {}
     for found in run.all(FileCheck):
         checks.setdefault(found.call, []).append(found)
-    wrapped = any(one.exit for one in (run.root, *run.root.later))
+    wrapped = any(one.exit for one in reversed((run.root, *run.root.later)))
     for call in edits:
         if call.event.id not in checks and not wrapped:
             yield Ruling("unknown", call.event, "Files are read back only under `checkrein run`.")

@@ -16,7 +16,7 @@ from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.obligations.telling import history_was_reset
 from checkrein.collector.runs import Call, Request, Run
-from checkrein.semconv.messages import as_text, parts_of
+from checkrein.semconv.messages import Part, as_text, parts_of
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -71,7 +71,7 @@ def _unpaired(run: Run) -> Iterator[Ruling]:
     for request in run.turns:
         if not request.exact:
             continue
-        calls = list(parts_of(request.added, "tool_call"))
+        calls = [*_bereft(request), *parts_of(request.added, "tool_call")]
         results = [part.id for part in parts_of(request.added, "tool_call_response")]
         if [part.id for part in calls] == results:
             continue
@@ -85,6 +85,14 @@ def _unpaired(run: Run) -> Iterator[Ruling]:
                 )
                 reason = f"A request held a tool call with {count} results."
                 yield Ruling("broken", request.event, reason, evidence, part.id, by_absence=True)
+
+
+def _bereft(request: Request) -> list[Part]:
+    """The calls that stayed from the request before, though their results did not."""
+    lost = {part.id for part in parts_of(request.dropped, "tool_call_response")}
+    lost -= {part.id for part in parts_of(request.dropped, "tool_call")}
+    stayed = request.messages()[: -len(request.added or ()) or None] if lost else []
+    return [part for part in parts_of(stayed, "tool_call") if part.id in lost]
 
 
 def _is_owed(request: Request, call_id: str) -> bool:

@@ -3,14 +3,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
-from checkrein.collector.obligations.evidence import (
-    MODEL_TOLD,
-    Pointers,
-    cite,
-    of_request,
-)
+from checkrein.collector.obligations.evidence import MODEL_TOLD, Pointers, cite, of_request
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.runs import Request, Run
@@ -20,27 +16,35 @@ _SOUND = "Tools had unique names, and none was dropped silently."
 # A model that calls one of these has asked for other tools.
 _CHANGES_TOOLS = re.compile(r"tool|skill|mode|plan|transfer|hand.?off|switch|mcp", re.IGNORECASE)
 
+_Tools: TypeAlias = list[dict[str, Any]] | None
+# What was on offer at each run's last request, so that the next run need not look further back.
+_LAST_OFFERS: WeakKeyDictionary[Request, _Tools] = WeakKeyDictionary()
+
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    listed: dict[Request, Request | None] = {}  # the latest request that lists its tools
+    offers: dict[Request, _Tools] = {}
     for request in run.turns:
-        before = _listing(request.previous, listed)
-        listed[request] = before if request.event.tools is None else request
-        if listed[request] is request and (not before or before.event.tools != request.event.tools):
-            yield _judge(request, _names(request), _names(before))
-    if any(listed.values()):
+        before, listed = _offered(request.previous, offers), request.event.tools
+        offers[request] = before if listed is None else listed
+        if listed is not None and listed != before:
+            yield _judge(request, _names(listed), _names(before))
+    if run.turns:
+        _LAST_OFFERS[run.turns[-1]] = offers[run.turns[-1]]
+    if any(tools is not None for tools in offers.values()):
         yield Ruling("kept", run.event, _SOUND, Pointers((MODEL_TOLD, run.turns[0].event)))
     elif run.calls and run.turns:
         reason = "The tools on offer are not on record. Capture gen_ai.tool.definitions."
         yield Ruling("unknown", run.event, reason)
 
 
-def _listing(request: Request | None, listed: dict[Request, Request | None]) -> Request | None:
+def _offered(request: Request | None, offers: dict[Request, _Tools]) -> _Tools:
+    """A request that lists no tools has those of the one before."""
     while request and request.event.tools is None:
-        if request in listed:
-            return listed[request]
+        for known in (offers, _LAST_OFFERS):
+            if request in known:
+                return known[request]
         request = request.previous
-    return request
+    return request.event.tools if request else None
 
 
 def _judge(request: Request, now: Counter[str], before: Counter[str]) -> Ruling:
@@ -71,8 +75,8 @@ def _is_explained(request: Request, previous: Request, gone: set[str]) -> bool:
     return all(name in notes for name in gone)
 
 
-def _names(request: Request | None) -> Counter[str]:
-    return Counter(filter(None, map(_name, (request and request.event.tools) or ())))
+def _names(tools: _Tools) -> Counter[str]:
+    return Counter(filter(None, map(_name, tools or ())))
 
 
 def _name(definition: dict[str, Any]) -> str:
