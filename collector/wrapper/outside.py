@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 
 _CHECKER_NAME = "verify"
 _WATCH_DELAY_NS = 10**9 // 4
-_OWN_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "TMPDIR")
-_OWN_FOLDERS += tuple(f"XDG_{kind}_HOME" for kind in ("CACHE", "CONFIG", "DATA", "STATE"))
+_OWN_FOLDERS = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "TMPDIR"]
+_OWN_FOLDERS += [f"XDG_{kind}_HOME" for kind in ("CACHE", "CONFIG", "DATA", "STATE")]
 
 
 @dataclass(frozen=True)
@@ -168,6 +168,6 @@ def _last_at_work(roots: Sequence[Run]) -> Run:
 
 def _private_folders(own_home: Path) -> set[str]:
     """Where harnesses keep their own state, in case the working folder holds it."""
-    named = filter(None, map(os.environ.get, _OWN_FOLDERS))
+    named = (Path(value) for name in _OWN_FOLDERS if (value := os.environ.get(name)))
     hidden = Path.home().glob(".*")
     return {os.path.realpath(path) for path in (own_home, *named, *hidden)}

@@ -43,13 +43,17 @@ def story(offset=HOUR):
     return told
 
 
+def invocation():
+    return f"test-{os.getpid()}"
+
+
 def roots_of(exports):
     return assemble(Ledger(event for export in exports for event in events_of(export))).runs
 
 
 def result(told, obligation, **wishes):
     exports, now = told.exit().exports(), told.now()
-    outside, roots = Outside("test", Wishes(**wishes), lambda _: None), roots_of(exports)
+    outside, roots = Outside(invocation(), Wishes(**wishes), lambda _: None), roots_of(exports)
     facts = [*outside.facts(roots, now), *outside.evaluation(roots, now, str, stopped=False)]
     (report,) = judged([*exports, *encoding.envelopes({}, [], list(map(encoding.as_log, facts)))])
     return next((v.result for v in report.verdicts if v.obligation == obligation), None)
@@ -198,7 +202,7 @@ def test_a_bad_schema_is_refused(text):
 
 
 def test_survivors_are_the_commands_own_and_are_left_running(monkeypatch):
-    started, mark = [], {"CHECKREIN_INVOCATION": f"test-{os.getpid()}"}
+    started, mark = [], {"CHECKREIN_INVOCATION": invocation()}
 
     def start(name, environment):
         command = ["sh", "-c", "echo; read -r _", name]
@@ -224,3 +228,15 @@ def test_survivors_are_the_commands_own_and_are_left_running(monkeypatch):
     finally:
         for process in started:
             process.communicate()
+
+
+def test_a_command_that_outlives_its_timeout_is_a_finding():
+    def timed_out():
+        told = story(-60 * SECOND).shell("cat", exit_code=None, observed={"timed_out": True})
+        told.last.end_ns += HOUR
+        return result(told.answer(), "execution.processes-cleaned-up")
+
+    mark = {"CHECKREIN_INVOCATION": invocation()}
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, env=mark):
+        eventually(lambda: timed_out() == "broken")
+    assert timed_out() == "kept"
