@@ -1,9 +1,11 @@
 """The store's tables. A change here needs a migration, and `REVISION` must name it."""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     Column,
+    Double,
     Index,
     Integer,
     LargeBinary,
@@ -59,7 +61,31 @@ runs = Table(
     Column("started_ns", BigInteger, nullable=False, index=True),
     Column("invocation", String, index=True),
     Column("status", String, nullable=False, index=True),
+    Column("harness", String, nullable=False),
+    Column("version", String),
+    Column("model", String),
+    Column("provider", String),
+    Column("origin", String, nullable=False),
+    Column("is_root", Boolean, nullable=False),
+    Column("valid", Boolean, nullable=False),
+    Column("attribution", String),  # null until every verdict is final
+    Column("outcomes", String, nullable=False),  # see outcomes.py
+    Column("found_ns", BigInteger, index=True),  # the time of its latest finding
+    Column("task", String),
+    Column("score", Double),
+    Column("input_tokens", Double),  # of its tree. As floats, their sums cannot overflow
+    Column("cache_read_tokens", Double),
+    Column("cache_write_tokens", Double),
+    Column("output_tokens", Double),
+    Column("resource", JSON, nullable=False),
     Column("report", LargeBinary, nullable=False),
+    # Figures are read from this alone, in the order in which they are grouped.
+    Index(
+        "ix_runs_figures",
+        *("harness", "model", "provider", "is_root", "status", "valid", "attribution", "outcomes"),
+        *("version", "origin", "started_ns", "found_ns", "task", "score"),
+        *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
+    ),
 )
 
 # Logs for exporters to follow, each entry written in the transaction that it tells of.

@@ -1,7 +1,17 @@
 """The first tables."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, String
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    String,
+)
 
 revision = "0001"
 down_revision = None
@@ -39,7 +49,39 @@ def upgrade() -> None:
         Column("started_ns", BigInteger, nullable=False, index=True),
         Column("invocation", String, index=True),
         Column("status", String, nullable=False, index=True),
+        Column("harness", String, nullable=False),
+        Column("version", String),
+        Column("model", String),
+        Column("provider", String),
+        Column("origin", String, nullable=False),
+        Column("is_root", Boolean, nullable=False),
+        Column("valid", Boolean, nullable=False),
+        Column("attribution", String),
+        Column("outcomes", String, nullable=False),
+        Column("found_ns", BigInteger, index=True),
+        Column("task", String),
+        Column("score", Double),
+        Column("input_tokens", Double),
+        Column("cache_read_tokens", Double),
+        Column("cache_write_tokens", Double),
+        Column("output_tokens", Double),
+        Column("resource", JSON, nullable=False),
         Column("report", LargeBinary, nullable=False),
+        Index(
+            "ix_runs_figures",
+            *(
+                "harness",
+                "model",
+                "provider",
+                "is_root",
+                "status",
+                "valid",
+                "attribution",
+                "outcomes",
+            ),
+            *("version", "origin", "started_ns", "found_ns", "task", "score"),
+            *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
+        ),
     )
     op.create_table(
         "feed",

@@ -1,0 +1,96 @@
+"""`report`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from checkrein.collector.cli.common import ConfigOption, JsonOption, settled_pipeline
+from checkrein.collector.errors import UserError
+
+Names = list[str] | None
+
+
+def _only(what: str, metavar: str = "NAME") -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=f"Only runs {what}.")
+    return option
+
+
+def report(
+    by: Annotated[
+        Names,
+        typer.Option(
+            metavar="KEY,...",
+            help="Group by harness (the default), version, model, provider, task, origin, status, "
+            "hour, day, week or a resource attribute.",
+        ),
+    ] = None,
+    since: Annotated[str | None, _only("begun since then: 2026-12-01, 24h, 7d", "TIME")] = None,
+    until: Annotated[str | None, _only("begun before then", "TIME")] = None,
+    harness: Annotated[Names, _only("of this harness. Each filter may be repeated")] = None,
+    version: Annotated[Names, _only("of this version of a harness", "VERSION")] = None,
+    model: Annotated[Names, _only("of this model")] = None,
+    task: Annotated[Names, _only("of this task")] = None,
+    origin: Annotated[Names, _only("that are live, imported or probe. Default: not probe")] = None,
+    where: Annotated[Names, _only("with this resource attribute", "NAME=VALUE")] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A CSV of task scores, with columns run, score and task."
+        ),
+    ] = None,
+    json: JsonOption = False,
+    format: Annotated[
+        Literal["json", "csv", "markdown", "html"] | None,
+        typer.Option(help="By default, what the name of --output says, or else tables."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it here.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Compare harnesses and models: both score sheets, completion, tokens and fit."""
+    from checkrein.collector.report.compile import compile_report
+    from checkrein.collector.report.formats import FORMATS
+    from checkrein.collector.report.scores import read_scores
+    from checkrein.collector.store.selection import Selection
+
+    if json and format not in (None, "json"):
+        raise UserError(f"give --json or --format {format}, not both")
+    chosen = FORMATS.get("json" if json else format or "")
+    if output and not chosen:
+        by_suffix = {one.suffix: one for one in FORMATS.values()}
+        if not (chosen := by_suffix.get(output.suffix.lower())):
+            raise UserError(f"give --format, or end the file's name in {', '.join(by_suffix)}")
+    if output and scores and output.resolve() == scores.resolve():
+        raise UserError(f"--output would overwrite the scores in {scores}")
+    filters = {"since": since, "until": until, "harness": harness, "version": version}
+    filters |= {"model": model, "task": task, "origin": origin, "where": where}
+    selection = Selection.read({name: value for name, value in filters.items() if value})
+    given = read_scores(scores) if scores else None
+    with settled_pipeline(config) as pipeline:
+        made = compile_report(pipeline.store, selection, by or (), given)
+
+    if chosen and output:
+        # Without the mark, Excel reads a CSV in the system's own encoding.
+        text = chosen.write(made).encode("utf-8-sig" if chosen.suffix == ".csv" else "utf-8")
+        try:
+            output.write_bytes(text)
+        except OSError as error:
+            raise UserError(f"cannot write {output}: {error.strerror}") from None
+        print(f"Wrote {output}.")
+    elif chosen:
+        sys.stdout.write(chosen.write(made))
+    elif not made.groups:
+        hint = "Try `checkrein install`, then `checkrein run -- YOUR-AGENT ...`."
+        print("No run matches the filters." if any(filters.values()) else f"No runs yet. {hint}")
+    else:
+        from checkrein.collector.report.screen import screen
+        from checkrein.collector.terminal.text import console
+
+        terminal = console()
+        for part in screen(made, terminal.width):
+            terminal.print(part)

@@ -1,0 +1,196 @@
+"""Adds runs up into a group's figures."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, get_args
+
+from checkrein.collector import prices
+from checkrein.collector.obligations.obligation import DIMENSIONS
+from checkrein.collector.report.estimates import Estimate, average, mean, share
+from checkrein.collector.report.model import Figures, Metrics
+from checkrein.collector.store.figures import Alike
+from checkrein.collector.store.outcomes import dimension_of, unpack_outcomes
+from checkrein.semconv.results import Attribution, Result, Status, Tokens
+
+_UNCOUNTED = ("running", "cancelled")
+
+
+class Counts(NamedTuple):
+    """Of a run's obligations in one dimension or layer."""
+
+    kept: int = 0
+    broken: int = 0
+    unknown: int = 0
+
+
+class Sheets(NamedTuple):
+    harness: Counts
+    agent: Counts
+    dimensions: tuple[tuple[str, Counts], ...]
+
+
+@lru_cache(2**15)
+def sheets_of(outcomes: str) -> Sheets:
+    counts: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
+    for code, result in unpack_outcomes(outcomes):
+        counts[dimension_of(code)][Counts._fields.index(result)] += 1
+    agent = Counts(*counts.pop("agent", ()))
+    harness = Counts(*map(sum, zip(*counts.values(), strict=True)))
+    return Sheets(harness, agent, tuple((name, Counts(*one)) for name, one in counts.items()))
+
+
+@dataclass(slots=True)
+class Scores:
+    """Of runs, each from 0 to 1."""
+
+    total: float = 0
+    n: int = 0
+    unknown: int = 0
+
+    def add(self, score: float | None, runs: int) -> None:
+        if score is None:
+            self.unknown += runs
+        else:
+            self.total += score * runs
+            self.n += runs
+
+    def add_kept(self, counts: Counts, runs: int) -> None:
+        """The share kept. A run that triggered nothing is neither counted nor unknown."""
+        kept, broken, unknown = counts
+        if kept or broken or unknown:
+            self.add(kept / (kept + broken) if kept or broken else None, runs)
+
+    def estimate(self) -> Estimate:
+        return share(self.total, self.n, self.unknown)
+
+
+class Tally:
+    def __init__(self, rows: Iterable[Alike]) -> None:
+        self._rows = list(rows)
+        ended = [row for row in self._rows if row.status not in _UNCOUNTED]
+        self._attempts = [row for row in ended if row.is_root]
+        self._judged: dict[str, int] = defaultdict(int)
+        for row in ended:
+            self._judged[row.outcomes] += row.runs
+        self.runs = sum(row.runs for row in self._attempts)
+
+    def valid_completion_rate(self) -> Estimate:
+        return share(sum(row.runs for row in self._attempts if row.valid), self.runs)
+
+    def dimensions(self) -> dict[str, Estimate]:
+        scores: dict[str, Scores] = defaultdict(Scores)
+        for outcomes, runs in self._judged.items():
+            for dimension, counts in sheets_of(outcomes).dimensions:
+                scores[dimension].add_kept(counts, runs)
+        return {dimension: scores[dimension].estimate() for dimension in DIMENSIONS}
+
+    def obligations(self) -> dict[str, Counter[Result]]:
+        """How many runs had each result, by the obligation's code."""
+        found: dict[str, Counter[Result]] = defaultdict(Counter)
+        for outcomes, runs in self._judged.items():
+            for code, result in unpack_outcomes(outcomes):
+                found[code][result] += runs
+        return found
+
+    def attribution(self) -> dict[Attribution, int]:
+        counts = dict.fromkeys(get_args(Attribution), 0)
+        for row in self._attempts:
+            if row.attribution:
+                counts[row.attribution] += row.runs
+        return counts
+
+    def token_load(self) -> Estimate:
+        metered = sum(row.metered for row in self._attempts)
+        squares = sum(row.squares or 0 for row in self._attempts)
+        return mean(self._tokens(), squares, metered, self.runs - metered)
+
+    def kept_rates(self) -> dict[str, Estimate]:
+        harness, agent, decided, unknown = Scores(), Scores(), 0, 0
+        for outcomes, runs in self._judged.items():
+            sheets = sheets_of(outcomes)
+            for scores, counts in ((harness, sheets.harness), (agent, sheets.agent)):
+                scores.add_kept(counts, runs)
+                decided += (counts.kept + counts.broken) * runs
+                unknown += counts.unknown * runs
+        return {
+            "harness_macro": harness.estimate(),
+            "agent_score": agent.estimate(),
+            "coverage": share(decided, decided + unknown),
+        }
+
+    def pass_rates(self) -> dict[str, Estimate]:
+        passed, clean, despite = Scores(), Scores(), Scores()
+        for row in self._attempts:
+            if row.attribution is None:
+                continue
+            harness, agent, _ = sheets_of(row.outcomes)
+            agent_held, harness_held = _held(agent), _held(harness)
+            if any(agent):
+                passed.add(agent_held, row.runs)
+                succeeded = row.valid and agent_held
+                despite.add(
+                    succeeded and (None if harness_held is None else not harness_held), row.runs
+                )
+            seen = (agent_held or harness_held) and row.attribution != "inconclusive"
+            clean.add(0 if harness.broken or agent.broken else 1 if seen else None, row.runs)
+        rates = {"agent_pass": passed, "clean": clean, "passed_despite_harness": despite}
+        return {name: scores.estimate() for name, scores in rates.items()}
+
+    def figures(self, joint_score: Estimate) -> Figures:
+        statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
+        for row in self._rows:
+            statuses[row.status] += row.runs * row.is_root
+        dimensions, attribution, (cost, priced) = (
+            self.dimensions(),
+            self.attribution(),
+            self._cost(),
+        )
+        metrics = Metrics(
+            valid_completion_rate=self.valid_completion_rate(),
+            joint_score=joint_score,
+            token_load=self.token_load(),
+            cost_per_run_usd=Estimate(
+                value=cost / priced if priced else None, n=priced, unknown=self.runs - priced
+            ),
+            dimension_mean=average(list(dimensions.values())),
+            **self.kept_rates(),
+            **self.pass_rates(),
+        )
+        return Figures(
+            runs=self.runs,
+            valid_completion_rate=metrics.valid_completion_rate.value,
+            token_load=metrics.token_load.value,
+            tokens=round(self._tokens()),
+            cost_usd=cost if priced else None,
+            sub_agent_runs=sum(self._judged.values()) - self.runs,
+            provisional=self.runs - sum(attribution.values()),
+            statuses=statuses,
+            attribution=attribution,
+            metrics=metrics,
+            dimensions=dimensions,
+        )
+
+    def _tokens(self) -> float:
+        return sum((row.input_tokens or 0) + (row.output_tokens or 0) for row in self._attempts)
+
+    def _cost(self) -> tuple[float, int]:
+        """In dollars, with how many runs it covers."""
+        by_model: dict[tuple[str | None, str | None], list[Alike]] = defaultdict(list)
+        for row in self._attempts:
+            if row.input_tokens is not None:
+                by_model[row.model, row.provider].append(row)
+        total, priced = 0.0, 0
+        for (model, provider), rows in by_model.items():
+            sums = {n: round(sum(getattr(r, n) or 0 for r in rows)) for n in Tokens.model_fields}
+            if (cost := prices.cost(model, provider, Tokens(**sums))) is not None:
+                total += cost
+                priced += sum(row.metered for row in rows)
+        return total, priced
+
+
+def _held(counts: Counts) -> bool | None:
+    return False if counts.broken else True if counts.kept else None

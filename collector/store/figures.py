@@ -1,0 +1,128 @@
+"""The sums that reports are made of. The database adds up runs that are alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, case, func, null, select
+
+from checkrein.collector.store import tables
+from checkrein.collector.store.database import Store
+from checkrein.collector.store.selection import STARTED, STATUS, Selection, attribute
+from checkrein.semconv.results import Attribution, Status
+
+HOUR_NS = 3600 * 10**9
+PERIODS = {"hour": HOUR_NS, "day": 24 * HOUR_NS, "week": 7 * 24 * HOUR_NS}
+COLUMNS = ("harness", "version", "model", "provider", "task", "origin", "status")
+_TO_MONDAY_NS = 3 * PERIODS["day"]  # Unix time began on a Thursday
+_runs = tables.runs.c
+_ALIKE = ("harness", "model", "provider", "is_root", "status", "valid", "attribution", "outcomes")
+_ATTEMPT = _runs.is_root & (STATUS != "running") & (STATUS != "cancelled")
+
+Key = tuple[str | None, ...]
+
+
+class Alike(NamedTuple):
+    """Runs that differ in nothing but their tokens."""
+
+    harness: str
+    model: str | None
+    provider: str | None
+    is_root: bool
+    status: Status
+    valid: bool
+    attribution: Attribution | None
+    outcomes: str
+    runs: int
+    metered: int  # how many of them reported their usage
+    input_tokens: float | None
+    cache_read_tokens: float | None
+    cache_write_tokens: float | None
+    output_tokens: float | None
+    squares: float | None  # of each run's total
+
+
+class Trials(NamedTuple):
+    """Attempts at one task."""
+
+    harness: str
+    model: str | None
+    task: str | None
+    valid: bool
+    score: float | None
+    id: str | None
+    runs: int
+
+
+class Period(NamedTuple):
+    start_ns: int
+    runs: int
+    valid: int
+    harness_at_fault: int
+    model_at_fault: int
+
+
+def alike(store: Store, selection: Selection, by: Sequence[str]) -> Iterator[tuple[Key, Alike]]:
+    """`by` names columns, periods or resource attributes."""
+    total = func.coalesce(
+        _runs.input_tokens + _runs.output_tokens, _runs.input_tokens, _runs.output_tokens
+    )
+    sums = [func.sum(_runs[name]) for name in Alike._fields if name.endswith("_tokens")]
+    figures = [func.count(), func.count(total), *sums, func.sum(total * total)]
+    rows = _grouped(store, selection.conditions(), _ALIKE, figures, by)
+    return ((key, Alike._make(row)) for key, row in rows)
+
+
+def trials(
+    store: Store, selection: Selection, by: Sequence[str], *, singly: bool = False
+) -> Iterator[tuple[Key, Trials]]:
+    """With `singly`, each run stands alone and has its id."""
+    conditions = [_ATTEMPT, *selection.conditions()]
+    shared = ["harness", "model", "task", "valid", "score", *["id"] * singly]
+    figures = [*[null()] * (not singly), func.count()]
+    rows = _grouped(store, conditions, shared, figures, by)
+    return ((key, Trials._make(row)) for key, row in rows)
+
+
+def periods(store: Store, selection: Selection, period: str) -> list[Period]:
+    """Those that have an attempt, oldest first."""
+    blames = (("harness_only", "harness_verified", "harness_candidate"), ("agent_caused",))
+    counted = [_runs.valid, *(_runs.attribution.in_(blame) for blame in blames)]
+    start = _key(period).label("start")
+    query = select(start, func.count(), *(func.count(case((one, 1))) for one in counted))
+    query = query.where(_ATTEMPT, *selection.conditions()).group_by(start).order_by(start)
+    return list(map(Period._make, store.rows(query)))
+
+
+def _grouped(
+    store: Store,
+    conditions: Sequence[ColumnElement[bool]],
+    shared: Sequence[str],
+    figures: Sequence[ColumnElement[Any]],
+    by: Sequence[str],
+) -> Iterator[tuple[Key, Sequence[Any]]]:
+    """A key that is shared already is not named again, so that the index's order still serves."""
+    columns, width = [_runs[name] for name in shared], len(shared) + len(figures)
+    extra = [name for name in by if name not in shared or name not in COLUMNS]
+    keys = [_key(name).label(f"key{number}") for number, name in enumerate(extra)]
+    places = {n: width + extra.index(n) if n in extra else shared.index(n) for n in by}
+    query = select(*columns, *figures, *keys).where(*conditions).group_by(*columns, *keys)
+    for row in store.rows(query):
+        yield tuple([_spelt(name, row[place]) for name, place in places.items()]), row[:width]
+
+
+def _key(name: str) -> ColumnElement[Any]:
+    if length := PERIODS.get(name):
+        return STARTED - (_runs.started_ns + _TO_MONDAY_NS) % length
+    return _runs[name] if name in COLUMNS else attribute(name)
+
+
+@lru_cache(4096)
+def _spelt(name: str, value: Any) -> str | None:
+    if name not in PERIODS:
+        return None if value is None else str(value)
+    start = datetime.fromtimestamp(value // 10**9, UTC)
+    return f"{start:%Y-%m-%dT%H:00Z}" if name == "hour" else start.date().isoformat()

@@ -1,0 +1,80 @@
+"""Pages of runs, newest first."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, func, select
+
+from checkrein.collector.store import tables
+from checkrein.collector.store.database import Store
+from checkrein.collector.store.outcomes import mark
+from checkrein.collector.store.packing import unpack_report
+from checkrein.collector.store.run_rows import LATEST_NS
+from checkrein.collector.store.selection import STATUS, Selection, any_of
+from checkrein.semconv.results import Attribution, Result, RunReport, Status
+
+_runs = tables.runs.c
+
+
+class Search(Selection):
+    status: list[Status] = any_of("Any of these statuses.")
+    attribution: list[Attribution] = any_of("Any of these final attributions.")
+    obligation: str | None = Field(None, description="With a final verdict on this obligation.")
+    result: Result = Field("broken", description="The result of that verdict.")
+    findings: bool = Field(False, description="Only runs with a final finding.")
+    roots: bool = Field(False, description="Leave sub-agents' runs out.")
+    limit: int = Field(50, ge=1, le=500, description="How many runs a page holds.")
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{1,19}\.[0-9a-f]{1,64}$", description="The last `next_cursor`."
+    )
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        found = super().conditions()
+        if self.status:
+            found.append(STATUS.in_(self.status))
+        if self.attribution:
+            found.append(_runs.attribution.in_(self.attribution))
+        if self.obligation:
+            found.append(_runs.outcomes.contains(mark(self.obligation, self.result)))
+        if self.findings:
+            found.append((_runs.found_ns + 0).is_not(None))
+        return found + [_runs.is_root] * self.roots
+
+
+class Page(NamedTuple):
+    reports: list[RunReport]
+    next_cursor: str | None
+
+
+def by_start(store: Store, search: Search) -> Page:
+    return _page(store, search, _runs.started_ns)
+
+
+def by_latest_finding(store: Store, search: Search) -> Page:
+    return _page(store, search, _runs.found_ns)
+
+
+def count(store: Store, search: Search) -> int:
+    return int(store.rows(select(func.count()).where(*search.conditions()))[0][0])
+
+
+def harnesses_and_models(store: Store) -> tuple[list[str], list[str]]:
+    pairs = store.rows(select(_runs.harness, _runs.model).distinct())
+    return sorted({row.harness for row in pairs}), sorted({row.model for row in pairs} - {None})
+
+
+def _page(store: Store, search: Search, time: ColumnElement[Any]) -> Page:
+    """The page's times come from the narrow index, and only then are its rows fetched."""
+    wanted, size = search.conditions(), search.limit + 1
+    position, _, last_id = (search.cursor or f"{LATEST_NS}.").partition(".")
+    last_ns, unindexed = min(int(position), LATEST_NS), time + 0
+    latest = select(time).where(*wanted, unindexed < last_ns).order_by(unindexed.desc())
+    times = [last_ns, *(row[0] for row in store.rows(latest.limit(size)))]
+    unseen = (unindexed < last_ns) | (_runs.id + "" < last_id)
+    query = select(time, _runs.id, _runs.report).where(time.in_(times), unseen, *wanted)
+    rows = store.rows(query.order_by(time.desc(), _runs.id.desc()).limit(size))
+    shown = rows[: search.limit]
+    following = f"{shown[-1][0]}.{shown[-1].id}" if len(rows) == size else None
+    return Page([unpack_report(row.report) for row in shown], following)

@@ -1,0 +1,111 @@
+"""Which runs a report or a list is about. The command, the API and the pages all say it so."""
+
+from __future__ import annotations
+
+import re
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from sqlalchemy import ColumnElement
+
+from checkrein.collector.errors import UserError
+from checkrein.collector.store import tables
+from checkrein.collector.store.run_rows import LATEST_NS, label
+from checkrein.semconv.results import Origin
+
+_AGO = re.compile(r"(\d{1,6}) ?([mhdw])")
+_SECONDS = {"m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
+_ATTRIBUTE = re.compile(r'[^"\\\x00-\x1f]{1,120}')
+_runs = tables.runs.c
+
+# An expression keeps the planner off the index of that column alone, which would have it fetch
+# each wide row. One pass over `ix_runs_figures` is far quicker.
+STARTED = _runs.started_ns + 0
+STATUS = _runs.status + ""
+
+
+def instant_ns(text: str) -> int:
+    if ago := _AGO.fullmatch(text.strip()):
+        return max(0, time.time_ns() - int(ago[1]) * _SECONDS[ago[2]] * 10**9)
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(
+            f"`{text}` is not a time such as 2026-12-01, 2026-12-01T09:30+01:00, 24h or 7d"
+        ) from None
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return min(max(0, round(seconds * 1e6) * 1000), LATEST_NS)
+
+
+def attribute(name: str) -> ColumnElement[Any]:
+    if not _ATTRIBUTE.fullmatch(name):
+        raise UserError(f"`{name}` cannot be the name of a resource attribute")
+    value: ColumnElement[Any] = _runs.resource[name].as_string()
+    return value
+
+
+def _time(text: str) -> str:
+    instant_ns(text)
+    return text
+
+
+def _pair(text: str) -> str:
+    if not all(text.partition("=")[:2]):
+        raise ValueError(f"`{text}` is not NAME=VALUE")
+    return text
+
+
+Time = Annotated[str, AfterValidator(_time)]
+
+
+def any_of(description: str) -> Any:
+    return Field([], max_length=100, description=description)
+
+
+class Input(BaseModel):
+    """What a user typed."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def read(cls, given: object) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "extra_forbidden":
+                cause = f"not one of {', '.join(cls.model_fields)}"
+            raise UserError(": ".join([*map(str, first["loc"][:1]), cause])) from None
+
+
+class Selection(Input):
+    since: Time | None = Field(
+        None, description="Begun at or after this ISO 8601 time (UTC by default), or `24h`, `7d`."
+    )
+    until: Time | None = Field(None, description="Begun before this time.")
+    harness: list[str] = any_of("Any of these harnesses.")
+    version: list[str] = any_of("Any of these versions of a harness.")
+    model: list[str] = any_of("Any of these models.")
+    task: list[str] = any_of("Any of these tasks.")
+    origin: list[Origin] = any_of("Any of these origins. By default, all but `probe`.")
+    where: list[Annotated[str, AfterValidator(_pair)]] = any_of(
+        "Resource attributes, each as NAME=VALUE. Of several values for one name, any will do."
+    )
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        found = [_runs.origin.in_(self.origin) if self.origin else _runs.origin != "probe"]
+        if self.since:
+            found.append(instant_ns(self.since) <= STARTED)
+        if self.until:
+            found.append(instant_ns(self.until) > STARTED)
+        for name in ("harness", "version", "model", "task"):
+            if wanted := getattr(self, name):
+                found.append(_runs[name].in_(list(map(label, wanted))))
+        values: dict[str, list[str | None]] = {}
+        for pair in self.where:
+            name, _, value = pair.partition("=")
+            values.setdefault(name, []).append(label(value))
+        return found + [attribute(name).in_(wanted) for name, wanted in values.items()]
