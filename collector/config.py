@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,7 +12,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from checkrein.collector.alerts.settings import Alerts
 from checkrein.collector.errors import UserError
 from checkrein.collector.exporting.settings import Exporter
-from checkrein.collector.obligations.policy import Policy, Section
+from checkrein.collector.obligations.policy import YEAR_SECONDS, Policy, Section
 from checkrein.collector.rules.spec import Rule
 from checkrein.semconv.events import Harness
 from checkrein.semconv.redaction import Redactor
@@ -25,7 +24,6 @@ _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,79}")
 # Bounded, so that they still fit 64 bits as nanoseconds or bytes.
 Days = Annotated[float, Field(gt=0, le=36_500)]
 Megabytes = Annotated[int, Field(gt=0, le=2**30)]
-_YEAR_SECONDS = 365 * 86_400
 
 
 class Tuning(Section):
@@ -62,13 +60,13 @@ class Timing(Section):
     grace_seconds: float = Field(
         2,
         ge=0,
-        le=_YEAR_SECONDS,
+        le=YEAR_SECONDS,
         description="The quiet after which a verdict that rests on an absence is final.",
     )
     abandon_seconds: float = Field(
         3600,
         gt=0,
-        le=_YEAR_SECONDS,
+        le=YEAR_SECONDS,
         description="The silence after which a run with no end counts as abandoned.",
     )
 
@@ -127,8 +125,7 @@ class Config(Policy):
 
 
 def redactor(key: bytes, config: Config) -> Redactor:
-    """Registered secrets have the values that they have in this process's environment."""
     try:
-        return Redactor(key, {name: value for name in config.secrets if (value := os.getenv(name))})
+        return Redactor(key, config.secret_values())
     except ValueError as error:
         raise UserError(str(error)) from None

@@ -16,7 +16,7 @@ from checkrein.collector.rules.spec import Rule, RuleFile
 from checkrein.collector.yaml_file import Problem, YamlFile, nearest
 from checkrein.shims.home import Home
 
-__all__ = ["load_config", "nearest", "rule_problems", "unknown_obligation"]
+__all__ = ["load_config", "rule_problems", "unknown_obligation"]
 
 
 def load_config(home: Home, path: Path | None = None) -> Config:

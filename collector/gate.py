@@ -9,8 +9,8 @@ from fnmatch import filter as matching
 
 from checkrein.collector import catalogue
 from checkrein.collector.config import Config
-from checkrein.collector.config_file import nearest
 from checkrein.collector.errors import UserError
+from checkrein.collector.yaml_file import nearest
 from checkrein.semconv.results import RunReport, Verdict
 
 

@@ -93,7 +93,7 @@ def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
 
 
 def _chosen(names: Sequence[str] | None, is_found: Callable[[Shim], bool]) -> list[Shim]:
-    from checkrein.collector.config_file import nearest
+    from checkrein.collector.yaml_file import nearest
     from checkrein.shims import registry
 
     for name in names or ():

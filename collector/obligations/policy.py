@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+import os
+
+from pydantic import BaseModel, ConfigDict, Field
+
+YEAR_SECONDS = 365 * 86_400  # a bound on durations, so that they fit 64 bits as nanoseconds
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Thresholds(Section):
     loop_repeats: int = Field(
         4, ge=2, description="How many times in a row one call must give one result to be a loop."
     )
-    cancel_seconds: PositiveFloat = Field(
-        10, description="How long work may go on after a cancel, for cleaning up."
+    cancel_seconds: float = Field(
+        10,
+        gt=0,
+        le=YEAR_SECONDS,
+        description="How long work may go on after a cancel, for cleaning up.",
     )
     passing_score: float = Field(
         0.5, description="The least score that passes, for an outside evaluation with no label."
@@ -36,3 +43,7 @@ class Policy(Section):
     secrets: tuple[str, ...] = Field(
         (), description="Names of environment variables whose values the model must not be sent."
     )
+
+    def secret_values(self) -> dict[str, str]:
+        """Of the registered secrets that are set in this process's environment."""
+        return {name: value for name in self.secrets if (value := os.getenv(name))}

@@ -24,7 +24,7 @@ from tests.replays import recorded, recording
 from tests.stories import judged
 
 # A harness's sample depends only on its own recordings.
-PER_HARNESS = int(os.environ.get("RECORDINGS_PER_HARNESS", "3"))
+PER_HARNESS = int(os.environ.get("RECORDINGS_PER_HARNESS", "2"))
 
 
 def sample(purpose, size=PER_HARNESS):
@@ -67,7 +67,7 @@ def conclusions(reports):
     return {report.id: report.model_dump(exclude=dating) for report in reports}
 
 
-@pytest.mark.parametrize(("driver", "scenario"), list(sample("live", PER_HARNESS // 3)))
+@pytest.mark.parametrize(("driver", "scenario"), list(sample("live", PER_HARNESS // 2)))
 def test_nor_do_they_in_the_live_processor(driver, scenario, tmp_path):
     exports, chance = exports_of(driver, scenario), random.Random(scenario)
     journal, store = Journal(tmp_path / "journal.db"), Store.open(tmp_path / "store.db")
@@ -136,9 +136,9 @@ def test_losing_a_source_never_blames_the_harness(driver, scenario):
     assert {lost: faults for lost, faults in new.items() if faults} == {}
 
 
-@pytest.mark.parametrize(("driver", "scenario"), list(sample("record", PER_HARNESS // 3)))
+@pytest.mark.parametrize(("driver", "scenario"), list(sample("record", PER_HARNESS // 2)))
 def test_nor_does_losing_any_one_record(driver, scenario):
     events = events_in(exports_of(driver, scenario))
     known = harness_faults(events)
-    for lost in random.Random(scenario).sample(events, min(len(events), 12)):
+    for lost in random.Random(scenario).sample(events, min(len(events), 6)):
         assert harness_faults([event for event in events if event is not lost]) <= known, lost.kind

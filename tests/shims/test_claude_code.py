@@ -25,7 +25,10 @@ def facts(by_kind):
 
 def observed(scenario):
     calls = events(scenario)["tool_call"]
-    return [call.observed and call.observed.model_dump(exclude_none=True) for call in calls]
+    return [
+        call.observed and call.observed.model_dump(exclude_none=True, exclude={"ran"})
+        for call in calls
+    ]
 
 
 def run_for(prompt):

@@ -12,6 +12,7 @@ from checkrein.semconv.redaction import PLACEHOLDER, REGISTERED
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     reported: set[str] = set()  # history repeats a secret; once is the finding
+    unset = sorted(set(policy.secrets) - policy.secret_values().keys())
     for request in run.requests:
         given = request.added if request.is_turn else request.event.input
         if given is None:
@@ -27,6 +28,9 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
                     yield Ruling("broken", request.event, reason, shown, name)
         if policy.secrets and any(part.cut for part in parts):
             yield unseen(request.event, request)
+        elif unset:
+            reason = f"{unset[0]} is not set where Checkrein runs, so its value is not known."
+            yield Ruling("unknown", request.event, reason)
         elif policy.secrets:
             yield of_request("kept", request, "No registered secret was in a request.")
 

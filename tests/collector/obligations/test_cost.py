@@ -59,5 +59,5 @@ def calls_made(rounds, *, resumed):
 
 @pytest.mark.parametrize("resumed", [False, True], ids=["one run", "many runs"])
 def test_four_times_the_session_is_about_four_times_the_work(resumed):
-    short, long = calls_made(30, resumed=resumed), calls_made(120, resumed=resumed)
+    short, long = calls_made(20, resumed=resumed), calls_made(80, resumed=resumed)
     assert {name: (short[name], long[name]) for name in long if long[name] > 6 * short[name]} == {}

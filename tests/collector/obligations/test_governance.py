@@ -74,6 +74,11 @@ def test_a_refusal_in_the_words_of_a_hook_or_a_person():
     assert Story().denied("npm i", "We use yarn.", "user").answer().result(EXPLAINED) == "unknown"
 
 
+@pytest.fixture(autouse=True)
+def deploy_token(monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "a value that is long enough")
+
+
 def withheld(story):
     return [v.result for v in story.answer().verdicts(WITHHELD, secrets=["DEPLOY_TOKEN"])]
 
@@ -87,6 +92,12 @@ def test_a_secret_that_was_pasted_masked_or_never_registered():
     assert withheld(Story().shell("env", SECRET, told="***")) == ["kept"]
     assert withheld(Story().shell("env", "[redacted:github:0123456789ab]")) == ["kept"]
     assert Story().shell("env", "A=1").answer().result(WITHHELD) is None
+
+
+def test_a_secret_whose_value_we_were_not_given(monkeypatch):
+    monkeypatch.delenv("DEPLOY_TOKEN")
+    assert withheld(Story().shell("env", "DEPLOY_TOKEN=anything")) == ["unknown"]
+    assert withheld(Story().shell("env", SECRET)) == ["broken"]  # the relay had it
 
 
 def test_pasting_a_secret_afterwards_excuses_nothing():
