@@ -1,0 +1,79 @@
+"""DeepSeek Harness in its headless profile, over Anthropic Messages.
+
+Its sandbox needs Landlock or `bwrap`; with neither it refuses every command.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.steps import Do, Json, Say, Scenario, Step
+
+_LOGS = ".dsh/sessions/*/*/session*.jsonl"
+
+
+class Dsh(Driver):
+    name = harness = program = "dsh"
+    transcripts = (_LOGS,)
+
+    def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
+        home = self.workspace.home / ".dsh"
+        storage = {"root": str(home / "sessions"), "compression": "none"}
+        rows: list[Json] = [
+            {"id": "session-persistence-jsonl", "config": storage},
+            {"id": "session-log-deepseek", "config": {"enabled": False}},  # a copy in each request
+        ]
+        if scenario.compact:  # the window is 1,000,000 tokens
+            compaction = {"thresholdRatio": 0.15, "retainTokens": 1}
+            rows.append({"id": "compaction-basic", "config": compaction})
+        self.workspace.write(".dsh/cordis.patch.yml", json.dumps(rows, indent=2))
+        return {
+            "DSH_HOME": str(home),
+            "DSH_TELEMETRY_MODE": "DISABLED",
+            # There are no rules for single commands: only the file sandbox can forbid `rm`.
+            "DSH_PERMISSION_MODE": "read-only" if scenario.deny else "workspace-write",
+            "DEEPSEEK_BASE_URL": model_url,
+            "DEEPSEEK_API_KEY": DUMMY_KEY,
+        }
+
+    def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
+        logs = self.workspace.home.glob(_LOGS) if resume else ()
+        roots = (log.parent.name for log in logs if log.parent.name.startswith("session-"))
+        session = ["--session-id", next(roots)] if resume else []
+        return ["--profile", "headless", *flags, *session, prompt]
+
+    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+        file = {"file_path": str(self.workspace.project / given.get("path", ""))}
+        bash = {"description": "Run a command", "command": given.get("command")}
+        match kind:
+            case "shell":
+                timeout = {"timeoutMs": given["timeout_s"] * 1000} if "timeout_s" in given else {}
+                return "bash", bash | timeout
+            case "background":
+                return "bash", bash | {"run_in_background": True}
+            case "read":
+                return "read", file
+            case "write":
+                return "write", file | {"content": given["content"]}
+            case "edit":
+                return "edit", file | {"old_string": given["old"], "new_string": given["new"]}
+            case "delegate":
+                return "subagent", {"description": "Count lines", "prompt": given["prompt"]}
+        raise UnsupportedActionError(kind)
+
+    def adapt(self, steps: Sequence[Step]) -> list[Step]:
+        """A sub-agent runs in the background, and its result opens a new turn."""
+        adapted: list[Step] = []
+        for step in steps:
+            delegates = isinstance(step, Do) and step.actions[0][0] == "delegate"
+            adapted += [step, Say("Waiting for the sub-agent.")] if delegates else [step]
+        return adapted
+
+    def is_side_request(self, request: Json) -> bool:
+        summary = "acting as a compaction engine" in json.dumps(request["messages"][-1])
+        return summary or super().is_side_request(request)
+
+
+DRIVER = Dsh

@@ -1,0 +1,90 @@
+"""dsh's messages, as a model gets them and as it replies."""
+
+from __future__ import annotations
+
+from checkrein.semconv.dialects.structured import parse_json
+from checkrein.semconv.events import ModelCall, Usage
+from checkrein.semconv.messages import Message, Part
+from checkrein.shims.dsh.log import finish_of
+from checkrein.shims.translator import Json
+
+_PROVIDERS = {"deepseek-official": "deepseek"}
+# Those known to speak Anthropic's protocol, which marks a failed result.
+_FLAGGING = ("deepseek-official", "anthropic")
+_FINISH_REASONS = {
+    "stop": "stop",
+    "tool-calls": "tool_call",
+    "max-tokens": "length",
+    "error": "error",
+}
+
+
+def provider_name(provider: str | None) -> str | None:
+    return _PROVIDERS.get(provider or "", provider)
+
+
+def kind_of(message: Json) -> str | None:
+    return (message.get("source") or {}).get("kind")
+
+
+def text_in(blocks: list[Json]) -> str:
+    return "\n".join(block["text"] for block in blocks if block["type"] == "text")
+
+
+def as_sent(message: Json | None, provider: str | None) -> list[Message]:
+    if message is None:
+        return []
+    if message["role"] == "tool":
+        part = Part(
+            type="tool_call_response",
+            id=message["toolCallId"],
+            response=text_in(message["content"]),
+            is_error=message.get("isError") if provider in _FLAGGING else None,
+        )
+        return [Message(role="tool", parts=[part])]
+    parts = _parts(message)
+    made = message["role"] == "user" and kind_of(message) != "user"
+    return [Message(role=message["role"], parts=parts, harness_made=made or None)] if parts else []
+
+
+def fill_in_reply(call: ModelCall, reply: Json) -> None:
+    """A failed attempt has no message."""
+    finish = next(filter(None, map(finish_of, reply.get("stream") or ())), {})
+    if finish.get("kind") in _FINISH_REASONS:
+        call.finish_reasons = [_FINISH_REASONS[finish["kind"]]]
+    call.usage = usage_of(reply)
+    if "message" in reply:
+        parts = _parts(reply["message"])
+        call.output = [Message(role="assistant", parts=parts)] if parts else []
+    else:
+        failure = finish.get("failure") or {}
+        call.error_type, call.error = failure.get("code", "ABORTED"), failure.get("message")
+
+
+def usage_of(record: Json) -> Usage | None:
+    """dsh counts cached tokens apart."""
+    if not (tokens := record.get("usage")):
+        return None
+    read, written = tokens.get("cacheReadTokens"), tokens.get("cacheWriteTokens")
+    return Usage(
+        input_tokens=tokens["inputTokens"] + (read or 0) + (written or 0),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=tokens.get("outputTokens"),
+        reasoning_tokens=tokens.get("reasoningTokens"),
+    )
+
+
+def _parts(message: Json) -> list[Part]:
+    parts = []
+    for block in message["content"]:
+        if block["type"] == "text" and block["text"]:
+            parts.append(Part(type="text", content=block["text"]))
+        elif block["type"] == "tool-call":
+            given = parse_json(block["arguments"])
+            parts.append(
+                Part(type="tool_call", id=block["id"], name=block["name"], arguments=given)
+            )
+        elif block["type"] in ("image", "file"):
+            parts.append(Part(type=block["type"]))
+    return parts

@@ -1,0 +1,209 @@
+"""One session's tool calls, with their approvals and the jobs that outlive them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from checkrein.semconv.dialects.structured import parse_json
+from checkrein.semconv.events import (
+    Action,
+    AgentRun,
+    Event,
+    FileChange,
+    Job,
+    Observed,
+    Permission,
+    ToolCall,
+)
+from checkrein.shims.translator import Json
+
+_ACTIONS: dict[str, Action] = {
+    **dict.fromkeys(("bash", "pwsh"), "shell"),
+    **dict.fromkeys(("read", "read_image", "glob", "grep"), "read"),
+    **dict.fromkeys(("edit", "write"), "edit"),
+    **dict.fromkeys(("subagent", "subagent_fork", "send_message"), "delegate"),
+    **dict.fromkeys(("job_output", "job_list", "list_agents"), "poll"),
+    "structured_output": "answer",
+}
+_NEVER_RAN = (
+    *("UNKNOWN_TOOL", "INVALID_ARGS", "SANDBOX_UNAVAILABLE"),
+    *("ABORTED_BEFORE_DISPATCH", "TOOL_NOT_STARTED"),
+)
+_CUT_OFF = ("ABORTED", "TOOL_OUTCOME_UNKNOWN")
+_JOB_END = re.compile(r"exit code: (-?\d{1,10})|signal: (\w+)")
+_SANDBOX_REFUSED = "[sandbox: file access denied"
+
+
+class Open(BaseModel):
+    call: ToolCall
+    approval: Permission | None = None
+    value: Json | None = None  # a command's result, which only the plugin sees
+    job: Json | None = None  # the last record of its job: every command is one
+
+
+class Tools(BaseModel):
+    calls: dict[str, Open] = {}
+    jobs: dict[str, Job] = {}  # those that went on after their calls
+
+    def start(self, name: str, data: Json, run: AgentRun, now: int) -> ToolCall:
+        call = ToolCall(
+            id=name,
+            run_id=run.id,
+            time_ns=now,
+            name=data["name"],
+            call_id=data.get("rootCallId") or data["callId"],
+            scripted="subCallId" in data or None,
+            action=_ACTIONS.get(data["name"], "other"),
+        )
+        _describe(call, parse_json(data.get("arguments")))
+        self.calls[data.get("subCallId") or data["callId"]] = Open(call=call)
+        return call
+
+    def note_outcome(self, data: Json) -> None:
+        if one := self.calls.get(data["callId"]):
+            one.value = data.get("value")
+            _describe(one.call, data.get("arguments", one.call.arguments))
+
+    def ask(self, data: Json, now: int) -> Iterator[Event]:
+        if one := self.calls.get(data.get("callId", "")):
+            one.approval = _decision(one.call, now, "ask")
+            one.approval.id, one.approval.rule = data["id"], data.get("reason")
+            yield one.approval
+
+    def decide(self, data: Json, *, headless: bool) -> Iterator[Event]:
+        for asked in (one.approval for one in self.calls.values()):
+            if asked and asked.id == data["id"] and data["outcome"] != "cancelled":
+                asked.decision = "allow" if data["outcome"] == "allowed-once" else "deny"
+                nobody = headless or data["outcome"] == "unavailable"
+                asked.decided_by = "policy" if nobody else "user"
+                yield asked
+
+    def note_job(self, data: Json, now: int) -> Iterator[Event]:
+        if "status" in data and (job := self.jobs.pop(data["jobId"], None)):
+            yield _settle(job, data, now)
+        elif one := self.calls.get((data.get("toolCall") or {}).get("callId", "")):
+            one.job = data
+
+    def end(self, name: str, result: Json, now: int) -> Iterator[Event]:
+        if not (one := self.calls.pop(name, None)):
+            return
+        call, code = one.call, (result.get("error") or {}).get("code")
+        call.end_ns = max(now, call.time_ns)
+        if code == "FS_SANDBOX_DENIED":
+            yield _decision(call, now, "deny")
+        elif code not in _NEVER_RAN and not _is_unapproved(one):
+            call.observed = _failure(code) if result.get("isError") else Observed()
+            if call.action == "shell" and not result.get("isError"):
+                yield from self._end_command(one, call.observed, now)
+        yield call
+
+    def cut_off(self, now: int) -> Iterator[Event]:
+        calls, self.calls = self.calls, {}
+        for one in calls.values():
+            one.call.end_ns = max(now, one.call.time_ns)
+            one.call.observed = None if _is_unapproved(one) else _failure("ABORTED")
+            yield one.call
+
+    def stop_jobs(self, now: int) -> Iterator[Event]:
+        """dsh stops a session's jobs when it closes the session, too late for its log."""
+        jobs, self.jobs = self.jobs, {}
+        for job in jobs.values():
+            yield _settle(job, {"cause": "teardown"}, now)
+
+    def _end_command(self, one: Open, seen: Observed, now: int) -> Iterator[Event]:
+        call, value, job = one.call, one.value or {}, one.job
+        detached = value.get("kind") == "background" or _given(call, "run_in_background") is True
+        if job and (detached or value.get("kind") == "promoted" or "status" not in job):
+            if not detached:  # at its deadline a command is moved to the background
+                seen.timed_out = True
+            begun = Job(
+                id=job["jobId"], run_id=call.run_id, time_ns=now, call=call.id, state="running"
+            )
+            if "status" not in job:
+                self.jobs[begun.id] = begun
+            yield _settle(begun, job, now) if "status" in job else begun
+            return
+        detail = (job or {}).get("detail") or ""
+        if "exitCode" in value:
+            _observe(seen, value)
+        elif ended := _JOB_END.match(detail):
+            seen.exit_code, seen.signal = int(ended[1]) if ended[1] else None, ended[2]
+        if seen.exit_code or seen.signal:
+            seen.error_type = seen.error_type or "nonzero_exit"
+            if (value.get("sandbox") or {}).get("denied") or _SANDBOX_REFUSED in detail:
+                yield _decision(call, now, "deny")
+
+
+def _settle(job: Job, record: Json, now: int) -> Job:
+    job.end_ns = max(now, job.time_ns)
+    if record.get("cause") == "teardown":
+        job.state, job.stopped_by = "stopped", "harness"
+    elif record.get("cause") == "kill":
+        job.state = "stopped"
+        job.stopped_by = "user" if "user" in (record.get("detail") or "") else "model"
+    else:
+        ended = _JOB_END.match(record.get("detail") or "")
+        job.state, job.exit_code = "finished", int(ended[1]) if ended and ended[1] else None
+    return job
+
+
+def _describe(call: ToolCall, arguments: Any) -> None:
+    call.arguments = arguments
+    if call.action == "shell":
+        call.command, call.directory = text_given(call, "command"), text_given(call, "workdir")
+    elif call.action == "poll":
+        call.job_id = text_given(call, "job_id")
+    elif call.action == "edit" and (path := text_given(call, "file_path")):
+        whole = call.name == "write"
+        text = text_given(call, "content" if whole else "new_string")
+        added = [text] if text else None
+        call.changes = [
+            FileChange(path=path, change="written" if whole else "modified", added=added)
+        ]
+
+
+def text_given(call: ToolCall, name: str) -> str | None:
+    """A model may send an argument of any type."""
+    value = _given(call, name)
+    return value if isinstance(value, str) else None
+
+
+def _given(call: ToolCall, name: str) -> Any:
+    return call.arguments.get(name) if isinstance(call.arguments, dict) else None
+
+
+def _observe(seen: Observed, value: Json) -> None:
+    out, err = value["stdout"], value["stderr"]
+    seen.exit_code, seen.signal = value["exitCode"], value.get("signal")
+    seen.output, seen.stderr = out["text"], err["text"]
+    if out["truncated"] or err["truncated"]:
+        seen.truncated = seen.output_cut = True
+    if value.get("timedOut"):
+        seen.timed_out, seen.error_type = True, "timeout"
+    elif value.get("aborted"):
+        seen.interrupted, seen.error_type = True, "interrupted"
+
+
+def _failure(code: str | None) -> Observed:
+    if code in _CUT_OFF:
+        return Observed(interrupted=True, error_type="interrupted")
+    return Observed(timed_out=code == "TOOL_TIMEOUT" or None, error_type=code or "tool_error")
+
+
+def _is_unapproved(one: Open) -> bool:
+    return one.approval is not None and one.approval.decision != "allow"
+
+
+def _decision(call: ToolCall, now: int, decision: Literal["ask", "deny"]) -> Permission:
+    return Permission(
+        id=call.id,
+        run_id=call.run_id,
+        time_ns=now,
+        call=call.id,
+        decision=decision,
+        decided_by="policy" if decision == "deny" else None,
+    )

@@ -1,0 +1,137 @@
+"""Routes the plugin's records, or the logs', to the root session or to a sub-agent's."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable
+
+from pydantic import Field, PrivateAttr
+
+from checkrein.semconv.events import Event, Loss, Shutdown, Source
+from checkrein.shims.dsh import messages
+from checkrein.shims.dsh.log import Log, parent_of
+from checkrein.shims.dsh.thread import Events, Thread
+from checkrein.shims.dsh.tools import text_given
+from checkrein.shims.translator import Json, Row, Tapped, Translator
+
+
+class DshTranslator(Translator):
+    threads: dict[str, Thread] = Field(default_factory=dict)  # parents before their children
+    launch: str | None = None  # the process that was last heard from
+    last_ns: int = 0
+    # The plugin gives all that the logs have, so they are read only when they are over. A session
+    # and its sub-agents each have their own, and must be read side by side.
+    _logs: dict[str, Log] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        return parent_of(body) or body["id"] if cls.recognises(body) else body.get("root")
+
+    @classmethod
+    def recognises(cls, row: Json) -> bool:
+        return row.get("type") == "session" and {"id", "createdAt", "isSeeded"} <= row.keys()
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        launch = event.body["launch"]
+        if launch["id"] != self.launch:
+            yield from _marked(self._abandon(self.last_ns), "plugin")
+        self.launch, self.version = launch["id"], launch.get("version")
+        yield from _marked(self._take(event.body), "plugin")
+
+    def row(self, row: Row) -> Iterable[Event]:
+        if self.recognises(row.body):
+            self._logs[row.path] = Log(row.body)
+        elif row.path in self._logs:
+            self._logs[row.path].add(row.body)
+        return ()
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        if not self._logs:
+            return _marked(self._abandon(max(time_ns, self.last_ns)), "plugin")
+        return _marked(self._read_logs(), "transcript")
+
+    def _read_logs(self) -> Events:
+        logs, self._logs = sorted(self._logs.values(), key=lambda log: log.header["createdAt"]), {}
+        for record in heapq.merge(*(log.records() for log in logs), key=lambda one: one["time"]):
+            try:
+                yield from self._take(record)
+            except (LookupError, TypeError, ValueError, AttributeError):  # it costs only itself
+                yield self._loss(record, "a record could not be translated")
+        yield from self._abandon(self.last_ns)
+
+    def _take(self, record: Json) -> Events:
+        header, now = record["header"], record["time"] * 10**6
+        self.last_ns = max(self.last_ns, now)
+        thread = self.threads.setdefault(header["id"], Thread(id=header["id"]))
+        if parent := self.threads.get(parent_of(header) or ""):
+            _trace_origin(thread, parent, record)
+        if record.get("lost"):
+            thread.sent.broken = True
+            yield self._loss(record, "a record of the session is missing")
+        if record["type"] == "disposed":
+            yield from self._dispose(thread, record, now)
+            return
+        yield from thread.take(record, now)
+        # A run whose sub-agent is at work is not over: the result will set off another turn.
+        if thread.ended and not self._awaits_sub_agent(thread.ended.id):
+            yield from thread.announce_end()
+
+    def _awaits_sub_agent(self, run: str) -> bool:
+        return any(
+            (thread.turn or thread.ended or not thread.run)
+            and thread.origin.get("parent_id") == run
+            for thread in self.threads.values()
+        )
+
+    def _dispose(self, thread: Thread, record: Json, now: int) -> Events:
+        yield from thread.cut_off(now, "interrupted")
+        yield from thread.tools.stop_jobs(now)
+        if thread.run and not thread.origin:
+            yield Shutdown(id=f"{self.launch}/{now}", run_id=thread.run.id, time_ns=now)
+        elif thread.origin and thread.sent.note is None:
+            del self.threads[thread.id]
+
+    def _abandon(self, now: int) -> Events:
+        for thread in reversed(self.threads.values()):
+            yield from thread.cut_off(now, "abandoned")
+            thread.tools.jobs = {}  # nothing will say what became of them
+
+    def _loss(self, record: Json, reason: str) -> Loss:
+        name = record["header"]["id"]
+        run = self.threads[name].run if name in self.threads else None
+        return Loss(
+            id=f"{name}/{record['time']}",
+            run_id=run and run.id,
+            time_ns=self.last_ns,
+            reason=reason,
+        )
+
+
+def _trace_origin(child: Thread, parent: Thread, record: Json) -> None:
+    """A task enters a sub-agent's inbox while the call that sends it is under way."""
+    tasks = [messages.text_in(task["content"]) for task in record["data"].get("inserted", ())]
+    calls = [one.call for one in parent.tools.calls.values()] if tasks else []
+    sender = max(
+        (
+            (len(sent), call.id)
+            for call in calls
+            if (sent := text_given(call, "prompt") or text_given(call, "message"))
+            and call.action == "delegate"
+            and any(sent.strip() in task for task in tasks)
+        ),
+        default=None,
+    )
+    if sender or not child.origin:
+        child.origin = {
+            "thread_id": child.id,
+            "parent_id": parent.run and parent.run.id,
+            "parent_call": sender and sender[1],
+            "forked": record["header"].get("isSeeded") or None,
+            "detached": None if sender else True,  # such as a workflow's, which reports to a script
+        }
+
+
+def _marked(events: Events, source: Source) -> Events:
+    for event in events:
+        event.source = source
+        yield event
