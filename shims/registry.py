@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from importlib import import_module
-from pathlib import Path
 
 from checkrein.shims.shim import Shim
 
@@ -18,9 +17,6 @@ NAMES = (
     "deepagents",
     "collie",
 )
-NAMES = tuple(
-    n for n in NAMES if (Path(__file__).parent / n.replace("-", "_") / "__init__.py").exists()
-)  # type: ignore[assignment]  # SCAFFOLD
 
 
 def shim(name: str) -> Shim:

@@ -1,0 +1,60 @@
+"""Deep Agents, over OpenAI Chat Completions. It is a library: deepagents_app.py is the program."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import ClassVar
+
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.steps import Json, Scenario
+
+
+class DeepAgents(Driver):
+    name = harness = "deepagents"
+    # A link to a virtual environment's `python` leads out of it. This script comes with
+    # langchain-core, so the interpreter beside it is the right one.
+    program = "jsonpatch"
+    unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+
+    def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
+        space = self.workspace
+        app = files(__package__).joinpath("deepagents_app.py").read_text("utf-8")
+        space.write(".agent/agent.py", app)
+        settings = {"deny": scenario.deny, "compact": scenario.compact}
+        space.write(".agent/settings.json", json.dumps(settings))
+        launcher = space.bin / self.program
+        command = [launcher.resolve().with_name("python3"), space.home / ".agent/agent.py"]
+        launcher.unlink()
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+        launcher.chmod(0o700)
+        return {
+            "OPENAI_BASE_URL": f"{model_url}/v1",
+            "OPENAI_API_KEY": DUMMY_KEY,
+            # What `install` asks of the user. The folder is there only after an install.
+            "PYTHONPATH": str(space.home / ".local/share/checkrein/deepagents"),
+        }
+
+    def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
+        return [*flags, prompt]  # the program always continues its one thread
+
+    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+        file = {"file_path": f"/{given.get('path')}"}  # the file tools see the project as the root
+        match kind:
+            case "shell":
+                timeout = {"timeout": given["timeout_s"]} if "timeout_s" in given else {}
+                return "execute", {"command": given["command"]} | timeout
+            case "read":
+                return "read_file", file
+            case "write":
+                return "write_file", file | {"content": given["content"]}
+            case "edit":
+                return "edit_file", file | {"old_string": given["old"], "new_string": given["new"]}
+            case "delegate":
+                return "task", {"description": given["prompt"], "subagent_type": "general-purpose"}
+        raise UnsupportedActionError(kind)
+
+
+DRIVER = DeepAgents

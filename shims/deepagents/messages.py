@@ -1,0 +1,64 @@
+"""The tap's messages and replies in the schema's terms."""
+
+from __future__ import annotations
+
+from checkrein.semconv.events import Usage
+from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translator import Json
+
+_PROVIDERS = {
+    "amazon_bedrock": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "google_genai": "gcp.gemini",
+    "google_vertexai": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
+# Only their protocols carry a result's error flag to the model.
+_WITH_ERROR_FLAG = {"anthropic", "aws.bedrock"}
+_FINISH_REASONS = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_calls": "tool_call",
+    "tool_use": "tool_call",
+    "max_tokens": "length",
+    "max_output_tokens": "length",
+}
+
+
+def provider(body: Json) -> str | None:
+    name = body.get("provider")
+    return _PROVIDERS.get(name or "", name)
+
+
+def message(given: Json, provider: str | None = None) -> Message:
+    if given["role"] == "tool":
+        flag = given.get("failed", False) if provider in _WITH_ERROR_FLAG else None
+        answered = given.get("call_id")
+        told = Part(type="tool_call_response", id=answered, response=given["text"], is_error=flag)
+        return Message(role="tool", parts=[told])
+    parts = [Part(type="text", content=given["text"])] if given["text"] else []
+    parts += [
+        Part(type="tool_call", id=call["id"], name=call["name"], arguments=call["args"])
+        for call in given.get("calls", ())
+    ]
+    return Message(role=given["role"], parts=parts, harness_made="source" in given or None)
+
+
+def finish_reasons(reply: Json) -> list[str] | None:
+    reason = str(reply.get("finish", "")).lower()
+    return [_FINISH_REASONS.get(reason, reason)] if reason else None
+
+
+def usage(reply: Json) -> Usage | None:
+    """LangChain's counts include cached and reasoning tokens, whoever the provider is."""
+    if not (counts := reply.get("usage")):
+        return None
+    cached = counts.get("input_token_details") or {}
+    return Usage(
+        input_tokens=counts.get("input_tokens"),
+        cache_read_tokens=cached.get("cache_read"),
+        cache_write_tokens=cached.get("cache_creation"),
+        output_tokens=counts.get("output_tokens"),
+        reasoning_tokens=(counts.get("output_token_details") or {}).get("reasoning"),
+    )

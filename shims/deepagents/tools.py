@@ -1,0 +1,85 @@
+"""What a tool call is, and what its own result says that it did."""
+
+from __future__ import annotations
+
+import re
+import signal
+from typing import Any
+
+from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
+from checkrein.semconv.events import FileChange, Observed, ToolCall
+from checkrein.shims.translator import Json
+
+CANCELS = {"KeyboardInterrupt", "CancelledError", "GeneratorExit"}
+_FILE_TOOLS: dict[str | None, tuple[Any, str]] = {
+    "write_file": ("written", "content"),
+    "edit_file": ("modified", "new_string"),
+    "delete": ("deleted", ""),
+}
+_STATUS = re.compile(r"\n\[Command (?:succeeded|failed) with exit code -?\d+\]")
+_SIGNALS = {-number: number.name for number in signal.Signals}
+
+
+def describe(call: ToolCall, arguments: Any) -> ToolCall:
+    """A program names its own tools, so their kinds are told as for standard spans."""
+    described = describe_tool(call.name or "", arguments, ran_a_process=False)
+    if call.name == "task" and isinstance(arguments, dict) and "subagent_type" in arguments:
+        described = {"action": "delegate"}
+    elif call.name in _FILE_TOOLS and _virtual_path(arguments):
+        described = {"action": "edit"}
+    return ToolCall.model_validate(dict(call) | described | {"arguments": arguments})
+
+
+def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:
+    """Deep Agents' files may be in memory or in a sandbox, where they cannot be read back."""
+    if call.name not in _FILE_TOOLS or not (path := _virtual_path(call.arguments)):
+        return call.changes
+    if on_disk is None and call.observed:
+        return None
+    change, holder = _FILE_TOOLS[call.name]
+    text = call.arguments.get(holder)
+    added = [text] if text and isinstance(text, str) else None
+    return [FileChange(path=on_disk or path.lstrip("/"), change=change, added=added)]
+
+
+def observe(call: ToolCall, end: Json) -> Observed | None:
+    """None if the call never ran. A result's `status` is `success` whatever a command did."""
+    if kinds := end.get("error", {}).get("kinds"):
+        if CANCELS.intersection(kinds):
+            return Observed(interrupted=True, error_type="interrupted")
+        if "ParentCommand" in kinds:  # how a tool hands over to another agent
+            return Observed()
+        if "ValidationError" in kinds:
+            return None
+        return Observed(**describe_outcome({"error_type": kinds[0]}))
+    if call.name == "execute" and isinstance(end.get("exit_code"), int):
+        return _observe_command(end["text"], end["exit_code"], bool(end.get("truncated")))
+    seen = {"output": end.get("text"), "error_type": "tool_error" if end.get("failed") else None}
+    if isinstance(end.get("exit_code"), int):
+        seen["exit_code"] = end["exit_code"]
+    return Observed(**describe_outcome(seen))
+
+
+def _observe_command(text: str, code: int, truncated: bool) -> Observed:
+    # The library makes up a status for these two.
+    if code == 124 and text.startswith("Error: Command timed out"):
+        return Observed(timed_out=True, error_type="timeout")
+    if code == 1 and text.startswith("Error executing command ("):
+        return Observed(error_type="tool_error")
+    statuses = list(_STATUS.finditer(text))
+    output = text[: statuses[-1].start()] if statuses else text
+    output = output.removesuffix(f"\n\nExit code: {code}")
+    return Observed(
+        exit_code=None if code in _SIGNALS else code,
+        signal=_SIGNALS.get(code),
+        error_type="nonzero_exit" if code else None,
+        output="" if output == "<no output>" else output,
+        stderr_merged=True,
+        truncated=truncated,
+        output_cut=truncated or None,
+    )
+
+
+def _virtual_path(arguments: Any) -> str | None:
+    path = arguments.get("file_path") if isinstance(arguments, dict) else None
+    return path if isinstance(path, str) else None

@@ -1,0 +1,110 @@
+"""Routes the tap's events to the graph that they happened in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from checkrein.semconv.events import AgentRun, Event, Loss
+from checkrein.semconv.messages import say
+from checkrein.shims.deepagents.graph import Events, Graph
+from checkrein.shims.translator import Json, Tapped, Translator
+
+_READY_MADE = ("deepagents", "langchain_create_agent")
+
+
+class DeepAgentsTranslator(Translator):
+    graphs: dict[str, Graph] = Field(default_factory=dict)  # by LangChain's id, outermost first
+    paused: dict[str, Graph] = Field(default_factory=dict)  # by place, innermost first
+    resume: Json | None = None  # what the latest invocation was resumed with
+    launch: str | None = None  # the process that was last heard from
+    last_ns: int = 0
+
+    @classmethod
+    def session_of(cls, body: Json) -> str | None:
+        return body.get("session")
+
+    def tapped(self, event: Tapped) -> Iterable[Event]:
+        return _from_plugin(self._take(event.body))
+
+    def close(self, time_ns: int) -> Iterable[Event]:
+        return _from_plugin(self._close(max(time_ns, self.last_ns)))
+
+    def _take(self, body: Json) -> Events:
+        if body["type"] == "graph.start":
+            yield from self._start(body)
+        self.last_ns = body["at"]
+        graph = self.graphs.get(body["graph"])
+        if graph is None or body.get("lost"):
+            name, run = f"{body['graph']}/{body['at']}", graph.run.id if graph else None
+            reason = "the tap could not spool an event"
+            yield Loss(id=name, run_id=run, time_ns=body["at"], reason=reason)
+        if graph is None:
+            return
+        yield from graph.take(body)
+        if body["type"] == "graph.end":
+            del self.graphs[body["graph"]]
+            if graph.paused:
+                self.paused[graph.place] = graph
+
+    def _start(self, body: Json) -> Events:
+        self.version = body.get("version") or self.version
+        parent, place = self.graphs.get(body.get("parent", "")), body.get("place", "")
+        if parent is None:
+            if body["launch"] != self.launch:
+                yield from self._abandon(self.last_ns)
+            if not body["resumed"]:  # a new prompt took the place of an answer
+                yield from self._give_up_waiting(body["at"])
+                self.paused = {}
+            self.launch, self.resume = body["launch"], {"value": body.get("resume")}
+        if graph := self.paused.pop(place, None):
+            graph.paused = False
+            yield from graph.decide((self.resume or {}).get("value"), body["at"])
+        else:
+            hand_built = body.get("integration") not in _READY_MADE or (
+                parent is not None and "tool" not in body  # which only inherited that mark
+            )
+            graph = Graph(run=_new_run(body, parent), place=place, hand_built=hand_built)
+            graph.history_note = "rewind" if body["rewound"] else None
+            yield graph.run
+        self.graphs[body["graph"]] = graph
+
+    def _close(self, time_ns: int) -> Events:
+        yield from self._abandon(time_ns)
+        # They are kept, since a checkpoint outlives the process.
+        yield from self._give_up_waiting(time_ns)
+
+    def _abandon(self, time_ns: int) -> Events:
+        for graph in reversed(self.graphs.values()):
+            yield from graph.end(time_ns, ending="interrupted" if graph.cancelled else "abandoned")
+        self.graphs = {}
+
+    def _give_up_waiting(self, time_ns: int) -> Events:
+        for graph in self.paused.values():
+            yield from graph.end(time_ns, ending="interrupted")
+
+
+def _new_run(body: Json, parent: Graph | None) -> AgentRun:
+    run = AgentRun(
+        id=body["graph"],
+        time_ns=body["at"],
+        agent_name=body.get("name"),
+        directory=body.get("directory"),
+    )
+    call = parent.running.get(body.get("tool", "")) if parent else None
+    if "prompt" in body and (call or parent is None):
+        run.input = [say("user", body["prompt"])]
+    if parent:
+        run.parent_id, run.parent_call = parent.run.id, call.id if call else None
+        # Only `task` promises to return a sub-agent's answer. Elsewhere the program decides what
+        # goes in and what comes out.
+        if not (call and call.action == "delegate"):
+            run.detached = run.forked = True
+    return run
+
+
+def _from_plugin(events: Events) -> Events:
+    for event in events:
+        event.source = "plugin"
+        yield event
