@@ -1,0 +1,91 @@
+"""OpenLLMetry. Its model calls are standard; its agents and tools wrap their values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from checkrein.semconv import attributes
+from checkrein.semconv.dialects import langchain
+from checkrein.semconv.dialects.langchain import Json, as_object
+from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.structured import parse_json
+from checkrein.semconv.events import Event
+
+_KIND = "traceloop.span.kind"
+_PROPERTY = "traceloop.association.properties."
+_MARKS = (_KIND, "traceloop.workflow.name", "llm.request.type", "gen_ai.workflow.nodes")
+_SESSIONS = (attributes.CONVERSATION_ID, f"{_PROPERTY}session_id", f"{_PROPERTY}thread_id")
+_OPERATIONS = {"chat": "chat", "completion": "text_completion"}
+
+
+def read(record: Record) -> list[Event]:
+    given = record.attributes
+    if given.keys().isdisjoint(_MARKS) or not record.is_span:
+        return []
+    if _KIND in given:
+        carried = _entity(record)
+    elif "gen_ai.workflow.nodes" in given:
+        carried = None  # a graph has two spans, and the other one holds its input and output
+    else:
+        carried = _model_call(given)
+    if carried is None:
+        return record.as_step()
+    session = next((str(given[name]) for name in _SESSIONS if name in given), None)
+    return langchain.read_as_standard(record, carried | {attributes.CONVERSATION_ID: session})
+
+
+def _model_call(given: Json) -> Json:
+    older = {attributes.OPERATION: _OPERATIONS.get(str(given.get("llm.request.type")))}
+    metadata = {name: given.get(_PROPERTY + name) for name in ("lc_source", "langgraph_node")}
+    carried = older | given | langchain.request_attributes(metadata)
+    return carried | {"checkrein.request.grade": "approximate" if _was_cut(given) else None}
+
+
+def _was_cut(given: Json) -> bool:
+    """Older releases flatten each message into attributes, of which an SDK keeps 128."""
+    return "gen_ai.prompt.0.role" in given and len(given) == 128
+
+
+def _entity(span: Record) -> Json | None:
+    given = span.attributes
+    kind, name = given[_KIND], given.get("traceloop.entity.name", span.name)
+    call, returned = as_object(_value(given, "input")), _value(given, "output")
+    if "metadata" in call or {"output", "outputs"} & _wrapper_keys(returned):
+        arguments = call.get("inputs") or call.get("input_str")
+        returned = as_object(returned).get("output" if kind == "tool" else "outputs")
+    else:
+        arguments = _arguments(call, by_name=kind == "tool")
+    if kind == "tool":
+        carried = langchain.tool_attributes(name, arguments, returned)
+        call_id = given.get("gen_ai.tool.call.id") or as_object(call.get("kwargs")).get(
+            "tool_call_id"
+        )
+        carried["gen_ai.tool.call.id"] = carried.get("gen_ai.tool.call.id") or (
+            call_id if isinstance(call_id, str) else None
+        )
+        return carried
+    nested = langchain.is_graph(str(name), as_object(call.get("metadata")))
+    if kind in ("agent", "workflow") or (nested and "messages" in as_object(returned)):
+        return langchain.run_attributes(name, arguments, returned)
+    return None
+
+
+def _value(given: Json, side: str) -> Any:
+    """None if a limit on length has spoilt its JSON."""
+    value = given.get(f"traceloop.entity.{side}")
+    parsed = parse_json(value)
+    return None if parsed is value else parsed
+
+
+def _wrapper_keys(returned: Any) -> set[str]:
+    """LangChain's callbacks give a value together with their `kwargs`."""
+    return set(returned) if "kwargs" in as_object(returned) else set()
+
+
+def _arguments(call: Json, *, by_name: bool) -> Any:
+    """Of a decorated function. Those that were passed by position have lost their names."""
+    positional, named = call.get("args"), as_object(call.get("kwargs"))
+    if by_name and not positional:
+        return named if call else None
+    values = [*(positional if isinstance(positional, list) else ()), *named.values()]
+    return values[0] if len(values) == 1 else None

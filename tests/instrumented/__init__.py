@@ -1,0 +1,1 @@
+"""Spans from the real OpenInference and OpenLLMetry packages. `record.py` makes them."""
