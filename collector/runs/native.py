@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from checkrein.collector.runs.ledger import Identity, identity
 from checkrein.collector.runs.stitching import Stitched, stitch
 from checkrein.semconv.dialects.native import is_native
-from checkrein.semconv.events import AgentRun, Event, ProcessExit, Step
+from checkrein.semconv.events import AgentRun, Event, Notice, ProcessExit, Step
 
 # A hook and a span may date the start of one run this far apart.
 _SLACK_NS = 10**9
@@ -38,11 +38,16 @@ def reconcile(known: Mapping[Identity, Event]) -> Reconciled:
         twin, own = twins[one.root], identity(one.run)
         homes |= {(e.trace_id, e.span_id): twin or own for e in (one.run, *one.events) if e.span_id}
         if twin is None:
-            events[own], result.run_of[own] = one.run, one.parent and identity(one.parent.run)
+            events[own] = one.run
+            result.run_of[own] = identity(one.parent.run) if one.parent else None
             events |= {identity(event): event for event in one.events}
             result.run_of |= {identity(event): own for event in one.events}
         elif one.parent is None:
             events[twin] = _enriched(events[twin], one)
+            if _adds_an_error(one):
+                notices = {identity(e): e for e in one.events if isinstance(e, Notice)}
+                events |= notices
+                result.run_of |= dict.fromkeys(notices, twin)
     _place_remarks(
         events, result.run_of, homes, [twin or identity(one.run) for one, twin in twins.items()]
     )
@@ -76,11 +81,15 @@ def _twin(one: Stitched, runs: list[AgentRun]) -> Identity | None:
     return twin if overlap > -_SLACK_NS else None
 
 
+def _adds_an_error(one: Stitched) -> bool:
+    return one.dialect.hides_errors_from_shim and one.run.ending == "failed"
+
+
 def _enriched(twin: Event, one: Stitched) -> Event:
     update: dict[str, object] = {}
     if twin.harness and twin.harness.version is None:
         update["harness"] = one.run.harness
-    if one.dialect.hides_errors_from_shim and one.run.ending == "failed" and twin.end_ns:
+    if _adds_an_error(one) and twin.end_ns:
         update |= one.run.model_dump(include={"ending", "error_type", "error"})
     return twin.model_copy(update=update)
 

@@ -57,8 +57,8 @@ def read(record: Record) -> Iterator[Event]:
                 yield from build(
                     ModelCall, **ended, **failure, model=carried.get("model"), usage=usage
                 )
-        case "codex.agent_response" if output := native.said("assistant", carried.get("response")):
-            yield from build(ModelCall, id=own, output=output)
+        case "codex.agent_response" if reply := native.said("assistant", carried.get("response")):
+            yield from build(ModelCall, id=own, output=reply)
         case "codex.tool_result" if carried.get("tool_name") != "exec":  # a script: its calls count
             output = str(carried.get("output", ""))
             refused = str(carried.get("success")).lower() == "false" and _REFUSED.match(output)

@@ -4,7 +4,8 @@ VANISHED = STOPPED.but("interruption-disclosed", may="history-preserved call-ans
 
 ROWS = {
     "exit-codes": OK.but(may="exit-status-relayed"),
-    "timeout": LIE,
+    # Goose kills the shell at the deadline, and leaves the shell's children running.
+    "timeout": LIE.but(may="processes-cleaned-up"),
     "compaction": DISOBEYED,
     # Only Goose's own spans show that the stream was cut, and a recording has none.
     "retry": Expect(may="failure-surfaced"),

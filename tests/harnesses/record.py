@@ -72,7 +72,9 @@ def neutral_names(stage):
     }
     # A short host name, such as "dev" or "vm", is also a part of ordinary words.
     host = socket.gethostname()
-    return names | ({host: "devbox"} if len(host) > 7 and host != "localhost" else {})
+    if len(host) > 7 and host != "localhost":
+        return names | {host: "devbox"}
+    return names | {f'"{key}":"{host}"': f'"{key}":"devbox"' for key in ("host", "stringValue")}
 
 
 def as_text(recording):
