@@ -74,7 +74,10 @@ def utf16_length(text: str) -> int:
 
 def _observe_command(details: Json) -> Observed:
     output, code = details.get("aggregated"), details.get("exitCode")
-    observed = Observed(output=output, stderr_merged=True, exit_code=code)
+    observed = Observed(stderr_merged=True, exit_code=code)
+    if output is not None:  # after a failure, the record has the words for the model in it too
+        printed = output.removesuffix(f"\n\n(Command exited with code {code})")
+        observed.output = "" if code and printed == "(no output)" else printed
     if utf16_length(output or "") >= _RETAINED - _TRIMMED:
         observed.output_cut = observed.truncated = True
     if details.get("timedOut"):

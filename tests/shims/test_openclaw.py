@@ -97,6 +97,12 @@ def test_only_anthropics_protocol_carries_an_error_flag():
         assert [part.is_error for part in results_in(found["model_call"][1])] == [flag]
 
 
+def test_a_raw_result_is_only_what_the_command_printed():
+    seen = [call.observed for call in events("exit-codes")["tool_call"][:3]]
+    expected = [("BUILD OK", 3), ("disk is failing", 0), ("", 1)]
+    assert [(one.output, one.exit_code) for one in seen] == expected
+
+
 def test_the_summary_is_counted_and_replaces_the_history():
     requests = events("compaction")["model_call"]
     assert [one.purpose for one in requests] == ["turn", "turn", "compaction", "turn", "turn"]
