@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -109,9 +109,18 @@ class Pipeline:
             if tidy:
                 self._apply_retention()
 
+    def lag_ns(self) -> int:
+        """How long the oldest entry that is not yet processed has waited."""
+        waiting = self.journal.read(self.store.cursor(), 1)
+        return max(0, time.time_ns() - waiting[0].received_ns) if waiting else 0
+
     def recheck(self) -> Iterator[Update]:
         with self._processing.held():
             yield from self.processor.recheck()
+
+    def no_processing(self) -> AbstractContextManager[None]:
+        """While it is held, the caller alone changes the stored cases."""
+        return self._processing.held()
 
     def _apply_retention(self) -> None:
         limits, now = self.config.retention, time.time_ns()

@@ -35,7 +35,7 @@ _EVENTS_IN_MEMORY = 6_000
 _HELD_TRACES = 2_000
 _HELD_STEPS = 200
 _TIMED = (AgentRun, ModelCall, ToolCall)
-_RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
+RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 _CASES_AT_ONCE = 50
 # A run is judged once for each step that adds to it, so a backlog goes faster in large steps.
 _STEP_ENTRIES = 4096
@@ -48,7 +48,7 @@ class _Changes:
 
     recheck: bool = False
     joined: list[tuple[str, str]] = field(default_factory=list)
-    ended: list[Event] = field(default_factory=list)
+    ended: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
     keys: list[tuple[Case, str]] = field(default_factory=list)
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
 
@@ -63,7 +63,8 @@ class Processor:
     ) -> None:
         self.judge = Judge(config)
         self.errors: Counter[str] = Counter()
-        # Told of each run, model call and tool call once, when its end has been stored.
+        self.noise: Counter[str] = Counter()  # native records of no use, by service
+        # Told of each live run, model call and tool call once, when its end has been stored.
         self.on_ended: Callable[[list[Event]], None] | None = None
         self._journal = journal
         self._store = store
@@ -87,7 +88,7 @@ class Processor:
                 return
 
     def step(self) -> list[Update]:
-        position, rechecks = self._store.cursor(), self._store.cursor(_RECHECKS)
+        position, rechecks = self._store.cursor(), self._store.cursor(RECHECKS)
         if (position, rechecks) != (self._cursor, self._rechecks):  # another process has worked
             self.forget()
         self._cursor, self._rechecks = None, rechecks
@@ -105,7 +106,7 @@ class Processor:
         updates = self._judge_and_store(due, changes, now, end) if due or end != position else []
         self._cursor = end
         if self.on_ended and changes.ended:
-            self.on_ended(changes.ended)
+            self.on_ended([e for case, ended in changes.ended.items() for e in case.live(ended)])
         self._make_room(now)
         return updates
 
@@ -114,7 +115,7 @@ class Processor:
         self.forget()
         end, position = self._store.cursor(), 0
         with self._store.writing() as writer:
-            writer.move_cursor(_RECHECKS, self._clock())
+            writer.move_cursor(RECHECKS, self._clock())
         while entries := [e for e in self._journal.read(position) if e.offset <= end]:
             changes, position = _Changes(), entries[-1].offset
             self._take(entries, changes)
@@ -138,13 +139,13 @@ class Processor:
             elif keys:
                 case = self._case_for(keys, changes)
                 if event.end_ns and isinstance(event, _TIMED) and not case.has_end_of(event):
-                    changes.ended.append(event)
+                    changes.ended[case].append(event)
                 held = [step for key in keys for step in self._held.pop(key, ())]
                 changes.records[case] += [e for e in (*held, event) if case.add(e, received_ns)]
 
     def _read(self, entry: Entry) -> list[Event]:
         try:
-            return list(events_of(EXPORTS[entry.signal].FromString(entry.body)))
+            return list(events_of(EXPORTS[entry.signal].FromString(entry.body), self.noise))
         except Exception:  # or one batch would stop the journal for good
             log.exception("journal entry %d could not be read", entry.offset)
             self.errors["unreadable"] += 1

@@ -102,10 +102,13 @@ class FollowedSession:
                 if isinstance(row, str):
                     self.lose(row)
                 else:
-                    safe = Row(path, row.line, encodable(row.body))
-                    record = f"{Path(path).name}:{row.line}"
-                    self._translate(partial(self._translator.row, safe), record)
+                    self.take_row(Row(path, row.line, row.body))
         return grew
+
+    def take_row(self, row: Row) -> None:
+        safe = Row(row.path, row.line, encodable(row.body))
+        record = f"{row.path.rpartition('/')[2]}:{row.line}"
+        self._translate(partial(self._translator.row, safe), record)
 
     def catch_up(self, now_ns: int) -> None:
         if self.read_transcripts():
@@ -128,9 +131,7 @@ class FollowedSession:
     def emit(self, event: Event) -> None:
         event = event.model_copy(deep=True)  # the translator may still hold it
         limits.shorten(event)
-        event.session_id = self.memory.session_id
-        event.stream, event.sequence = self.memory.stream, self.memory.sequence + 1
-        self._place_in_trace(event)
+        self._stamp(event)
         if isinstance(event, AgentRun | ModelCall | ToolCall) and self._first_end(event):
             self._spans.append(encoding.as_span(event))
             self._bytes += self._spans[-1].ByteSize()
@@ -156,6 +157,11 @@ class FollowedSession:
         except Exception as error:  # a record of a shape that we do not know costs only itself
             log.debug("could not translate a record of %s", self.memory.harness, exc_info=True)
             self.lose(f"a record could not be translated ({type(error).__name__})")
+
+    def _stamp(self, event: Event) -> None:
+        event.session_id = self.memory.session_id
+        event.stream, event.sequence = self.memory.stream, self.memory.sequence + 1
+        self._place_in_trace(event)
 
     def _place_in_trace(self, event: Event) -> None:
         memory = self.memory

@@ -38,8 +38,8 @@ class StoredSession:
 
     session_id: str
     updated_ns: int
-    # Its records and its sub-agents', as the translator takes them.
-    records: Callable[[], Iterable[Tapped | Row]]
+    # Its records and its sub-agents', as the translator takes them. A text says why one was lost.
+    records: Callable[[], Iterable[Tapped | Row | str]]
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,18 @@ class Shim:
     translator: type[Translator]
     edits: Callable[[Tap], Sequence[Edit]]  # may read the harness's settings, but not write
     # The sessions that the harness keeps on this machine, for `scan`. It must only read.
+    # A path that is no transcript, such as a damaged database's, is reported as unreadable.
     past_sessions: Callable[[], Iterable[Path | StoredSession]] = tuple
+    row_types: frozenset[str] = frozenset()  # any other `type` in them lowers the coverage
     # Variables by which `checkrein run` attaches it to any command, with no install.
     attach: Callable[[Tap], Mapping[str, str]] = lambda _: {}
     needs_native_spans: bool = False  # some facts are only in the harness's own telemetry
     install_note: str = ""  # what the user should know of the install
+    trust_file: str | None = None  # the name of the edited file without which hooks are skipped
+    # The user's own settings that switch the tap off, each as what is wrong and the fix.
+    obstacles: Callable[[], Iterable[tuple[str, str]]] = tuple
+    tried: bool = True  # against the real program
+
+    @property
+    def keeps_sessions(self) -> bool:
+        return self.past_sessions is not tuple

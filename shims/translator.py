@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from pydantic import BaseModel
 
@@ -47,6 +47,9 @@ class Translator(BaseModel):
 
     version: str | None = None  # the harness's, once a record has named it
     transcripts: list[str] = []  # paths for the relay to follow, in this order
+    # For one that holds rows back to sort them: when a row was written. Past transcripts are then
+    # read side by side, with passes between, and need not fit in memory.
+    time_of: ClassVar[Callable[[Row], int] | None] = None
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:

@@ -54,7 +54,7 @@ def install(
     if endpoint is None and (header or ca or not content):
         raise UserError("--header, --ca and --no-content go with --endpoint")
     remote = _endpoint(endpoint, token, header or [], ca, content) if endpoint else None
-    shims = _chosen(harnesses, lambda shim: any(map(shutil.which, shim.executables)))
+    shims = chosen(harnesses, lambda shim: any(map(shutil.which, shim.executables)))
     if not shims:
         raise UserError(f"no harness was found on PATH. Name one of: {', '.join(registry.NAMES)}")
     done = _each(shims, lambda shim: installer.install(shim, home, dry_run=dry_run))
@@ -79,7 +79,7 @@ def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
     from checkrein.shims.home import Home
 
     home = Home.find()
-    shims = _chosen(harnesses, lambda shim: installer.is_installed(shim, home))
+    shims = chosen(harnesses, lambda shim: installer.is_installed(shim, home))
     done = _each(shims, lambda shim: installer.uninstall(shim, home, dry_run=dry_run))
     for shim, changes in done:
         _tell(shim, changes, "not installed", "uninstall" if dry_run else "uninstalled", dry_run)
@@ -92,7 +92,7 @@ def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
         raise typer.Exit(USAGE)
 
 
-def _chosen(names: Sequence[str] | None, is_found: Callable[[Shim], bool]) -> list[Shim]:
+def chosen(names: Sequence[str] | None, is_found: Callable[[Shim], bool]) -> list[Shim]:
     from checkrein.collector.yaml_file import nearest
     from checkrein.shims import registry
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import zstandard
-from sqlalchemy import Connection, Table, delete, insert, select, update
+from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
@@ -17,6 +17,7 @@ from checkrein.semconv.results import RunReport
 
 _PARTS_OF_A_CASE = (tables.case_keys, tables.evidence, tables.runs)
 _PARAMETERS = 500
+EXPIRED = "expired:"
 
 
 def in_groups(values: Collection[str], size: int = _PARAMETERS) -> Iterator[list[str]]:
@@ -59,7 +60,14 @@ class Writer:
         self._insert(tables.feed, [row])
 
     def trim_feeds(self, before_ns: int) -> None:
-        self.connection.execute(delete(tables.feed).where(tables.feed.c.time_ns < before_ns))
+        """What a reader had not got is counted, in a cursor named after its own."""
+        feed, cursors = tables.feed.c, tables.cursors.c
+        old, follows = feed.time_ns < before_ns, cursors.name.startswith(feed.topic + ":")
+        unread = select(cursors.name, func.count()).where(old, follows, feed.id > cursors.position)
+        for name, entries in self.connection.execute(unread.group_by(cursors.name)).all():
+            earlier = select(cursors.position).where(cursors.name == EXPIRED + name)
+            self.move_cursor(EXPIRED + name, (self.connection.scalar(earlier) or 0) + entries)
+        self.connection.execute(delete(tables.feed).where(old))
 
     def put_states(self, owner: str, values: Mapping[str, str | None]) -> None:
         """None removes a key."""
@@ -77,10 +85,13 @@ class Writer:
         cases = tables.cases.c
         oldest = select(cases.id).where(cases.received_ns < before_ns).order_by(cases.received_ns)
         case_ids = self.connection.scalars(oldest.limit(limit)).all()
+        self.drop_cases(case_ids)
+        return len(case_ids)
+
+    def drop_cases(self, case_ids: Collection[str]) -> None:
         for table in _PARTS_OF_A_CASE:
             self._delete(table, "case_id", case_ids)
         self._delete(tables.cases, "id", case_ids)
-        return len(case_ids)
 
     def bytes_used(self) -> int:
         total, free, size = (

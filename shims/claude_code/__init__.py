@@ -1,6 +1,6 @@
 """The shim for Claude Code: a plugin of command hooks, and the session's transcripts."""
 
-from checkrein.shims.claude_code import plugin
+from checkrein.shims.claude_code import past, plugin
 from checkrein.shims.claude_code.translator import ClaudeCodeTranslator
 from checkrein.shims.shim import Shim
 
@@ -10,4 +10,6 @@ SHIM = Shim(
     executables=("claude",),
     translator=ClaudeCodeTranslator,
     edits=plugin.edits,
+    past_sessions=past.past_sessions,
+    row_types=past.ROW_TYPES,
 )

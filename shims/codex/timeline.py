@@ -14,6 +14,14 @@ MILLISECOND = 10**6
 EXITING_NS = 3000 * MILLISECOND
 
 
+def written_ns(row: Row) -> int:
+    """0 if the row does not say."""
+    try:
+        return round(datetime.fromisoformat(row.body["timestamp"]).timestamp() * 1000) * MILLISECOND
+    except (KeyError, TypeError, ValueError):
+        return 0
+
+
 class Record(BaseModel):
     """A hook's event, or the payload of a row."""
 
@@ -35,11 +43,8 @@ class Timeline(BaseModel):
 
     def add_row(self, row: Row) -> None:
         kind, payload = row.body["type"], row.body["payload"]
-        written = datetime.fromisoformat(row.body["timestamp"])
         # A clock that is set back must not reorder a file.
-        time_ns = max(
-            round(written.timestamp() * 1000) * MILLISECOND, self.latest_ns.get(row.path, 0)
-        )
+        time_ns = max(written_ns(row), self.latest_ns.get(row.path, 0))
         self.latest_ns[row.path] = time_ns
         self.waiting.append(
             Record(

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from checkrein.semconv.events import AgentRun, Event, Job, Loss, Shutdown
 from checkrein.shims.codex.thread import Thread
-from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline
+from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline, written_ns
 from checkrein.shims.translator import Json, Row, Tapped, Translator
 
 # Records wait this long, in case an earlier one is still on its way through another file.
 _SETTLING_NS = 200 * MILLISECOND
-_ROWS = (
+ROWS = (
     "session_meta",
     "turn_context",
     "response_item",
@@ -36,6 +36,7 @@ class CodexTranslator(Translator):
     delegated: dict[str, str] = Field(default_factory=dict)
     dismissed: list[str] = Field(default_factory=list)  # threads that the model stopped
     ended_ns: int | None = None  # a SessionEnd whose aftermath may still be coming
+    time_of = staticmethod(written_ns)
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:
@@ -64,7 +65,7 @@ class CodexTranslator(Translator):
     def row(self, row: Row) -> Iterable[Event]:
         if self.recognises(row.body):
             self.version = self.version or row.body["payload"]["cli_version"]
-        if row.body.get("type") in _ROWS:
+        if row.body.get("type") in ROWS:
             self.timeline.add_row(row)
         return ()
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from checkrein.shims.databases import read_only
 from checkrein.shims.goose import reader
 from checkrein.shims.goose.rows import SECOND
 from checkrein.shims.goose.translator import PAST_SESSION
@@ -19,13 +20,14 @@ _ROOTS = (
 )
 
 
-def past_sessions() -> Iterator[StoredSession]:
+def past_sessions() -> Iterator[StoredSession | Path]:
     path = reader.database()
     try:
-        with reader.connect(path) as db:
+        with read_only(path) as db:
             rows = db.execute(_ROOTS).fetchall()
-    except sqlite3.Error:
-        return  # there is none, or it is from a version that did not link sub-agents
+    except sqlite3.Error:  # there is none, or it is from a version that did not link sub-agents
+        yield from [path] * path.exists()
+        return
     for row in rows:
         updated = datetime.fromisoformat(row["updated_at"])
         updated_ns = int(updated.replace(tzinfo=updated.tzinfo or UTC).timestamp()) * SECOND
@@ -35,7 +37,7 @@ def past_sessions() -> Iterator[StoredSession]:
 
 
 def _records(path: Path, about: Json, time_ns: int) -> list[Tapped]:
-    with reader.connect(path) as db:
+    with read_only(path) as db:
         stored = reader.read(db, about["session_id"], {})
     return [
         Tapped(about | reader.whereabouts() | {"event": PAST_SESSION, "stored": stored}, time_ns)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import zstandard
 
+from checkrein.shims.databases import read_only
 from checkrein.shims.openclaw.history import MISSING_RESULT, reply_parts, text_in
 from checkrein.shims.openclaw.install import state_folder
 from checkrein.shims.shim import StoredSession
@@ -21,25 +21,20 @@ _SESSIONS = "SELECT session_id, max(created_at) FROM transcript_events GROUP BY 
 _ENTRIES = "SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq"
 
 
-def past_sessions() -> Iterator[StoredSession]:
+def past_sessions() -> Iterator[StoredSession | Path]:
     for path in sorted(state_folder().glob("agents/*/agent/openclaw-agent.sqlite")):
         try:
-            with _opened(path) as database:
+            with read_only(path) as database:
                 sessions = database.execute(_SESSIONS).fetchall()
         except sqlite3.Error:
-            continue  # from a version that kept no transcripts there
+            yield path
+            continue
         for session, updated_ms in sessions:
             yield StoredSession(session, updated_ms * 10**6, partial(_records, path, session))
 
 
-def _opened(path: Path) -> closing[sqlite3.Connection]:
-    database = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
-    database.row_factory = sqlite3.Row
-    return closing(database)
-
-
 def _records(path: Path, session: str) -> Iterator[Tapped]:
-    with _opened(path) as database:
+    with read_only(path) as database:
         rows = database.execute(_ENTRIES, (session,))
         yield from retell(session, ((row["created_at"], _entry(row)) for row in rows))
 

@@ -1,5 +1,6 @@
 """OpenCode: a plugin spools its sessions' events and what is new in each model request."""
 
+from checkrein.shims.opencode import past
 from checkrein.shims.opencode.install import edits
 from checkrein.shims.opencode.translator import OpenCodeTranslator
 from checkrein.shims.shim import Shim
@@ -10,5 +11,7 @@ SHIM = Shim(
     executables=("opencode",),
     translator=OpenCodeTranslator,
     edits=edits,
+    past_sessions=past.past_sessions,
+    row_types=past.ROW_TYPES,
     install_note="Restart OpenCode to load the plugin. `opencode --pure` runs without it.",
 )

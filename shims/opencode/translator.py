@@ -17,6 +17,7 @@ class OpenCodeTranslator(Translator):
     children: dict[str, Thread] = Field(default_factory=dict)  # those that are at work
     launch: str | None = None  # the process that was last heard from
     last_ns: int = 0
+    past: bool = False  # the events are retold from the database
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:
@@ -24,13 +25,14 @@ class OpenCodeTranslator(Translator):
 
     def tapped(self, event: Tapped) -> Iterable[Event]:
         # A file's time is only as fine as the kernel's tick, so the plugin gives its own.
-        return _from_plugin(self._take(Record(event.body, event.body["at"] * 10**6)))
+        return self._marked(self._take(Record(event.body, event.body["at"] * 10**6)))
 
     def close(self, time_ns: int) -> Iterable[Event]:
-        return _from_plugin(self._cut_off(max(time_ns, self.last_ns), "abandoned"))
+        return self._marked(self._cut_off(max(time_ns, self.last_ns), "abandoned"))
 
     def _take(self, record: Record) -> Events:
         body, launch = record.body, record.body["launch"]
+        self.past = launch.get("past", False)
         root = self.root = self.root or Thread(id=body["root"])
         if launch["id"] != self.launch:
             yield from self._cut_off(self.last_ns, "abandoned")
@@ -74,8 +76,7 @@ class OpenCodeTranslator(Translator):
             yield from thread.cut_off(time_ns, ending, by)
         self.children = {}
 
-
-def _from_plugin(events: Events) -> Events:
-    for event in events:
-        event.source = "plugin"
-        yield event
+    def _marked(self, events: Events) -> Events:
+        for event in events:
+            event.source = "transcript" if self.past else "plugin"
+            yield event

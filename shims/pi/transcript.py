@@ -9,6 +9,12 @@ from datetime import datetime
 from checkrein.shims.pi import messages
 from checkrein.shims.translator import Json
 
+ROW_TYPES = frozenset(
+    {
+        *("session", "message", "custom_message", "compaction", "branch_summary", "context_edit"),
+        *("model_change", "thinking_level_change", "custom", "label", "session_info"),
+    }
+)
 _IN_A_REQUEST = (
     *("role", "stopReason", "toolCallId", "isError", "summary", "timestamp"),
     *("command", "output", "excludeFromContext"),

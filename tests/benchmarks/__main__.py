@@ -2,7 +2,7 @@
 
 import argparse
 
-from tests.benchmarks import commands, long_session, throughput
+from tests.benchmarks import commands, long_session, past_sessions, throughput
 
 PARTS = {
     part.__name__: part
@@ -15,6 +15,7 @@ PARTS = {
         commands.tap,
         commands.start,
         long_session.session,
+        past_sessions.scan,
     )
 }
 

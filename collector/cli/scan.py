@@ -1,0 +1,107 @@
+"""`scan`, which checks the past sessions on this machine."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from checkrein.collector.cli.common import ConfigOption, JsonOption, settled_pipeline, warn
+from checkrein.collector.cli.install import Harnesses, chosen
+from checkrein.collector.errors import UserError
+
+if TYPE_CHECKING:
+    from checkrein.semconv.results import RunReport
+    from checkrein.shims.past import PastSession
+
+_SESSION_BYTES = 100_000  # what a session costs on the progress bar, besides its size
+
+
+def scan(
+    harnesses: Harnesses = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Only sessions active since then: 2026-12-01, 24h, 7d."),
+    ] = None,
+    json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Check the past sessions on this machine. It needs no install, and only reads them."""
+    from checkrein.collector.scan import stored, summary
+    from checkrein.collector.scan.importer import Importer
+    from checkrein.collector.terminal.text import console
+    from checkrein.shims import past
+
+    since_ns, tally = _instant(since), summary.Tally()
+    shims = chosen(harnesses, lambda shim: shim.keeps_sessions)
+    for shim in shims:
+        if not shim.keeps_sessions:
+            warn(f"{shim.name} keeps no sessions that Checkrein can read")
+    found = [
+        session
+        for shim in shims
+        for session in past.find(shim, since_ns, tally.harnesses[shim.name].coverage)
+    ]
+    found.sort(key=lambda session: (session.updated_ns, session.id))  # an original before its copy
+    listed: set[tuple[int, str]] = set()
+    with (
+        settled_pipeline(config) as pipeline,
+        tempfile.TemporaryFile(dir=pipeline.home.root) as scratch,
+    ):
+        importer, cases = Importer(pipeline, scratch), set()
+        for session in _with_progress(found):
+            outcome, own = importer.take(session), tally.harnesses[session.shim.name]
+            own.sessions[outcome.how] += 1
+            own.coverage.add(outcome.coverage)
+            if outcome.case_id and outcome.case_id not in cases:
+                cases.add(outcome.case_id)
+                for report in stored.reports_of(pipeline.store, outcome.case_id):
+                    tally.count(session.shim.name, report)
+                    listed.add((report.started_ns, report.id))
+        if json:
+            _print_json(stored.reports_named(pipeline.store, [name for _, name in sorted(listed)]))
+    for gap in summary.gaps(tally):
+        warn(gap)
+    if not found:
+        names = ", ".join(shim.name for shim in shims)
+        when = f" that was active since {since}" if since else ""
+        warn(f"found no past session of {names}{when}. `checkrein demo` shows recorded ones")
+    elif not json:
+        screen = console()
+        for block in summary.page(tally):
+            screen.print(block)
+
+
+def _instant(since: str | None) -> int:
+    from checkrein.collector.store.selection import instant_ns
+
+    try:
+        return 0 if since is None else instant_ns(since)
+    except ValueError as error:
+        raise UserError(f"--since: {error}") from None
+
+
+def _with_progress(sessions: list[PastSession]) -> Iterable[PastSession]:
+    from rich.progress import Progress, TimeElapsedColumn
+
+    from checkrein.collector.terminal.text import console
+
+    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
+    hidden = not sys.stderr.isatty()
+    with Progress(*columns, console=console(stderr=True), transient=True, disable=hidden) as bar:
+        task = bar.add_task("", total=sum(one.size + _SESSION_BYTES for one in sessions))
+        for number, session in enumerate(sessions, 1):
+            bar.update(task, description=f"Session {number:,} of {len(sessions):,}")
+            yield session
+            bar.advance(task, session.size + _SESSION_BYTES)
+
+
+def _print_json(reports: Iterable[RunReport]) -> None:
+    """A run at a time, since all of them may not fit in memory."""
+    print("[", end="")
+    for number, report in enumerate(reports):
+        print("," * bool(number), report.model_dump_json(ensure_ascii=True), sep="\n", end="")
+    print("\n]")

@@ -1,0 +1,1 @@
+"""Checks the sessions that harnesses have kept on this machine, and stores their runs."""

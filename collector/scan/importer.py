@@ -1,0 +1,106 @@
+"""Judges past sessions and stores their runs.
+
+They go straight to the store, past the journal and the feed, so that no history is exported or
+alerted, and none pushes live records out of the journal.
+"""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import IO, Literal
+
+from pydantic import BaseModel
+
+from checkrein import __version__
+from checkrein.collector.judge import Judge, report
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.processor import RECHECKS
+from checkrein.collector.runs import Ledger, assemble
+from checkrein.collector.scan.shelf import Shelf, Trace, parts
+from checkrein.collector.scan.stored import origins
+from checkrein.collector.standing import Standing
+from checkrein.semconv.events import Event
+from checkrein.semconv.results import RunReport
+from checkrein.shims.past import Coverage, PastSession, Reading
+
+_OWNER = "scan"
+
+
+class Scanned(BaseModel):
+    """What the store remembers of a session, so that an unchanged one is not read again."""
+
+    version: Literal[1] = 1
+    state: tuple[str, int, int]  # Checkrein's version, and the session's time and size
+    coverage: Coverage
+    marks: list[str]  # of the runs that were counted as its own
+
+
+@dataclass(frozen=True)
+class Outcome:
+    how: Literal["read", "unchanged", "live"]
+    coverage: Coverage
+    case_id: str | None = None
+
+
+class Importer:
+    def __init__(self, pipeline: Pipeline, scratch: IO[bytes]) -> None:
+        self._pipeline = pipeline
+        self._store = pipeline.store
+        self._scratch = scratch
+        self._judge = Judge(pipeline.config)
+        saved = self._store.states(_OWNER)
+        self._scanned = {key: Scanned.model_validate_json(text) for key, text in saved.items()}
+        self._owners = {mark: key for key, one in self._scanned.items() for mark in one.marks}
+
+    def take(self, past: PastSession) -> Outcome:
+        key, state = f"session:{past.id}", (__version__, past.updated_ns, past.size)
+        case_id, before = self._store.cases_of([key]).get(key), self._scanned.get(key)
+        if self._is_live(case_id):
+            return Outcome("live", Coverage(), case_id)
+        if before and before.state == state and (case_id or not before.marks):
+            return Outcome("unchanged", before.coverage, case_id)
+        shelf = Shelf(self._pipeline.redactor, self._scratch)
+        reading = Reading(past, shelf.add)
+        for _ in reading.steps():
+            shelf.tidy()
+        own = [
+            trace
+            for trace in shelf.traces.values()
+            if trace.mark and self._owners.setdefault(trace.mark, key) == key
+        ]
+        with self._pipeline.no_processing():
+            case_id = self._store.cases_of([key]).get(key)
+            if self._is_live(case_id):  # it was resumed meanwhile
+                return Outcome("live", Coverage(), case_id)
+            scanned = Scanned(state=state, coverage=reading.coverage, marks=[t.mark for t in own])
+            self._replace(key, case_id, shelf, own, scanned)
+        return Outcome("read", reading.coverage, key if own else None)
+
+    def _is_live(self, case_id: str | None) -> bool:
+        return case_id is not None and origins(self._store, case_id) != {"imported"}
+
+    def _replace(
+        self, key: str, earlier: str | None, shelf: Shelf, own: list[Trace], scanned: Scanned
+    ) -> None:
+        """In one transaction, so that a scan that is cut short leaves no half of a session."""
+        with self._store.writing() as writer:
+            if earlier:
+                writer.drop_cases([earlier])
+                writer.move_cursor(RECHECKS, time.time_ns())
+            if own:
+                writer.put_cases([Standing(key, received_ns=time.time_ns(), judged=True)])
+                writer.add_keys([(key, key)])
+            held: dict[Trace, list[Event]] = {}
+            for around, part in parts(own):
+                held = {trace: held[trace] for trace in around if trace in held}
+                held |= {trace: list(shelf.records(trace)) for trace in around if trace not in held}
+                writer.add_evidence([(key, [record for trace in part for record in held[trace]])])
+                writer.put_reports([(key, one) for one in self._reports(held, part)])
+            writer.put_states(_OWNER, {key: scanned.model_dump_json()})
+
+    def _reports(self, held: dict[Trace, list[Event]], part: list[Trace]) -> list[RunReport]:
+        ledger = Ledger(record for records in held.values() for record in records)
+        runs, wanted = assemble(ledger, silent=True).runs, {trace.id for trace in part}
+        judged = {run.id: self._judge.verdicts(run) for run in runs}
+        return [report(run, judged) for run in runs if run.event.trace_id in wanted]

@@ -1,0 +1,163 @@
+"""Finds the sessions that a harness keeps on this machine, and translates them. It only reads."""
+
+from __future__ import annotations
+
+import heapq
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from checkrein.semconv.events import Event, Harness, Loss
+from checkrein.shims import transcripts
+from checkrein.shims.session import FollowedSession, Memory
+from checkrein.shims.shim import Shim, StoredSession
+from checkrein.shims.spool import Spooled
+from checkrein.shims.translator import Row, Tapped
+
+log = logging.getLogger(__name__)
+
+_RECORDS_IN_A_STEP = 200
+_KINDS_NAMED = 20
+
+
+class Coverage(BaseModel):
+    """How much of what is on disk was understood."""
+
+    records: int = 0
+    lost: int = 0  # torn, or of a known type in an unknown shape
+    unknown: Counter[str] = Counter()  # by type
+    unreadable: list[str] = []  # files and sessions
+
+    @property
+    def understood(self) -> int:
+        return max(0, self.records - self.lost - self.unknown.total())
+
+    def add(self, other: Coverage) -> None:
+        self.records += other.records
+        self.lost += other.lost
+        self.unknown += other.unknown
+        self.unreadable += other.unreadable
+
+
+@dataclass(frozen=True)
+class PastSession:
+    shim: Shim
+    id: str
+    updated_ns: int
+    size: int  # in bytes. 0 in a database
+    source: StoredSession | list[Path]
+
+
+def find(shim: Shim, since_ns: int, coverage: Coverage) -> list[PastSession]:
+    """Those that have changed since then."""
+    found = []
+    files: dict[str, dict[str, tuple[int, int, Path]]] = defaultdict(dict)
+    for kept in shim.past_sessions():
+        if isinstance(kept, StoredSession):
+            found.append(PastSession(shim, kept.session_id, kept.updated_ns, 0, kept))
+            continue
+        try:
+            status = kept.stat()
+            session = _session_in(kept, shim)
+        except (OSError, ValueError):
+            coverage.unreadable.append(str(kept))
+            continue
+        if session:  # of the copies of one file, the longest is the latest
+            copy = (status.st_size, status.st_mtime_ns, kept)
+            files[session][kept.name] = max(copy, files[session].get(kept.name, copy))
+    for session, by_name in files.items():
+        sizes, times, paths = zip(*by_name.values(), strict=True)
+        # A sub-agent's file lies deeper than its parent's, or is named after a later time.
+        in_order = sorted(paths, key=lambda path: (len(path.parts), path.name))
+        found.append(PastSession(shim, session, max(times), sum(sizes), in_order))
+    return [session for session in found if session.updated_ns >= since_ns]
+
+
+def _session_in(path: Path, shim: Shim) -> str | None:
+    """None if the file is the harness's own, but holds no conversation."""
+    place, familiar = transcripts.Place(), True
+    for row in transcripts.follow(path, place):
+        if isinstance(row, Row) and shim.translator.recognises(row.body):
+            name = shim.translator.session_of(row.body)
+            if isinstance(name, str) and name.isprintable():
+                return name
+        familiar &= isinstance(row, Row) and str(row.body.get("type")) in shim.row_types
+    if not familiar or place.offset < path.stat().st_size:
+        raise ValueError("not a transcript")
+    return None
+
+
+def _rows(path: Path) -> Iterator[Row | str]:
+    place, size = transcripts.Place(), path.stat().st_size
+    yield from transcripts.follow(path, place)
+    if place.offset < size:
+        yield "the last line of a transcript is torn"
+
+
+class Reading(FollowedSession):
+    """Hands each event to `sink`, which must be done with it when it returns."""
+
+    def __init__(self, past: PastSession, sink: Callable[[Event], None]) -> None:
+        super().__init__(Memory(harness=past.shim.name, session_id=past.id))
+        self.coverage = Coverage()
+        self._past = past
+        self._sink = sink
+
+    def steps(self) -> Iterator[None]:
+        """Translate the whole session, with a pause after every so many records."""
+        translator, ended_ns = self._translator, self._past.updated_ns
+        self.memory.last_record_ns = ended_ns
+        for count, record in enumerate(self._records(), 1):
+            self._take(record)
+            if count % _RECORDS_IN_A_STEP == 0:
+                if translator.time_of and isinstance(record, Row):
+                    self._translate(partial(translator.caught_up, translator.time_of(record)))
+                yield
+        self._translate(partial(translator.caught_up, ended_ns))
+        self._translate(partial(translator.close, ended_ns))
+
+    def _records(self) -> Iterator[Tapped | Row | str]:
+        source, time_of = self._past.source, self._translator.time_of
+        try:
+            if isinstance(source, StoredSession):
+                yield from source.records()
+            elif time_of and len(source) > 1:
+                files = map(_rows, source)
+                yield from heapq.merge(
+                    *files, key=lambda r: 0 if isinstance(r, str) else time_of(r)
+                )
+            else:
+                yield from chain.from_iterable(map(_rows, source))
+        except Exception:  # a damaged database costs the rest of one session
+            log.debug("could not read %s", self._past.id, exc_info=True)
+            self.coverage.unreadable.append(f"session {self._past.id}")
+            yield "the rest of the session could not be read"
+
+    def _take(self, record: Tapped | Row | str) -> None:
+        known = self._past.shim.row_types
+        if isinstance(record, Tapped):
+            self.coverage.records += not known  # else its rows are what is counted
+            self.take(Spooled(record, None, None))
+            return
+        self.coverage.records += 1
+        if isinstance(record, str):
+            self.lose(record)
+            return
+        if known and (kind := str(record.body.get("type"))[:40]) not in known:
+            unknown = self.coverage.unknown
+            unknown[kind if kind in unknown or len(unknown) < _KINDS_NAMED else "…"] += 1
+        self.take_row(record)
+
+    def emit(self, event: Event) -> None:
+        self.coverage.lost += isinstance(event, Loss)
+        event = event.model_copy()
+        self._stamp(event)
+        event.harness = Harness(name=self.memory.harness, version=self._translator.version)
+        self._sink(event)
+        self.memory.sequence += 1

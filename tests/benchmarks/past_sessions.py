@@ -1,0 +1,46 @@
+"""`checkrein scan` on a gigabyte of transcripts."""
+
+import json
+import os
+import subprocess
+from itertools import count
+
+from tests.benchmarks.throughput import scratch
+from tests.commands import COMMAND
+from tests.histories import CALLS_IN_A_RUN, ClaudeCode, Codex
+
+_BYTES = 10**9
+_RUNS_IN_A_LONG_SESSION = 700  # about a tenth of the whole
+
+
+def grow(home, wanted):
+    """A long session of each harness, then short ones. Returns the sessions, runs and bytes."""
+    size = runs = 0
+    for number in count():
+        if size >= wanted:
+            return number, runs, size
+        length = _RUNS_IN_A_LONG_SESSION * wanted // _BYTES if number < 2 else number % 13 + 1
+        size += (ClaudeCode, Codex)[number % 2](number).write(home, length).stat().st_size
+        runs += length
+
+
+def measure(home):
+    """The reports, the CPU seconds and the peak resident megabytes."""
+    env = {"HOME": str(home), "CHECKREIN_HOME": str(home / "checkrein")}
+    with (home / "runs.json").open("w+") as output:
+        process = subprocess.Popen([*COMMAND, "scan", "--json"], env=env, stdout=output)
+        _, status, used = os.wait4(process.pid, 0)
+        assert status == 0
+        output.seek(0)
+        calls = [json.loads(line.rstrip(",\n"))["tool_calls"] for line in output if line[0] == "{"]
+    return calls, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
+
+
+def scan():
+    with scratch() as home:
+        sessions, runs, size = grow(home, _BYTES)
+        what = f"{size / 1e9:.1f} GB, {sessions:,} sessions, {runs * CALLS_IN_A_RUN:,} tool calls"
+        for title in (f"`checkrein scan` of {what}", "The same again"):
+            calls, cpu, peak = measure(home)
+            assert calls == [CALLS_IN_A_RUN] * runs
+            yield title, f"{cpu:.0f} s of CPU, {peak:.0f} MB at the peak"
