@@ -34,7 +34,13 @@ def load_config(home: Home, path: Path | None = None) -> Config:
     file.refuse([*rule_problems(config.rules, ()), *_unusable_limits(config.forbidden)])
     config = _with_rule_files(config, file)
     file.refuse(_unknown_obligations(config))
-    return config
+    exporters = tuple(one.with_paths(file.beside) for one in config.exporters)
+    receivers = tuple(
+        one.model_copy(update={"ca": one.ca and file.beside(str(one.ca))})
+        for one in config.alerts.receivers
+    )
+    alerts = config.alerts.model_copy(update={"receivers": receivers})
+    return config.model_copy(update={"exporters": exporters, "alerts": alerts})
 
 
 def rule_problems(rules: Sequence[Rule], earlier: Sequence[Rule]) -> Iterator[Problem]:
@@ -87,6 +93,12 @@ def _unknown_obligations(config: Config) -> Iterator[Problem]:
     for name in config.obligations:
         if name not in known:
             yield ("obligations", name), unknown_obligation(name, known)
+    for index, rate in enumerate(config.alerts.rates):
+        if rate.obligation is not None and rate.obligation not in known:
+            yield (
+                ("alerts", "rates", index, "obligation"),
+                unknown_obligation(rate.obligation, known),
+            )
     for index, suppression in enumerate(config.suppressions):
         if not matching(known, name := suppression.obligation):
             yield ("suppressions", index, "obligation"), unknown_obligation(name, known)

@@ -54,11 +54,14 @@ class Home:
         return self.root / "store.db"
 
     def redaction_key(self) -> bytes:
-        """This home's key for placeholders. Of several first callers, one makes it."""
-        path = self.root / "redaction.key"
+        return self.secret("redaction.key", secrets.token_bytes(32))
+
+    def secret(self, name: str, fresh: bytes) -> bytes:
+        """The file of that name. Of several first callers, one makes it, from its `fresh`."""
+        path = self.root / name
         if not path.exists():
             with tempfile.NamedTemporaryFile(dir=self.create().root) as draft:
-                draft.write(secrets.token_bytes(32))
+                draft.write(fresh)
                 draft.flush()
                 with contextlib.suppress(FileExistsError):
                     os.link(draft.name, path)

@@ -13,11 +13,11 @@ from sqlalchemy.exc import OperationalError
 
 from checkrein.collector.store import tables
 from checkrein.collector.store.database import Store
+from checkrein.collector.store.writer import EXPIRED
 from checkrein.semconv.results import Change
 
 CHANGES = "changes"  # the processor's topic: each entry is a list of `Change`
 _CHANGES = TypeAdapter(list[Change], config=ConfigDict(defer_build=True))
-_PAGE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +36,10 @@ def changes_in(item: Item) -> list[Change]:
 
 
 class Feed:
-    def __init__(self, store: Store, topic: str = CHANGES) -> None:
+    def __init__(self, store: Store, topic: str = CHANGES, page: int = 16) -> None:
         self._store = store
         self._topic = topic
+        self._page = page
 
     def head(self) -> int:
         last = select(func.max(tables.feed.c.id)).where(tables.feed.c.topic == self._topic)
@@ -49,7 +50,9 @@ class Feed:
         feed = tables.feed.c
         query = select(feed.id, feed.time_ns, feed.body).where(feed.topic == self._topic)
         with _as_outage():
-            rows = self._store.rows(query.where(feed.id > after).order_by(feed.id).limit(_PAGE))
+            rows = self._store.rows(
+                query.where(feed.id > after).order_by(feed.id).limit(self._page)
+            )
         return [Item(row.id, row.time_ns, zstandard.decompress(row.body)) for row in rows]
 
     def cursor_name(self, reader: str) -> str:
@@ -59,6 +62,11 @@ class Feed:
     def cursor(self, reader: str) -> int | None:
         with _as_outage():
             return self._store.saved_cursor(self.cursor_name(reader))
+
+    def expired(self, reader: str) -> int:
+        """How many entries retention has ever dropped from ahead of the reader's cursor."""
+        with _as_outage():
+            return self._store.cursor(EXPIRED + self.cursor_name(reader))
 
     def advance(self, reader: str, offset: int) -> None:
         with _as_outage(), self._store.writing() as writer:

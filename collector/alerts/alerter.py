@@ -1,0 +1,113 @@
+"""Follows the store's feed of changes, and keeps the incidents.
+
+Incidents, their notices and the place in the feed are stored in one transaction, so a restart
+neither repeats a notice nor loses one.
+"""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from checkrein.collector.alerts import findings, rates, silence
+from checkrein.collector.alerts.board import Board
+from checkrein.collector.alerts.settings import Alerts
+from checkrein.collector.store import Store
+from checkrein.collector.store.feed import Feed, changes_in
+from checkrein.exporters.alerts.notice import pack_notices
+
+log = logging.getLogger(__name__)
+
+NOTICES = "notices"  # our topic in the feed
+_NAME = "alerter"
+_SECOND = 10**9
+_SWEEP_NS = 15 * _SECOND  # rates and silences are looked for this often, or oftener if short
+_REMINDER_NS = 60 * _SECOND
+_ASLEEP_NS = 60 * _SECOND  # a gap this long between steps: the machine slept, or its clock jumped
+
+
+class Alerter:
+    name = _NAME
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Alerts,
+        *,
+        pages_url: Callable[[], str],
+        is_caught_up: Callable[[], bool] = lambda: True,
+        on_notice: Callable[[], None] = lambda: None,
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        self._store, self._changes, self._settings = store, Feed(store), settings
+        self._pages_url, self._is_caught_up, self._on_notice = pages_url, is_caught_up, on_notice
+        self._clock = clock
+        spans = [settings.silence.minutes, *(rate.window_minutes for rate in settings.rates)]
+        self._sweep_ns = min(_SWEEP_NS, int(min(spans) * 60e9 / 10))
+        self._listening_since_ns = self._stepped_ns = self._swept_ns = self._reminded_ns = 0
+        self._woken, self._finishing = threading.Event(), threading.Event()
+        if self._changes.cursor(_NAME) is None:  # what came before alerts were set up is history
+            self._changes.advance(_NAME, self._changes.head())
+
+    def run(self) -> None:
+        failing = False
+        while True:
+            last_round = self._finishing.is_set()
+            self._woken.clear()
+            try:
+                while self.step():
+                    pass
+                failing = False
+            except Exception:  # a full disk, say: nothing is lost, so try again
+                if not failing:
+                    log.exception("alerting failed, and will be tried again")
+                failing = True
+            if last_round:
+                return
+            self._woken.wait(1)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def finish(self, _: float, /) -> None:
+        self._finishing.set()
+        self._woken.set()
+
+    def step(self) -> bool:
+        """Say whether there were changes to read."""
+        now, settings = self._clock(), self._settings
+        items = self._changes.read(self._changes.cursor(_NAME) or 0)
+        if not items and 0 <= now - self._stepped_ns < _SECOND:
+            return False
+        if abs(now - self._stepped_ns) > _ASLEEP_NS:
+            self._listening_since_ns = now
+        board = Board(self._store.states(_NAME), now, self._pages_url())
+        for item in items:
+            for change in changes_in(item):
+                findings.take(board, change, item.time_ns, settings.findings)
+        findings.expire(board, settings.findings)
+        if abs(now - self._swept_ns) >= self._sweep_ns and self._is_caught_up():
+            silence.watch(board, self._store, settings.silence, self._listening_since_ns)
+            rates.watch(board, self._store, settings.rates)
+            self._swept_ns = now
+        self._save(board, items[-1].offset if items else None)
+        self._stepped_ns = now
+        return bool(items)
+
+    def _save(self, board: Board, offset: int | None) -> None:
+        entries = [[notice] for notice in board.news(int(self._settings.update_seconds * 1e9))]
+        if abs(board.now_ns - self._reminded_ns) >= _REMINDER_NS:
+            entries += filter(None, [board.reminders()])
+            self._reminded_ns = board.now_ns
+        if not ((states := board.changes()) or entries or offset):
+            return
+        with self._store.writing() as writer:
+            writer.put_states(_NAME, states)
+            for notices in entries:
+                writer.announce(NOTICES, pack_notices(notices), board.now_ns)
+            if offset:
+                writer.move_cursor(self._changes.cursor_name(_NAME), offset)
+        if entries:
+            self._on_notice()

@@ -1,0 +1,149 @@
+"""Incidents for rates that have crossed a limit.
+
+One opens when the rate's whole 95% interval is past the limit, so that bad luck pages nobody. It
+resolves when the rate itself is back, so that it does not flap.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, TypeAlias
+
+from sqlalchemy import ColumnElement, case, func, or_, select, true
+
+from checkrein.collector.alerts.board import Board
+from checkrein.collector.alerts.settings import Rate
+from checkrein.collector.report.estimates import Estimate, share
+from checkrein.collector.store import Store, tables
+from checkrein.collector.store.outcomes import mark
+from checkrein.exporters.alerts.notice import Topic
+
+_BASELINE_NS = 7 * 86_400 * 10**9  # how far back the previous version's runs are taken from
+_CLOCK_SKEW_NS = 600 * 10**9
+_Release: TypeAlias = tuple[str, str | None]  # a harness and its version
+
+
+@dataclass(frozen=True)
+class _Tally:
+    rate: Estimate
+    counted: int
+    example: str | None  # a run on the bad side
+
+
+@dataclass(frozen=True)
+class _Crossing:
+    release: _Release
+    tally: _Tally
+    limit: str  # in words
+    certain: bool
+
+
+def watch(board: Board, store: Store, rules: Sequence[Rate]) -> None:
+    going_on = set()
+    for rule in rules:
+        for crossing in _crossings(store, rule, board.now_ns):
+            (harness, version), tally = crossing.release, crossing.tally
+            names = {"rule": rule.name, "obligation": rule.obligation}
+            topic = Topic(kind="rate", harness=harness, harness_version=version, **names)
+            opened = board.find(topic)
+            if opened is None and crossing.certain:
+                headline = f"{_subject(rule)} is too {'low' if _should_be_high(rule) else 'high'}"
+                opened = board.start(topic, headline, severity=rule.severity, summary="", count=0)
+            if opened:
+                going_on.add(opened.incident.id)
+                total, counted = tally.rate.n, tally.counted
+                opened.incident.count = total - counted if _should_be_high(rule) else counted
+                opened.incident.summary = (
+                    f"{counted:,} of {total:,} runs in {rule.window_minutes:g} minutes: "
+                    f"{tally.rate.value:.0%} ({tally.rate.low:.0%} to {tally.rate.high:.0%}), "
+                    f"against {crossing.limit}."
+                )
+                if tally.example:
+                    board.cite(opened, tally.example)
+    for opened in board.of_kind("rate"):
+        if opened.incident.id not in going_on:
+            board.resolve(opened, "The rate is back within its limit, or too few runs are left.")
+
+
+def _crossings(store: Store, rule: Rate, now_ns: int) -> Iterator[_Crossing]:
+    window = int(rule.window_minutes * 60e9)
+    recent, sign = _tallies(store, rule, now_ns, window), 1 if _should_be_high(rule) else -1
+    margin = rule.worse_than_previous_version
+    compared = recent and margin is not None
+    older = _tallies(store, rule, now_ns, window + _BASELINE_NS) if compared else {}
+    for release, tally in recent.items():
+        if margin is None:
+            value = rule.below if rule.below is not None else rule.above
+            limit, words = Estimate(value=value, low=value, high=value), f"a limit of {value:.0%}"
+        elif previous := _version_before(release, list(older)):
+            limit = older[previous].rate
+            words = f"{limit.value:.0%} of {limit.n:,} runs with version {previous[1]}"
+        else:
+            continue
+        shortfall = sign * ((limit.value or 0) - (tally.rate.value or 0))
+        if shortfall > 0 and shortfall >= (margin or 0):
+            certain = limit.is_above(tally.rate) if sign > 0 else tally.rate.is_above(limit)
+            yield _Crossing(release, tally, words, certain)
+
+
+def _tallies(store: Store, rule: Rate, now_ns: int, span_ns: int) -> dict[_Release, _Tally]:
+    runs, (eligible, counts) = tables.runs.c, _conditions(rule)
+    bad = ~counts if _should_be_high(rule) else counts
+    query = (
+        select(runs.harness, runs.version, func.count(), func.count(case((counts, 1))))
+        .add_columns(func.max(case((bad, runs.id))))
+        .where(runs.started_ns.between(now_ns - span_ns, now_ns + _CLOCK_SKEW_NS))
+        .where(runs.is_root, runs.origin == "live", eligible)
+        .where(runs.attribution.is_not(None), runs.status != "cancelled")
+        .group_by(runs.harness, runs.version)
+    )
+    return {
+        (harness, version): _Tally(share(counted, total), counted, example)
+        for harness, version, total, counted, example in store.rows(query)
+        if total >= rule.min_runs and fnmatchcase(harness.lower(), rule.harness.lower())
+    }
+
+
+def _conditions(rule: Rate) -> tuple[ColumnElement[Any], ColumnElement[Any]]:
+    """Which runs are in the denominator, and which of those count."""
+    runs = tables.runs.c
+    if rule.of == "valid_completion":
+        return true(), runs.valid
+    if rule.of == "clean":
+        return runs.attribution != "inconclusive", runs.attribution == "clean"
+    kept, broken, unknown = (
+        runs.outcomes.contains(mark(rule.obligation or "", result), autoescape=True)
+        for result in ("kept", "broken", "unknown")
+    )
+    return (
+        (or_(kept, broken), broken)
+        if rule.of == "broken"
+        else (or_(kept, broken, unknown), unknown)
+    )
+
+
+def _version_before(release: _Release, known: Sequence[_Release]) -> _Release | None:
+    harness, version = release
+    versions = (one for one in known if one[0] == harness and one[1] and version)
+    return max((v for v in versions if _order(v) < _order(release)), key=_order, default=None)
+
+
+def _order(release: _Release) -> tuple[list[int], bool, str]:
+    """1.9 comes before 1.10-beta, and that before 1.10."""
+    number, dash, rest = (release[1] or "").partition("-")
+    return [int(part) for part in re.findall(r"[0-9]+", number)], not dash, rest
+
+
+def _should_be_high(rule: Rate) -> bool:
+    if rule.worse_than_previous_version is not None:
+        return rule.of in ("valid_completion", "clean")
+    return rule.below is not None
+
+
+def _subject(rule: Rate) -> str:
+    if rule.obligation:
+        return f"the share of runs with {rule.obligation} {rule.of}"
+    return "the share of clean runs" if rule.of == "clean" else "the valid completion rate"

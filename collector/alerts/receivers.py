@@ -1,0 +1,63 @@
+"""A `Delivery` for each receiver of alerts."""
+
+from __future__ import annotations
+
+import base64
+import os
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from checkrein.collector.alerts.alerter import NOTICES
+from checkrein.collector.alerts.settings import Receiver
+from checkrein.collector.environment import expand
+from checkrein.collector.errors import UserError
+from checkrein.collector.store import Store
+from checkrein.collector.store.feed import Feed
+from checkrein.exporters.alerts import webhook
+from checkrein.exporters.alerts.alertmanager import Alertmanager
+from checkrein.exporters.alerts.notice import Audience
+from checkrein.exporters.alerts.posting import Poster
+from checkrein.exporters.alerts.slack import Slack
+from checkrein.exporters.delivery import Delivery, Destination
+from checkrein.semconv import ids
+from checkrein.shims.home import Home
+
+SECRET_VARIABLE = "CHECKREIN_WEBHOOK_SECRET"
+
+
+def deliveries(receivers: Sequence[Receiver], store: Store, home: Home) -> list[Delivery[Any, Any]]:
+    found: dict[str, Delivery[Any, Any]] = {}
+    for receiver in receivers:
+        try:
+            headers = {name: expand(value) for name, value in receiver.headers.items()}
+            poster = Poster(expand(receiver.url), headers, receiver.ca)
+            destination = _destination(receiver, poster, home)
+        except (ValueError, OSError) as error:
+            raise UserError(f"alerts to {receiver.name or receiver.type}: {error}") from None
+        name = receiver.name or f"{receiver.type}:{poster.address}:{ids.digest(3, poster.url)}"
+        if name in found:
+            raise UserError(f"two receivers of alerts are `{name}`: give each a `name` of its own")
+        # With one notice to a page, a crash can repeat only the one that was under way.
+        notices = (
+            Feed(store, NOTICES) if receiver.type == "alertmanager" else Feed(store, NOTICES, 1)
+        )
+        if notices.cursor(name) is None:
+            notices.advance(name, notices.head())
+        found[name] = Delivery(name, notices, destination, timeout=15)
+    return list(found.values())
+
+
+def _destination(receiver: Receiver, poster: Poster, home: Home) -> Destination[Any, Any]:
+    audience = Audience(min_severity=receiver.min_severity, content=receiver.content)
+    if receiver.type == "alertmanager":
+        return Alertmanager(poster, audience)
+    if receiver.type == "slack":
+        return Slack(poster, audience)
+    secret = expand(receiver.secret or "") or os.getenv(SECRET_VARIABLE) or _own_secret(home)
+    return webhook.Webhook(poster, audience, webhook.signing_keys(secret))
+
+
+def _own_secret(home: Home) -> str:
+    fresh = webhook.PREFIX.encode() + base64.b64encode(secrets.token_bytes(32))
+    return home.secret("webhook.secret", fresh).decode()

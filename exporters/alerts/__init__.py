@@ -1,0 +1,1 @@
+"""Tells Alertmanager, Slack and webhooks of incidents."""

@@ -1,0 +1,68 @@
+"""Alertmanager's API, version 2."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from checkrein.exporters.alerts.notice import Audience, Incident, Stored
+from checkrein.exporters.alerts.posting import Poster
+from checkrein.exporters.delivery import Outcome
+
+PATH = "/api/v2/alerts"
+_HOPELESS = (400, 413, 422)
+# An open incident is sent again every minute. This outlasts a restart of the collector.
+_LIFETIME = timedelta(minutes=15)
+_NAMES = {
+    "obligation": "CheckreinObligationBroken",
+    "rate": "CheckreinRateCrossed",
+    "silence": "CheckreinSourceSilent",
+}
+# Alertmanager's own templates pass these to Slack as they are, where they make a mention or a link.
+_DEFUSED = str.maketrans("<>", "‹›")
+
+
+@dataclass(frozen=True)
+class Alertmanager:
+    poster: Poster
+    audience: Audience
+
+    def encode(self, entries: Sequence[Stored]) -> list[list[Incident]]:
+        latest = {notice.incident.id: notice.incident for notice in self.audience.notices(entries)}
+        return [list(latest.values())] if latest else []
+
+    def send(self, incidents: list[Incident], timeout: float) -> Outcome[list[Incident]]:
+        body = json.dumps([_alert(incident) for incident in incidents]).encode()
+        path = "" if self.poster.url.rstrip("/").endswith(PATH) else PATH
+        return self.poster.post(body, timeout, _HOPELESS, path=path)
+
+
+def _alert(incident: Incident) -> dict[str, Any]:
+    """Labels are the alert's identity, so all that may change is in annotations."""
+    fixed = {"obligation", "rule", "harness", "harness_version", "severity", "layer"}
+    labels = {"alertname": _NAMES[incident.kind], **incident.model_dump(include=fixed)}
+    excerpts = (f"{one.label}:\n{one.excerpt}" for one in incident.evidence if one.excerpt)
+    annotations = {
+        "summary": f"{incident.title} ({incident.extent})",
+        "description": incident.resolution or incident.summary,
+        "evidence": "\n\n".join(excerpts),
+        "count": str(incident.count),
+        "incident": incident.id,
+        "run_url": incident.url,
+        "runbook_url": incident.obligation_url,
+    }
+    ends = incident.resolved_at or datetime.now(UTC) + _LIFETIME
+    return {
+        "labels": _as_text(labels),
+        "annotations": _as_text(annotations),
+        "startsAt": incident.started_at.isoformat(),
+        "endsAt": max(ends, incident.started_at).isoformat(),
+        "generatorURL": incident.url,
+    }
+
+
+def _as_text(values: dict[str, str | None]) -> dict[str, str]:
+    return {name: value.translate(_DEFUSED) for name, value in values.items() if value}

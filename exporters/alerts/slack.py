@@ -1,0 +1,69 @@
+"""Slack's incoming webhooks. They cannot edit a message, so we send few."""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from checkrein.exporters.alerts.notice import Audience, Notice, Stored, shorten
+from checkrein.exporters.alerts.posting import Poster
+from checkrein.exporters.delivery import Outcome
+
+_HOPELESS = (400, 403, 404, 410)
+_HEADER_LENGTH, _SECTION_LENGTH = 150, 3000
+_OPENINGS = {"opened": "", "updated": "Spreading: ", "resolved": "Resolved: "}
+
+
+@dataclass(frozen=True)
+class Slack:
+    poster: Poster
+    audience: Audience
+
+    def encode(self, entries: Sequence[Stored]) -> list[bytes]:
+        notices = filter(_is_news, self.audience.notices(entries))
+        return [json.dumps(_message(notice)).encode() for notice in notices]
+
+    def send(self, message: bytes, timeout: float) -> Outcome[bytes]:
+        return self.poster.post(message, timeout, _HOPELESS)
+
+
+def _is_news(notice: Notice) -> bool:
+    """Growth is news at 10 runs, at 100, and so on."""
+    grew_tenfold = len(str(notice.incident.count)) > len(str(notice.earlier_count))
+    return notice.event in ("opened", "resolved") or (notice.event == "updated" and grew_tenfold)
+
+
+def _message(notice: Notice) -> dict[str, Any]:
+    """Only our own links are markup. Slack reads none in `plain_text`."""
+    incident = notice.incident
+    title = _OPENINGS[notice.event] + incident.title
+    paragraphs = [incident.resolution or incident.summary]
+    if notice.event == "opened":
+        paragraphs += [f"{one.label}:\n{one.excerpt}" for one in incident.evidence if one.excerpt]
+    pages = {
+        "Run" if incident.run_id else "Runs": incident.url,
+        "Obligation": incident.obligation_url,
+    }
+    links = [f"<{_escape(url)}|{name}>" for name, url in pages.items() if url]
+    footer = " · ".join([incident.extent, f"{incident.severity} severity", *links])
+    return {
+        "text": _escape(f"{title} ({incident.extent})"),
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "blocks": [
+            {"type": "header", "text": _plain(title, _HEADER_LENGTH)},
+            *({"type": "section", "text": _plain(text, _SECTION_LENGTH)} for text in paragraphs),
+            {"type": "context", "elements": [{"type": "mrkdwn", "text": footer, "verbatim": True}]},
+        ],
+    }
+
+
+def _plain(text: str, length: int) -> dict[str, Any]:
+    return {"type": "plain_text", "text": shorten(text, length), "emoji": False}
+
+
+def _escape(text: str) -> str:
+    return html.escape(text, quote=False)

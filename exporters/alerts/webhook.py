@@ -1,0 +1,52 @@
+"""Webhooks, signed as Standard Webhooks 1.0.0 has it."""
+
+from __future__ import annotations
+
+import base64
+import hmac
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from checkrein.exporters.alerts.notice import Audience, Notice, Stored
+from checkrein.exporters.alerts.posting import Poster
+from checkrein.exporters.delivery import Outcome
+
+PREFIX = "whsec_"
+FORMAT = 1
+_HOPELESS = (400, 410, 413, 422)
+
+
+def signing_keys(secrets: str) -> list[bytes]:
+    """Several secrets, with spaces between them, serve while one replaces another."""
+    try:
+        keys = [base64.b64decode(s.removeprefix(PREFIX), validate=True) for s in secrets.split()]
+    except ValueError:
+        keys = []
+    if not keys or not all(24 <= len(key) <= 64 for key in keys):
+        raise ValueError(f"a webhook's secret is `{PREFIX}` and the base64 of 24 to 64 bytes")
+    return keys
+
+
+@dataclass(frozen=True)
+class Webhook:
+    poster: Poster
+    audience: Audience
+    keys: Sequence[bytes] = field(repr=False)
+
+    def encode(self, entries: Sequence[Stored]) -> list[Notice]:
+        return [notice for notice in self.audience.notices(entries) if notice.event != "ongoing"]
+
+    def send(self, notice: Notice, timeout: float) -> Outcome[Notice]:
+        told = notice.model_dump(mode="json")
+        event = {"type": f"incident.{notice.event}", "version": FORMAT, "timestamp": told["time"]}
+        body, now = json.dumps(event | {"data": told["incident"]}).encode(), int(time.time())
+        signed = f"{notice.id}.{now}.".encode() + body
+        digests = (base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self.keys)
+        headers = {
+            "webhook-id": notice.id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": " ".join(f"v1,{digest.decode()}" for digest in digests),
+        }
+        return self.poster.post(body, timeout, _HOPELESS, headers=headers)
