@@ -55,6 +55,3 @@ class DeepAgents(Driver):
             case "delegate":
                 return "task", {"description": given["prompt"], "subagent_type": "general-purpose"}
         raise UnsupportedActionError(kind)
-
-
-DRIVER = DeepAgents

@@ -74,6 +74,3 @@ class Dsh(Driver):
     def is_side_request(self, request: Json) -> bool:
         summary = "acting as a compaction engine" in json.dumps(request["messages"][-1])
         return summary or super().is_side_request(request)
-
-
-DRIVER = Dsh

@@ -63,6 +63,3 @@ class Goose(Driver):
             overflows = isinstance(step, Do) and step.input_tokens > _NEARLY_FULL
             adapted += [step, Fail(413)] if overflows else [step]
         return adapted
-
-
-DRIVER = Goose

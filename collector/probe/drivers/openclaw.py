@@ -75,6 +75,3 @@ class OpenClaw(Driver):
         """The request that follows an empty answer offers no tools either, but is a step."""
         asks_again = "user-visible answer" in json.dumps(request.get("messages"))
         return not request.get("tools") and not asks_again
-
-
-DRIVER = OpenClaw

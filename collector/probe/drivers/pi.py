@@ -67,6 +67,3 @@ class Pi(Driver):
             case "delegate":
                 return "subagent", {"agent": "worker", "task": given["prompt"]}
         raise UnsupportedActionError(kind)
-
-
-DRIVER = Pi
