@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry._logs import Logger, SeverityNumber
+from opentelemetry.logs import Logger, SeverityNumber
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from pydantic import ValidationError
 

@@ -12,7 +12,7 @@ from checkrein.shims.sdk.run import Run
 from checkrein.shims.sdk.scope import log
 
 if TYPE_CHECKING:
-    from opentelemetry._logs import LoggerProvider
+    from opentelemetry.logs import LoggerProvider
     from opentelemetry.trace import TracerProvider
 
 # A session that is forgotten only has to send its next request whole.

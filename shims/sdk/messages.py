@@ -54,7 +54,9 @@ def standard(message: Json) -> Json:
 
 
 def reply(given: Any) -> Json:
-    """Text, one message, or a list of content blocks or output items."""
+    """Text, one message, or one or more content blocks or output items."""
+    if isinstance(given, dict) and "type" in given and "role" not in given:
+        given = [given]
     if not isinstance(given, list):
         given = given if isinstance(given, dict) else {"content": given}
         return standard({"role": "assistant"} | given)

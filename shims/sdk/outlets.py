@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from opentelemetry import _logs, trace
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry import logs, trace
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
@@ -37,7 +37,7 @@ class Outlets:
         endpoint: str | None,
         headers: Mapping[str, str] | None,
         tracer_provider: trace.TracerProvider | None,
-        logger_provider: _logs.LoggerProvider | None,
+        logger_provider: logs.LoggerProvider | None,
     ) -> None:
         self._service = {attributes.SERVICE_NAME: name, attributes.SERVICE_VERSION: version}
         self._endpoint, self._headers = endpoint, headers
@@ -73,11 +73,11 @@ class Outlets:
         self._own.append(provider)
         return provider
 
-    def _logger_provider(self) -> _logs.LoggerProvider | None:
-        hosts = _logs.get_logger_provider()
+    def _logger_provider(self) -> logs.LoggerProvider | None:
+        hosts = logs.get_logger_provider()
         if not self._endpoint and isinstance(hosts, LoggerProvider):
             return hosts
-        if (exporter := self._exporter("logs", "_log_exporter", "OTLPLogExporter")) is None:
+        if (exporter := self._exporter("logs", "log_exporter", "OTLPLogExporter")) is None:
             return None
         provider = LoggerProvider(getattr(self._spans, "resource", None) or self._resource())
         provider.add_log_record_processor(BatchLogRecordProcessor(exporter, **_BATCHING))

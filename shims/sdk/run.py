@@ -207,7 +207,8 @@ class ToolCall(Scope):
 
     def _begin(self) -> None:
         self._open_span("tool_call", self._fields["name"])
-        arguments = self._fields["arguments"]
+        # Should the copy fail, the host's own object must not stay in the record.
+        arguments, self._fields["arguments"] = self._fields["arguments"], None
         with contextlib.suppress(TypeError, ValueError):
             arguments = json.loads(arguments)
         self._fields["arguments"] = snapshot(arguments)

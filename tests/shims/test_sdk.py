@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
 from checkrein.collector.config import Config
 from checkrein.collector.judge import judge_all
@@ -197,11 +198,11 @@ def test_bad_values_cost_only_a_loss(host, caplog):
 
 
 def test_a_provider_that_raises_does_not_reach_the_host(host):
-    class Broken(SimpleSpanProcessor):
-        def on_start(self, span, parent_context=None):
+    class Broken(RandomIdGenerator):
+        def generate_span_id(self):
             raise RuntimeError
 
-    host.provider.add_span_processor(Broken(host.spans))
+    host.provider.id_generator = Broken()
     failing_tests(host.harness, "exit code 1")
     assert host.spans.get_finished_spans() == ()
 
