@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from checkrein.collector.runs.ledger import Identity, identity
 from checkrein.collector.runs.stitching import Stitched, stitch
-from checkrein.semconv.dialects.native import is_native
+from checkrein.semconv.dialects.native import SUB_AGENTS_ALIAS, is_native
 from checkrein.semconv.events import AgentRun, Event, Notice, ProcessExit, Step
 
 # A hook and a span may date the start of one run this far apart.
@@ -30,6 +30,8 @@ def reconcile(known: Mapping[Identity, Event]) -> Reconciled:
     events = {key: event for key, event in known.items() if not is_native(event)}
     result = Reconciled(events)
     shimmed = _shims_runs(events)
+    # A sub-agent's spans look like a root run's until its parent's have come.
+    sub_agents = {event.id for event in events.values() if event.record == SUB_AGENTS_ALIAS}
     twins: dict[Stitched, Identity | None] = {}
     homes: dict[tuple[str | None, str | None], Identity] = {}  # by span
     for one in stitch(native):
@@ -42,7 +44,7 @@ def reconcile(known: Mapping[Identity, Event]) -> Reconciled:
             result.run_of[own] = identity(one.parent.run) if one.parent else None
             events |= {identity(event): event for event in one.events}
             result.run_of |= {identity(event): own for event in one.events}
-        elif one.parent is None:
+        elif one.parent is None and one.run.session_id not in sub_agents:
             events[twin] = _enriched(events[twin], one)
             if _adds_an_error(one):
                 notices = {identity(e): e for e in one.events if isinstance(e, Notice)}

@@ -16,6 +16,7 @@ from checkrein.semconv.dialects.records import Record
 from checkrein.semconv.events import BaseEvent, Event, Harness, Step
 from checkrein.semconv.messages import Message, say
 
+SUB_AGENTS_ALIAS = "sub-agent"  # the `record` of an alias that names a sub-agent's session
 _MARK = "native:"
 _WITHHELD = ("<REDACTED>", "[REDACTED]")
 

@@ -35,7 +35,9 @@ class GooseTranslator(Translator):
     held: dict[str, list[Json]] = Field(default_factory=dict)
     newest_row: int = 0
     stopped: AgentRun | None = None  # the run that the last event ended
-    alias: str | None = None  # the session's name in Goose's own telemetry
+    aliases: list[str] = Field(default_factory=list)  # its sessions in Goose's own telemetry
+    delegates: list[str] = Field(default_factory=list)  # sub-agents' sessions that have none yet
+    place: tuple[str | None, str | None] | None = None  # the host and the user
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:
@@ -69,13 +71,22 @@ class GooseTranslator(Translator):
                 yield Shutdown(id=str(now), time_ns=now, source="hook")
             case "Stored":
                 yield from root.conclude(2**63)
-        if "host" in body and root.turns:
-            alias = goose.session_id(root.name, body["host"], body["user"])
-            yield from [native.alias(alias)] if alias != self.alias else []
-            self.alias = alias
+        if "host" in body:
+            self.place = body["host"], body["user"]
+        yield from self._new_aliases()
 
     def close(self, time_ns: int) -> Iterator[Event]:
         return self._shut_down("abandoned", time_ns)
+
+    def _new_aliases(self) -> Iterator[Event]:
+        if not (self.place and self.root.turns):
+            return
+        for name in (self.root.name, *self.delegates):
+            if (alias := goose.session_id(name, *self.place)) not in self.aliases:
+                self.aliases.append(alias)
+                record = None if name == self.root.name else native.SUB_AGENTS_ALIAS
+                yield native.alias(alias).model_copy(update={"record": record})
+        self.delegates = []
 
     def _prompt(self, body: Json, now: int) -> Iterator[Event]:
         root, text, headless = self.root, body.get("message") or "", body.get("headless")
@@ -152,6 +163,7 @@ class GooseTranslator(Translator):
     def _child(self, name: str, parent: str | None, call: ToolCall | None) -> Iterator[Event]:
         child = self.children.setdefault(name, Thread(name=name, directory=self.root.directory))
         if parent:
+            self.delegates.append(name)
             child.clock = call.time_ns if call else self.root.clock
             child.origin = {"parent_id": parent, "parent_call": call and call.id}
         for found in self.held.pop(name, ()):
