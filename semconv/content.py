@@ -24,22 +24,38 @@ _CONTENT = {
     if carrier.content
 } | {"exception.message", "exception.stacktrace", "error.message", "input.value", "output.value"}
 _CONTENT_PREFIXES = (
+    attributes.VERDICT_EXCERPTS,
     "gen_ai.prompt",
     "gen_ai.completion",
     "gen_ai.event.content",
     "gen_ai.input.",
     "gen_ai.output.messages",
     "gen_ai.retrieval.",
+    "gen_ai.task.input",
+    "gen_ai.task.output",
     "gen_ai.tool.description",
     "process.command",
+    "embedding.embeddings",
+    "embedding.invocation_parameters",
+    "llm.choices",
+    "llm.function_call",
     "llm.input_messages",
+    "llm.invocation_parameters",
     "llm.output_messages",
     "llm.prompt",
+    "llm.request.functions",
     "llm.tools",
+    "reranker.input_documents",
+    "reranker.output_documents",
+    "reranker.query",
     "retrieval.documents",
+    "tool.description",
+    "tool.json_schema",
     "tool.parameters",
+    "tool_call.function.arguments",
     "traceloop.entity.input",
     "traceloop.entity.output",
+    "traceloop.prompt.template",
     "ai.prompt",
     "ai.response.text",
     "ai.response.toolCalls",
@@ -61,6 +77,14 @@ _IDENTIFIER = re.compile(r"[\w.:@/-]{0,128}", re.ASCII)
 _LONGEST_NAME = 128
 
 
+def may_be_about_agents(export: Export, serialized: bytes) -> bool:
+    """A quick look. If it says no, `remove_content` would change nothing."""
+    if isinstance(export, ExportMetricsServiceRequest):
+        return False
+    named = any(namespace.encode() in serialized for namespace in _AGENT_NAMESPACES)
+    return named or any(map(dialect_of, contents(export)))
+
+
 def remove_content(export: Export) -> None:
     if isinstance(export, ExportMetricsServiceRequest):
         return
@@ -68,7 +92,10 @@ def remove_content(export: Export) -> None:
         dialect = dialect_of(envelope)
         strip = _strip_native if dialect else _strip
         for records in record_lists(envelope):
-            for record in records if dialect else filter(_is_about_an_agent, records):
+            chosen = list(records if dialect else filter(is_about_an_agent, records))
+            if chosen:  # a command line may hold the prompt
+                _strip(envelope.resource)
+            for record in chosen:
                 strip(record)
                 if isinstance(record, Span):
                     if record.status.message:
@@ -81,7 +108,7 @@ def remove_content(export: Export) -> None:
                     record.ClearField("body")
 
 
-def _is_about_an_agent(record: Any) -> bool:
+def is_about_an_agent(record: Any) -> bool:
     names = [attribute.key for attribute in record.attributes]
     if isinstance(record, Span):
         names += [event.name for event in record.events]
@@ -92,7 +119,7 @@ def _is_about_an_agent(record: Any) -> bool:
 
 
 def _strip(holder: Any) -> None:
-    keep_only(holder.attributes, [a for a in holder.attributes if not _is_content(a.key)])
+    keep_only(holder.attributes, [a for a in holder.attributes if not is_content(a.key)])
 
 
 def _strip_native(holder: Any) -> None:
@@ -105,5 +132,5 @@ def _is_harmless(attribute: Any) -> bool:
     return len(attribute.key) <= _LONGEST_NAME and bool(_HARMLESS.fullmatch(attribute.key))
 
 
-def _is_content(name: str) -> bool:
+def is_content(name: str) -> bool:
     return name in _CONTENT or name in _CONTENT_IN_EVENTS or name.startswith(_CONTENT_PREFIXES)

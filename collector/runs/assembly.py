@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from checkrein.collector.runs.history import trace_history
+from checkrein.collector.runs.instrumented import without_repeats
 from checkrein.collector.runs.ledger import Identity, Ledger, identity
 from checkrein.collector.runs.model import Call, Request, Run
 from checkrein.collector.runs.native import reconcile
@@ -34,7 +35,7 @@ class Assembly:
 
 def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
     """`silent`: nothing has come for so long that a run without an end will not get one."""
-    known = reconcile(ledger.events)
+    known = without_repeats(reconcile(ledger.events))
     placement = Placement(known)
     events = sorted(known.events.values(), key=_order)
     placed = [(event, placement.run_of(event)) for event in events if not isinstance(event, Step)]

@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from checkrein.semconv.dialects import genai, harnesses, shim
+from checkrein.semconv import attributes
+from checkrein.semconv.dialects import genai, harnesses, openinference, openllmetry, shim
 from checkrein.semconv.dialects.records import Record, records_of
 from checkrein.semconv.events import Event
 from checkrein.semconv.otlp import Export
 
 # The first dialect that reads anything in a record has it.
-DIALECTS: tuple[Callable[[Record], Iterable[Event]], ...] = (shim.read, genai.read)
+DIALECTS: tuple[Callable[[Record], Iterable[Event]], ...] = (
+    shim.read,
+    openinference.read,
+    openllmetry.read,
+    genai.read,
+)
 
 
 def events_of(export: Export, noise: Counter[str] | None = None) -> Iterator[Event]:
@@ -26,6 +32,8 @@ def events_of(export: Export, noise: Counter[str] | None = None) -> Iterator[Eve
 
 def _standard(export: Export) -> Iterator[Event]:
     for record in records_of(export):
+        if attributes.VERDICT_ID in record.attributes:
+            continue  # a collector's conclusion is no evidence
         for read in DIALECTS:
             if events := list(read(record)):
                 yield from events

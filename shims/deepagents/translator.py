@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from checkrein.semconv.events import AgentRun, Event, Loss
+from checkrein.semconv import ids
+from checkrein.semconv.events import AgentRun, Event, Loss, Step
 from checkrein.semconv.messages import say
 from checkrein.shims.deepagents.graph import Events, Graph
 from checkrein.shims.translator import Json, Tapped, Translator
@@ -69,6 +70,9 @@ class DeepAgentsTranslator(Translator):
             graph.history_note = "rewind" if body["rewound"] else None
             yield graph.run
         self.graphs[body["graph"]] = graph
+        if trace := body.get("trace"):  # where the program's own spans tell of the same work
+            name = body["graph"]
+            yield Step(id=name, time_ns=body["at"], trace_id=trace, span_id=ids.digest(8, name))
 
     def _close(self, time_ns: int) -> Events:
         yield from self._abandon(time_ns)

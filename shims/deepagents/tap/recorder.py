@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from . import shapes, watching
+from . import shapes, tracing, watching
 from .shapes import Json
 from .spool import Spool
 
@@ -190,6 +190,7 @@ class Recorder:
             prompt=last["text"] if last.get("role") == "user" else None,
             resumed=resumed,
             resume=shapes.plain(shapes.member(graph.inputs, "resume")),
+            trace=None if outer else tracing.trace_of(graph.id),
             rewound="checkpoint_id" in graph.metadata,
         )
 
