@@ -34,9 +34,9 @@ def without_repeats(known: Reconciled) -> Reconciled:
             if inside and not any(_is_during(call, span) for call in others):
                 twins[identity(span)] = inside[0]
         if isinstance(span, AgentRun | ModelCall | ToolCall) and identity(span) in twins:
-            place = span.model_dump(include={"id", "time_ns", "trace_id", "span_id"})
+            step = Step(**span.model_dump(include={"id", "time_ns", "trace_id", "span_id"}))
             del events[identity(span)]
-            events[identity(step := Step(**place))] = step
+            events[identity(step)] = step
             result.run_of[identity(step)] = identity(twins[identity(span)])
     return result
 
