@@ -51,7 +51,8 @@ class Server:
         self.intake = Intake(pipeline.journal, pipeline.redactor, on_append=self.wake)
         self.workers: list[Worker] = []  # at the end they finish in this order
         self.observers: list[Callable[[Update], None]] = []
-        self.app = site.application(pipeline)
+        self.on_listening: list[Callable[[Ports], None]] = []  # may raise, to stop the start
+        self.app = site.application(pipeline.store, pipeline.config, self.intake.submit)
         self.app.router.add_get("/healthz", self._health)
         self.problem: str | None = None  # why the last round of work failed
         self.pages_url = ""  # for links, with no slash at the end. Set before the workers start
@@ -96,6 +97,8 @@ class Server:
             listeners.append(serve_web(self.app, listen.host, listen.web_port, access))
             ports = Ports(*[await stack.enter_async_context(one) for one in listeners])
             self.pages_url = (listen.public_url or self._own_url(ports.web)).rstrip("/")
+            for tell in self.on_listening:
+                tell(ports)
             for thread in threads:
                 thread.start()
             yield ports

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from checkrein.collector.obligations.evidence import invocation, outcome
 from checkrein.collector.runs import Request, Run
 from checkrein.semconv import events
+
+Kind: TypeAlias = Literal["prompt", "model", "tool", "agent", "other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +21,7 @@ class Moment:
     outcome: str = ""
     subject: str | None = None  # as a verdict names it
     end_ns: int | None = None
+    kind: Kind = "other"
 
 
 def timeline(run: Run) -> list[Moment]:
@@ -26,16 +30,17 @@ def timeline(run: Run) -> list[Moment]:
 
 def _moments(run: Run) -> Iterator[Moment]:
     for prompt in run.prompts:
-        yield Moment(prompt.time_ns, prompt.author or "user", prompt.text or "(a prompt)")
+        author, text = prompt.author or "user", prompt.text or "(a prompt)"
+        yield Moment(prompt.time_ns, author, text, kind="prompt")
     yield from map(_of_request, run.requests)
     for call in run.calls:
         event, name = call.event, call.event.name or "tool"
         text = invocation(call).removeprefix(name)
-        yield Moment(event.time_ns, name, text, outcome(call), event.id, event.end_ns)
+        yield Moment(event.time_ns, name, text, outcome(call), event.id, event.end_ns, "tool")
     for child in run.children:
         task = next((prompt.text for prompt in child.prompts), None) or ""
         ending, began = f"→ {child.status}, run {child.id[:8]}", child.event
-        yield Moment(began.time_ns, "sub-agent", task, ending, began.id, began.end_ns)
+        yield Moment(began.time_ns, "sub-agent", task, ending, began.id, began.end_ns, "agent")
     for other in run.events:
         if said := _describe(other):
             at = other.end_ns or other.time_ns
@@ -58,7 +63,7 @@ def _of_request(request: Request) -> Moment:
     notes = [f"{count:,} {way}" for count, way in counts if count is not None]
     notes += ["cut at the output limit"] * request.was_cut
     actor = "model" if request.is_turn else "model (aside)"
-    return Moment(event.time_ns, actor, text, ", ".join(notes), event.id, event.end_ns)
+    return Moment(event.time_ns, actor, text, ", ".join(notes), event.id, event.end_ns, "model")
 
 
 def _describe(event: events.Event) -> tuple[str, str] | None:

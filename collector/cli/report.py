@@ -75,10 +75,8 @@ def report(
         made = compile_report(pipeline.store, selection, by or (), given)
 
     if chosen and output:
-        # Without the mark, Excel reads a CSV in the system's own encoding.
-        text = chosen.write(made).encode("utf-8-sig" if chosen.suffix == ".csv" else "utf-8")
         try:
-            output.write_bytes(text)
+            output.write_bytes(chosen.as_file(made))
         except OSError as error:
             raise UserError(f"cannot write {output}: {error.strerror}") from None
         print(f"Wrote {output}.")

@@ -89,15 +89,19 @@ def _escaped(text: str) -> str:
 
 
 def as_html(report: Report) -> str:
-    from checkrein.collector.web.templating import render, static  # only this needs jinja2
+    from checkrein.collector.web.templating import render  # only this needs jinja2
 
-    return render("report_file.html", report=report, style=static("style.css"))
+    return render("report_file.html", report=report)
 
 
 class Format(NamedTuple):
     suffix: str
     media_type: str
     write: Callable[[Report], str]
+
+    def as_file(self, report: Report) -> bytes:
+        """Without the mark, Excel reads a CSV in the system's own encoding."""
+        return self.write(report).encode("utf-8-sig" if self.suffix == ".csv" else "utf-8")
 
 
 FORMATS = {

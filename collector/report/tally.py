@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +14,7 @@ from checkrein.collector.report.estimates import Estimate, average, mean, share
 from checkrein.collector.report.model import Figures, Metrics
 from checkrein.collector.store.figures import Alike
 from checkrein.collector.store.outcomes import dimension_of, unpack_outcomes
-from checkrein.semconv.results import Attribution, Result, Status, Tokens
+from checkrein.semconv.results import Attribution, Status, Tokens
 
 _UNCOUNTED = ("running", "cancelled")
 
@@ -87,14 +87,6 @@ class Tally:
             for dimension, counts in sheets_of(outcomes).dimensions:
                 scores[dimension].add_kept(counts, runs)
         return {dimension: scores[dimension].estimate() for dimension in DIMENSIONS}
-
-    def obligations(self) -> dict[str, Counter[Result]]:
-        """How many runs had each result, by the obligation's code."""
-        found: dict[str, Counter[Result]] = defaultdict(Counter)
-        for outcomes, runs in self._judged.items():
-            for code, result in unpack_outcomes(outcomes):
-                found[code][result] += runs
-        return found
 
     def attribution(self) -> dict[Attribution, int]:
         counts = dict.fromkeys(get_args(Attribution), 0)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple, cast
 
 from sqlalchemy import ColumnElement, case, func, null, select
 
 from checkrein.collector.store import tables
 from checkrein.collector.store.database import Store
-from checkrein.collector.store.selection import STARTED, STATUS, Selection, attribute
+from checkrein.collector.store.selection import STATUS, Selection, attribute
 from checkrein.semconv.results import Attribution, Status
 
 HOUR_NS = 3600 * 10**9
@@ -20,7 +21,8 @@ COLUMNS = ("harness", "version", "model", "provider", "task", "origin", "status"
 _TO_MONDAY_NS = 3 * PERIODS["day"]  # Unix time began on a Thursday
 _runs = tables.runs.c
 _ALIKE = ("harness", "model", "provider", "is_root", "status", "valid", "attribution", "outcomes")
-_ATTEMPT = _runs.is_root & (STATUS != "running") & (STATUS != "cancelled")
+_ENDED = (STATUS != "running") & (STATUS != "cancelled")
+_ATTEMPT = _runs.is_root & _ENDED
 
 Key = tuple[str | None, ...]
 
@@ -87,14 +89,32 @@ def trials(
     return ((key, Trials._make(row)) for key, row in rows)
 
 
-def periods(store: Store, selection: Selection, period: str) -> list[Period]:
+def outcomes(store: Store, selection: Selection) -> list[tuple[str, str, int]]:
+    """How many ended runs of each harness had each set of outcomes."""
+    shared = [_runs.harness, _runs.outcomes]
+    query = select(*shared, func.count()).where(_ENDED, *selection.conditions()).group_by(*shared)
+    return [(row[0], row[1], row[2]) for row in store.rows(query)]
+
+
+def hours(store: Store, selection: Selection) -> list[Period]:
     """Those that have an attempt, oldest first."""
     blames = (("harness_only", "harness_verified", "harness_candidate"), ("agent_caused",))
     counted = [_runs.valid, *(_runs.attribution.in_(blame) for blame in blames)]
-    start = _key(period).label("start")
+    start = _key("hour").label("start")
     query = select(start, func.count(), *(func.count(case((one, 1))) for one in counted))
     query = query.where(_ATTEMPT, *selection.conditions()).group_by(start).order_by(start)
     return list(map(Period._make, store.rows(query)))
+
+
+def gathered(hours: Sequence[Period], period: str) -> Iterator[Period]:
+    for start, within in groupby(hours, lambda hour: _start(hour.start_ns, PERIODS[period])):
+        _, *counts = zip(*within, strict=True)
+        yield Period(start, *map(sum, counts))
+
+
+def _start(time_ns: Any, length: int) -> Any:
+    """Of the period that holds a number or a column. No step of it can overflow."""
+    return time_ns - (time_ns % length + _TO_MONDAY_NS % length) % length
 
 
 def _grouped(
@@ -116,7 +136,7 @@ def _grouped(
 
 def _key(name: str) -> ColumnElement[Any]:
     if length := PERIODS.get(name):
-        return STARTED - (_runs.started_ns + _TO_MONDAY_NS) % length
+        return cast("ColumnElement[Any]", _start(_runs.started_ns, length))
     return _runs[name] if name in COLUMNS else attribute(name)
 
 

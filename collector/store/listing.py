@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from pydantic import Field
 from sqlalchemy import ColumnElement, func, select
 
+from checkrein.collector.obligations.obligation import DIMENSIONS
 from checkrein.collector.store import tables
 from checkrein.collector.store.database import Store
-from checkrein.collector.store.outcomes import mark
+from checkrein.collector.store.feed import Feed
+from checkrein.collector.store.outcomes import dimension_mark, mark
 from checkrein.collector.store.packing import unpack_report
 from checkrein.collector.store.run_rows import LATEST_NS
 from checkrein.collector.store.selection import STATUS, Selection, any_of
@@ -22,6 +24,11 @@ class Search(Selection):
     status: list[Status] = any_of("Any of these statuses.")
     attribution: list[Attribution] = any_of("Any of these final attributions.")
     obligation: str | None = Field(None, description="With a final verdict on this obligation.")
+    dimension: str | None = Field(
+        None,
+        pattern=f"^({'|'.join(DIMENSIONS)}|agent)$",
+        description="Or on any in this dimension.",
+    )
     result: Result = Field("broken", description="The result of that verdict.")
     findings: bool = Field(False, description="Only runs with a final finding.")
     roots: bool = Field(False, description="Leave sub-agents' runs out.")
@@ -38,6 +45,8 @@ class Search(Selection):
             found.append(_runs.attribution.in_(self.attribution))
         if self.obligation:
             found.append(_runs.outcomes.contains(mark(self.obligation, self.result)))
+        if self.dimension:
+            found.append(_runs.outcomes.contains(dimension_mark(self.dimension, self.result)))
         if self.findings:
             found.append((_runs.found_ns + 0).is_not(None))
         return found + [_runs.is_root] * self.roots
@@ -58,6 +67,17 @@ def by_latest_finding(store: Store, search: Search) -> Page:
 
 def count(store: Store, search: Search) -> int:
     return int(store.rows(select(func.count()).where(*search.conditions()))[0][0])
+
+
+def report_of(store: Store, run_id: str) -> RunReport | None:
+    found = store.rows(select(_runs.report).where(_runs.id == run_id))
+    return unpack_report(found[0].report) if found else None
+
+
+def revision(store: Store) -> int:
+    """Changes whenever the processor has stored something."""
+    positions = store.rows(select(tables.cursors.c.position).order_by(tables.cursors.c.name))
+    return hash((Feed(store).head(), *(row.position for row in positions)))
 
 
 def harnesses_and_models(store: Store) -> tuple[list[str], list[str]]:

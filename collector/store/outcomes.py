@@ -42,6 +42,11 @@ def mark(obligation: str, result: Result) -> str:
     return _SIGNS[result] + code_of(obligation)
 
 
+def dimension_mark(dimension: str, result: Result) -> str:
+    """How every mark in that dimension starts."""
+    return _SIGNS[result] + _LETTERS[dimension]
+
+
 def dimension_of(code: str) -> str:
     return _DIMENSIONS[code[0]]
 

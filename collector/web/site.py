@@ -1,11 +1,34 @@
-"""The routes of the pages and of the API."""
+"""The pages and the API, as one application."""
 
 from __future__ import annotations
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
-from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.config import Config
+from checkrein.collector.store import Store
+from checkrein.collector.web import api, pages
+from checkrein.collector.web.handling import FAILURES, Accept, explained
+from checkrein.collector.web.queries import Queries
 
 
-def application(pipeline: Pipeline) -> web.Application:
-    return web.Application()
+def application(store: Store, config: Config, accept: Accept) -> web.Application:
+    queries = Queries(store, config)
+    app = web.Application(middlewares=[_explain_failures])
+    app.add_routes([*api.Api(queries, accept).routes(), *pages.Pages(queries).routes()])
+    return app
+
+
+@web.middleware
+async def _explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except FAILURES as failure:
+        status, message = explained(failure)
+        if request.path.startswith("/api/"):
+            response = api.problem(status, message)
+        else:
+            response = pages.problem(request, status, message)
+        if isinstance(failure, web.HTTPMethodNotAllowed):
+            response.headers["Allow"] = failure.headers["Allow"]
+        return response

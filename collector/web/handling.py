@@ -1,0 +1,53 @@
+"""What the API and the pages do with every request."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar, get_origin
+
+from aiohttp import web
+from sqlalchemy.exc import OperationalError
+
+from checkrein.collector.errors import UserError
+from checkrein.collector.receivers.intake import TryLater
+from checkrein.collector.store.selection import Input
+from checkrein.collector.web.queries import NotFound
+from checkrein.semconv.otlp import Signal
+
+Accept: TypeAlias = Callable[[Signal, bytes], Awaitable[object]]  # OTLP, as `Intake.submit` takes
+Asked = TypeVar("Asked", bound=Input)
+Answer = TypeVar("Answer")
+
+FAILURES = (UserError, TryLater, OperationalError, web.HTTPClientError)
+# Threads of their own, so that no number of readers holds up the intake's commits.
+_READERS = ThreadPoolExecutor(3, "reader")
+
+
+async def off_the_loop(work: Callable[[], Answer]) -> Answer:
+    return await asyncio.get_running_loop().run_in_executor(_READERS, work)
+
+
+def query_of(request: web.Request, model: type[Asked]) -> Asked:
+    """An empty value is what a form sends for a field left alone."""
+    given: dict[str, object] = {}
+    for name in request.query:
+        field = model.model_fields.get(name)
+        if values := [value for value in request.query.getall(name) if value]:
+            given[name] = values if field and get_origin(field.annotation) is list else values[-1]
+    return model.read(given)
+
+
+def explained(failure: Exception) -> tuple[int, str]:
+    """The status and the message for one of `FAILURES`."""
+    match failure:
+        case web.HTTPNotFound():
+            return failure.status, "there is nothing at this address"
+        case web.HTTPClientError():
+            return failure.status, failure.reason
+        case UserError():
+            return 404 if isinstance(failure, NotFound) else 400, str(failure)
+        case TryLater():
+            return 503, str(failure)
+    return 503, "the store cannot be read just now"

@@ -1,0 +1,50 @@
+"""Addresses, relative to the page that holds them, so that a proxy may put the pages anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from urllib.parse import quote, urlencode
+
+from aiohttp import web
+
+from checkrein.collector.store.selection import Selection
+
+Pairs = list[tuple[str, str]]
+
+
+class Links:
+    def __init__(self, request: web.Request) -> None:
+        path = request.rel_url.raw_path
+        self.root = "../" * (path.count("/") - 1) or "./"
+        self.here = self.root + path[1:]
+        self.asked: Pairs = [(k, v) for k, v in request.query.items() if v and k != "cursor"]
+
+    def run(self, run_id: str, verdict_id: str | None = None) -> str:
+        return f"{self.root}runs/{run_id}" + (f"#v-{verdict_id}" if verdict_id else "")
+
+    def obligation(self, name: str) -> str:
+        return self.to(f"obligations/{quote(name, safe='')}")
+
+    def to(self, page: str, **changes: str) -> str:
+        """Another page, about the same runs."""
+        selected = [pair for pair in self.asked if pair[0] in Selection.model_fields]
+        return _address(self.root + page, selected, changes)
+
+    def again(self, page: str | None = None, **changes: str) -> str:
+        """All that was asked of this page."""
+        return _address(self.root + page if page else self.here, self.asked, changes)
+
+    def without(self, pair: tuple[str, str]) -> str:
+        return _address(self.here, [other for other in self.asked if other != pair], {})
+
+    def first(self, name: str) -> str | None:
+        return next((value for key, value in self.asked if key == name), None)
+
+    def beyond(self, fields: Collection[str]) -> Pairs:
+        """What a form cannot show if it has one value for each of these fields."""
+        return [(k, v) for k, v in self.asked if k not in fields or v != self.first(k)]
+
+
+def _address(path: str, pairs: Pairs, changes: dict[str, str]) -> str:
+    query = urlencode([*(pair for pair in pairs if pair[0] not in changes), *changes.items()])
+    return f"{path}?{query}" if query else path

@@ -1,0 +1,75 @@
+"""Describes the API in OpenAPI 3.1, from the models that it reads and writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from checkrein import __version__
+from checkrein.collector.access import INGEST_VARIABLE, READ_VARIABLE
+from checkrein.collector.store.selection import Input
+from checkrein.collector.web.resources import Problem
+
+PREFIX = "/api/v1"
+
+
+@dataclass(frozen=True)
+class Operation:
+    path: str
+    function: Callable[..., Any]
+    takes: type[Input]  # the body of a post, or else the query
+    gives: type[BaseModel]
+    is_post: bool = False
+
+
+def describe(operations: Sequence[Operation]) -> dict[str, Any]:
+    bodies = [one.takes for one in operations if one.is_post]
+    models = dict.fromkeys([Problem, *bodies, *(one.gives for one in operations)])
+    references, schemas = models_json_schema(
+        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
+    )
+
+    def content(model: type[BaseModel]) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": references[model, "validation"]}}}
+
+    paths = {}
+    for one in operations:
+        status, word = ("202", "Accepted") if one.is_post else ("200", "OK")
+        described = {
+            "operationId": one.function.__name__,
+            "summary": one.function.__doc__,
+            "parameters": list(_parameters(one)),
+            "security": [{"ingest" if one.is_post else "read": []}, {}],
+            "responses": {
+                status: {"description": word, **content(one.gives)},
+                "401": {"description": "The token is missing or wrong."},
+                "403": {"description": "The request's origin or host is refused."},
+                "default": {"description": "What was wrong.", **content(Problem)},
+            },
+        }
+        if one.is_post:
+            described["requestBody"] = {"required": True, **content(one.takes)}
+        paths[PREFIX + one.path] = {"post" if one.is_post else "get": described}
+    tokens = {
+        name: {"type": "http", "scheme": "bearer", "description": f"{variable}, if it is set."}
+        for name, variable in (("read", READ_VARIABLE), ("ingest", INGEST_VARIABLE))
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Checkrein", "version": __version__},
+        "paths": paths,
+        "components": {"schemas": schemas["$defs"], "securitySchemes": tokens},
+    }
+
+
+def _parameters(operation: Operation) -> Iterator[dict[str, Any]]:
+    if "{id}" in operation.path:
+        yield {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+    if not operation.is_post:
+        for name, schema in operation.takes.model_json_schema()["properties"].items():
+            about = {"description": schema.pop("description", "")}
+            yield {"name": name, "in": "query", **about, "schema": schema}

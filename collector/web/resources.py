@@ -1,0 +1,109 @@
+"""What the API takes and gives, besides runs and reports. The pages show the same objects."""
+
+from __future__ import annotations
+
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from checkrein.collector.report.estimates import Estimate
+from checkrein.collector.rules.listing import Entry
+from checkrein.collector.store.selection import Input, Selection, any_of
+from checkrein.collector.timeline import Kind
+from checkrein.semconv.events import Harness
+from checkrein.semconv.results import Attribution, Evidence, Verdict
+
+Item = TypeVar("Item")
+PeriodName = Literal["hour", "day", "week"]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None = Field(description="Pass it as `cursor`. Null on the last page.")
+
+
+class Problem(BaseModel):
+    error: str
+
+
+class Finding(BaseModel):
+    run_id: str
+    harness: Harness
+    model: str | None
+    attribution: Attribution = Field(description="Of the whole run.")
+    verdict: Verdict
+
+
+class Step(BaseModel):
+    """A row of a run's timeline."""
+
+    run_id: str = Field(description="The run's own id, or that of one of its sub-agents.")
+    depth: int = Field(description="0 for the run's own steps.")
+    kind: Kind
+    time_ns: int
+    end_ns: int | None
+    actor: str
+    text: str
+    outcome: str
+    child_id: str | None = Field(description="The sub-agent's run that it began.")
+    findings: list[str] = Field(description="Ids of the verdicts that it broke.")
+    records: list[Evidence] = Field(description="Of a tool call: what happened, and what was told.")
+
+
+class TimelineQuery(Input):
+    limit: int = Field(300, ge=1, le=1000, description="How many steps a page holds.")
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$", description="The last `next_cursor`.")
+
+
+class Grouping(Selection):
+    by: list[str] = any_of(
+        "Group by harness (the default), version, model, provider, task, origin, status, hour, "
+        "day, week or a resource attribute."
+    )
+
+    def selection(self) -> Selection:
+        return Selection(**self.model_dump(include=set(Selection.model_fields)))
+
+
+class ReportQuery(Grouping):
+    format: Literal["json", "csv", "markdown", "html"] = "json"
+
+
+class TrendQuery(Selection):
+    period: PeriodName | None = Field(None, description="By default, what suits the runs' span.")
+
+
+class Point(BaseModel):
+    start_ns: int
+    runs: int
+    valid_completion_rate: Estimate
+    harness_at_fault: int
+    model_at_fault: int
+
+
+class Trend(BaseModel):
+    period: PeriodName
+    points: list[Point] = Field(description="Those that have a root run, oldest first.")
+
+
+class Record(BaseModel):
+    """Of the runs that triggered an obligation."""
+
+    kept_rate: Estimate
+    broken: int
+
+
+class ObligationRecord(Entry):
+    overall: Record
+    by_harness: dict[str, Record]
+
+
+class Score(Input):
+    score: float = Field(ge=0, le=1, strict=True, description="From 0 to 1.")
+    task: str | None = Field(None, min_length=1, max_length=120, description="The task's name.")
+    name: str = Field("score", min_length=1, max_length=120, description="What was judged.")
+    explanation: str | None = Field(None, max_length=10_000)
+
+
+class Accepted(BaseModel):
+    run_id: str

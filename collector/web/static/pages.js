@@ -1,0 +1,124 @@
+// The pages work without this. It keeps them live, shows local times and adds a few keys.
+"use strict";
+
+const POLL_MS = 1500;
+const REST_FACTOR = 10; // a page that is slow to make is asked for that much less often
+const root = document.documentElement;
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const byId = (id) => document.getElementById(id);
+
+if (localStorage.theme) root.dataset.theme = localStorage.theme;
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  root.dataset.theme = next;
+  if (next === system) localStorage.removeItem("theme");
+  else localStorage.theme = next;
+}
+
+const local = new Intl.DateTimeFormat(undefined, {
+  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23",
+});
+
+function showLocalTimes(within) {
+  for (const time of all("time", within)) {
+    time.title = time.dateTime;
+    time.textContent = local.format(new Date(time.dateTime));
+  }
+}
+
+function openTarget() {
+  const target = byId(location.hash.slice(1));
+  if (target instanceof HTMLDetailsElement) target.open = true;
+}
+
+// What the reader has opened, scrolled to or put the focus on stays as it is.
+function replace(region, fresh) {
+  const opened = new Map(all("details", region).map((one) => [one.id, one.open]));
+  const scrolled = all(".scroll", region).map((one) => one.scrollLeft);
+  const known = new Set(all("[data-row]", region).map((row) => row.id));
+  const identity = (one) => one.id || one.getAttribute("href") || one.ariaLabel;
+  const focused = region.contains(document.activeElement) && identity(document.activeElement);
+  region.replaceChildren(...fresh.childNodes);
+  showLocalTimes(region);
+  for (const one of all("details", region)) one.open = opened.get(one.id) ?? one.open;
+  all(".scroll", region).forEach((one, index) => (one.scrollLeft = scrolled[index] ?? 0));
+  for (const row of all("[data-row]", region)) row.classList.toggle("new", !known.has(row.id));
+  all("a, summary, .scroll", region)
+    .find((one) => identity(one) === focused)
+    ?.focus({ preventScroll: true });
+}
+
+function keepLive(regions) {
+  const button = byId("live");
+  const served = new Map(regions.map((region) => [region, region.innerHTML]));
+  let tag = document.body.dataset.tag;
+  let paused = false;
+  const say = (state) => (button.textContent = button.className = paused ? "paused" : state);
+
+  async function refresh() {
+    const response = await fetch(location.origin + location.pathname + location.search, {
+      headers: { "If-None-Match": tag },
+    });
+    if (response.status === 304) return;
+    if (!response.ok) throw new Error(response.statusText);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (paused) return;
+    tag = page.body.dataset.tag;
+    for (const region of regions) {
+      const fresh = page.getElementById(region.id);
+      if (!fresh) return location.reload();
+      if (fresh.innerHTML === served.get(region)) continue;
+      served.set(region, fresh.innerHTML);
+      replace(region, fresh);
+    }
+  }
+
+  async function poll() {
+    const began = performance.now();
+    if (!paused && !document.hidden && getSelection().isCollapsed) {
+      await refresh().then(() => say("live"), () => say("offline"));
+    }
+    const rest = Math.min((performance.now() - began) * REST_FACTOR, 20 * POLL_MS);
+    setTimeout(poll, Math.max(POLL_MS, rest));
+  }
+
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    paused = !paused;
+    say("live");
+  });
+  say("live");
+  setTimeout(poll, POLL_MS);
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, select")) return;
+  const step = { j: 1, k: -1 }[event.key];
+  if (step) {
+    const rows = all("[data-row]");
+    rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
+  } else if (event.key === "/" && all(".filters").length) {
+    event.preventDefault();
+    all(".filters select")[0].focus();
+  }
+}
+
+addEventListener("DOMContentLoaded", () => {
+  const regions = all("[data-live]");
+  if (regions.length) keepLive(regions);
+  showLocalTimes(document);
+  openTarget();
+  byId("theme").hidden = false;
+  byId("theme").addEventListener("click", switchTheme);
+  addEventListener("hashchange", openTarget);
+  addEventListener("keydown", onKey);
+  // An address that is shared should hold only the filters that are set.
+  all(".filters")[0]?.addEventListener("formdata", ({ formData }) => {
+    const set = [...formData].filter(([, value]) => value);
+    for (const name of new Set(formData.keys())) formData.delete(name);
+    for (const [name, value] of set) formData.append(name, value);
+  });
+});
