@@ -12,6 +12,7 @@ from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.assembly import Assembly
 from checkrein.collector.runs.ledger import Identity, identity
 from checkrein.collector.standing import Standing, Update
+from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.events import Event
 from checkrein.semconv.results import Verdict
 
@@ -45,6 +46,15 @@ class Case(Standing):
     def has_end_of(self, record: Event) -> bool:
         known = self.ledger.events.get(identity(record))
         return known is not None and known.end_ns is not None
+
+    def live(self, records: list[Event]) -> list[Event]:
+        """None of a probe or an import, nor native telemetry's copies of what a shim records."""
+        latest = max(self.reports.values(), key=lambda report: report.started_ns, default=None)
+        if latest and latest.origin != "live":
+            return []
+        if any(map(is_native, records)) and any(e.stream for e in self.ledger.events.values()):
+            return [record for record in records if not is_native(record)]
+        return records
 
     def absorb(self, other: Case) -> None:
         for record in other.ledger.records():

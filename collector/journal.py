@@ -30,7 +30,11 @@ CREATE TABLE IF NOT EXISTS entries (
     received_ns INTEGER NOT NULL,
     body BLOB NOT NULL
 );
-CREATE TABLE IF NOT EXISTS cursors (name TEXT PRIMARY KEY, position INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS cursors (
+    name TEXT PRIMARY KEY,
+    position INTEGER NOT NULL,
+    expired INTEGER NOT NULL DEFAULT 0
+);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -128,10 +132,16 @@ class Journal:
         """Moves a cursor forward, never back."""
         with self._writer.use() as db:
             db.execute(
-                "INSERT INTO cursors VALUES (?, ?) ON CONFLICT (name)"
+                "INSERT INTO cursors (name, position) VALUES (?, ?) ON CONFLICT (name)"
                 " DO UPDATE SET position = max(position, excluded.position)",
                 (name, offset),
             )
+
+    def expired(self, name: str) -> int:
+        """How many entries `trim` has ever dropped from ahead of a cursor."""
+        with self._reader.use() as db:
+            row = db.execute("SELECT expired FROM cursors WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else 0
 
     def trim(
         self, processed: int, *, before_ns: int | None = None, max_bytes: int | None = None
@@ -143,16 +153,15 @@ class Journal:
         dropped = 0
         with self._writer.use() as db:
             if before_ns is not None:
-                dropped += db.execute(
-                    "DELETE FROM entries WHERE id <= ? AND received_ns < ?", (processed, before_ns)
-                ).rowcount
+                dropped += _drop(db, "id <= ? AND received_ns < ?", (processed, before_ns))
             if max_bytes is not None:
-                dropped += db.execute(
-                    "DELETE FROM entries WHERE id <= ? AND id <= (SELECT max(id) FROM"
+                [last] = db.execute(
+                    "SELECT coalesce(max(id), 0) FROM"
                     " (SELECT id, sum(length(body)) OVER (ORDER BY id DESC) AS size FROM entries)"
-                    " WHERE size > ?)",
-                    (processed, max_bytes),
-                ).rowcount
+                    " WHERE size > ?",
+                    (max_bytes,),
+                ).fetchone()
+                dropped += _drop(db, "id <= ?", (min(processed, last),))
             if dropped:
                 db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
         return dropped
@@ -166,6 +175,12 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _drop(db: sqlite3.Connection, condition: str, values: tuple[int, ...]) -> int:
+    unread = f"SELECT count(*) FROM entries WHERE id > cursors.position AND {condition}"
+    db.execute(f"UPDATE cursors SET expired = expired + ({unread})", values)
+    return db.execute(f"DELETE FROM entries WHERE {condition}", values).rowcount
 
 
 class _Connection:

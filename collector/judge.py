@@ -85,6 +85,7 @@ class Judge:
                 s.reason for s in self._config.suppressions if s.covers(obligation.id, harness)
             )
             verdict.subject = ruling.subject.id
+            verdict.trace_id, verdict.span_id = ruling.subject.trace_id, ruling.subject.span_id
             verdict.severity = tuning.severity or ruling.severity or obligation.severity
             verdict.suppressed = next(reasons, None)
         return verdict

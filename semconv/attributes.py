@@ -18,11 +18,13 @@ INFERENCE_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 
 EVENT_ID = "checkrein.event.id"
 VERDICT_ID = "checkrein.verdict.id"
+VERDICT_EXCERPTS = "checkrein.verdict.excerpts"
 INVOCATION_ID = "checkrein.invocation.id"
 TASK = "checkrein.task"
 # On the resource.
 ORIGIN = "checkrein.origin"  # `imported` or `probe`; absent on live traffic
 WIRE_VERSION = "checkrein.wire.version"
+COLLECTOR_ID = "checkrein.collector.id"  # on the verdicts and metrics that a collector made
 # On a log record, which has no end time of its own.
 END_TIME = "checkrein.end_time_unix_nano"
 

@@ -42,6 +42,8 @@ class Verdict(BaseModel):
     explanation: str = Field(description="Never quotes a prompt, a command or an output.")
     evidence: list[Evidence]
     subject: str | None = Field(None, description="The id of the event that broke it.")
+    trace_id: str | None = Field(None, description="Of that event.")
+    span_id: str | None = Field(None, description="Of that event.")
     checked: int = Field(1, description="How many subjects the obligation looked at in the run.")
     severity: Severity | None = Field(None, description="Of a broken verdict.")
     heuristic: bool = False

@@ -45,6 +45,7 @@ class Batch:
     offset: int
     signal: Signal
     body: bytes
+    time_ns: int
 
 
 class Outbox:
@@ -107,9 +108,10 @@ class Outbox:
         self._db.execute("INSERT INTO batches (made_ns, signal, body) VALUES (?, ?, ?)", row)
 
     def read(self, after: int, limit: int = 16) -> list[Batch]:
-        query = "SELECT offset, signal, body FROM batches WHERE offset > ? ORDER BY offset LIMIT ?"
+        query = """SELECT offset, signal, body, made_ns FROM batches
+            WHERE offset > ? ORDER BY offset LIMIT ?"""
         rows = self._db.execute(query, (after, limit)).fetchall()
-        return [Batch(offset, signal, zstandard.decompress(body)) for offset, signal, body in rows]
+        return [Batch(at, signal, zstandard.decompress(body), ns) for at, signal, body, ns in rows]
 
     def head(self) -> int:
         query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'batches'"

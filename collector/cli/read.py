@@ -56,7 +56,7 @@ def show(
     from checkrein.collector.terminal.text import console, counted
 
     with settled_pipeline(config) as pipeline:
-        run_id, case_id = _find(pipeline.store, run)
+        run_id, case_id = find_run(pipeline.store, run)
         case = pipeline.store.case(case_id)
     report = next(report for report in case.reports if report.id == run_id)
     if bundle:
@@ -89,7 +89,7 @@ def recheck(config: ConfigOption = None) -> None:
     print(f"{counted(changed, 'run')} changed: {new}, {withdrawn} withdrawn.")
 
 
-def _find(store: Store, wanted: str) -> tuple[str, str]:
+def find_run(store: Store, wanted: str) -> tuple[str, str]:
     if wanted == "last":
         roots = [report.id for report in store.reports(last=200) if report.parent_id is None]
         if not roots:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -32,27 +32,39 @@ class Request:
 
 
 class OtlpDestination:
-    """`prepare` may change each export in place before it leaves."""
+    """`prepare` may change an export in place before it leaves.
+
+    It sees only those that `concerns`, which also gets their bytes. The rest leave as they came.
+    """
 
     def __init__(
-        self, config: OtlpConfig, *, prepare: Callable[[Export], None] | None = None
+        self,
+        config: OtlpConfig,
+        *,
+        signals: Collection[Signal] = tuple(EXPORTS),
+        prepare: Callable[[Export], None] | None = None,
+        concerns: Callable[[Export, bytes], bool] = lambda *_: True,
     ) -> None:
         self._batch_bytes = config.batch_bytes
         self._retry_unauthorized = config.retry_unauthorized
+        self._signals = [signal for signal in EXPORTS if signal in signals]
         self._prepare = prepare
+        self._concerns = concerns
         self._transport = _open(config)
 
     def encode(self, entries: Sequence[Batch]) -> list[Request]:
         requests: list[Request] = []
-        for signal, message in EXPORTS.items():
-            export = message()
-            for entry in entries:
-                if entry.signal == signal:
-                    export.MergeFromString(entry.body)
-            if self._prepare and export.ListFields():
-                self._prepare(export)
-            drop_empty_envelopes(export)
-            requests.extend(self._requests(export))
+        for signal in self._signals:
+            wanted = (entry for entry in entries if entry.signal == signal)
+            requests += self._joined(part for entry in wanted for part in self._parts(entry))
+        return requests
+
+    def pack(self, exports: Sequence[Export]) -> list[Request]:
+        """For what was made here, and needs no preparing."""
+        requests: list[Request] = []
+        for signal in self._signals:
+            wanted = (export for export in exports if signal_of(export) == signal)
+            requests += self._joined(part for export in wanted for part in self._requests(export))
         return requests
 
     def send(self, request: Request, timeout: float) -> Outcome[Request]:
@@ -66,6 +78,8 @@ class OtlpDestination:
                 return Split([smaller for part in parts for smaller in self._requests(part)])
             case Refused(reason, unauthorized=True) if self._retry_unauthorized:
                 return Retry(reason)
+            case Refused(reason, unknown_signal=True):
+                return Dropped(request.records, f"the endpoint takes no {request.signal}: {reason}")
             case Refused(reason):
                 return Dropped(request.records, reason)
             case reply:
@@ -73,6 +87,29 @@ class OtlpDestination:
 
     def close(self) -> None:
         self._transport.close()
+
+    def _parts(self, entry: Batch) -> Iterable[Request]:
+        export = EXPORTS[entry.signal].FromString(entry.body)
+        if self._prepare and self._concerns(export, entry.body):
+            self._prepare(export)
+        elif len(entry.body) <= self._batch_bytes and (records := count_records(export)):
+            return [Request(entry.signal, entry.body, records)]
+        drop_empty_envelopes(export)
+        return self._requests(export)
+
+    def _joined(self, parts: Iterable[Request]) -> Iterator[Request]:
+        """In protobuf, messages put end to end are one message."""
+        groups: list[list[Request]] = []
+        room = 0
+        for part in parts:
+            if len(part.body) > room:
+                groups.append([])
+                room = self._batch_bytes
+            groups[-1].append(part)
+            room -= len(part.body)
+        for group in groups:
+            body = b"".join(part.body for part in group)
+            yield Request(group[0].signal, body, sum(part.records for part in group))
 
     def _requests(self, export: Export) -> Iterator[Request]:
         body, records = export.SerializeToString(), count_records(export)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ssl
 from urllib.parse import urlsplit
 
 import grpc
@@ -33,9 +32,9 @@ class GrpcTransport:
         url = urlsplit(config.endpoint)
         compression = grpc.Compression.Gzip if config.gzip else None
         if url.scheme == "https":
-            if config.ca:  # gRPC would not notice a bad file until it connects
-                ssl.create_default_context(cadata=config.ca.read_text())
-            trust = grpc.ssl_channel_credentials(config.ca.read_bytes() if config.ca else None)
+            config.tls_context()  # gRPC would not notice a bad file until it connects
+            files = config.ca, config.client_key or config.client_cert, config.client_cert
+            trust = grpc.ssl_channel_credentials(*(f.read_bytes() if f else None for f in files))
             self._channel = grpc.secure_channel(url.netloc, trust, _OPTIONS, compression)
         else:
             target = url.netloc if url.port else f"{url.netloc}:80"
@@ -62,7 +61,11 @@ def _classify(error: grpc.RpcError) -> Retry | Refused:
         return Retry(reason, delay or 0.0)
     # The code also means a spent quota, or a response over our own limit; only the words differ.
     too_large = "larger than max" in details and "CLIENT:" not in details
-    return Refused(reason, too_large=code == "RESOURCE_EXHAUSTED" and too_large)
+    return Refused(
+        reason,
+        too_large=code == "RESOURCE_EXHAUSTED" and too_large,
+        unknown_signal=code == "UNIMPLEMENTED",
+    )
 
 
 def _requested_delay(error: grpc.RpcError) -> float | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import ssl
 from urllib.parse import urlsplit
 
 import urllib3
@@ -23,19 +22,19 @@ _PROTOBUF = "application/x-protobuf"
 class HttpTransport:
     def __init__(self, config: OtlpConfig) -> None:
         self._url = url = urlsplit(config.endpoint)
+        self._append_path = config.append_path
         self._gzip = config.gzip
         self._headers = urllib3.HTTPHeaderDict({"User-Agent": f"checkrein/{__version__}"})
         self._headers.update({**config.headers, "Content-Type": _PROTOBUF})
         if config.gzip:
             self._headers["Content-Encoding"] = "gzip"
-        tls = {}
-        if url.scheme == "https":
-            ca = config.ca.read_text() if config.ca else None
-            tls["ssl_context"] = ssl.create_default_context(cadata=ca)
+        tls = {"ssl_context": config.tls_context()} if url.scheme == "https" else {}
         self._pool = urllib3.connection_from_url(config.endpoint, retries=False, **tls)
 
     def export(self, signal: Signal, body: bytes, timeout: float) -> bytes | Retry | Refused:
-        path = self._url.path.rstrip("/") + SERVICES[signal].http_path
+        path = self._url.path or "/"
+        if self._append_path:
+            path = path.rstrip("/") + SERVICES[signal].http_path
         try:
             response = self._pool.urlopen(
                 "POST",
@@ -59,7 +58,12 @@ class HttpTransport:
         if response.status in _RETRYABLE:
             return Retry(reason, _retry_after(response))
         status = response.status
-        return Refused(reason, too_large=status == 413, unauthorized=status in (401, 403))
+        return Refused(
+            reason,
+            too_large=status == 413,
+            unauthorized=status in (401, 403),
+            unknown_signal=status == 404,
+        )
 
     def close(self) -> None:
         self._pool.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,9 @@ class OtlpConfig:
     protocol: Literal["http", "grpc"] = "http"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     ca: Path | None = None  # PEM certificates to trust in place of the default ones
+    client_cert: Path | None = None  # PEM, with the key in it unless `client_key` is set
+    client_key: Path | None = None
+    append_path: bool = True  # False: over HTTP, the endpoint is the whole URL
     gzip: bool = True
     retry_unauthorized: bool = False  # OTLP says to drop what a wrong token has refused
     batch_bytes: int = 4_000_000  # within the 4 MiB that gRPC servers take by default
@@ -35,13 +39,29 @@ class OtlpConfig:
             raise ValueError("put credentials in a header, not in the OTLP endpoint's URL")
         if self.protocol == "grpc" and (url.path.strip("/") or url.query):
             raise ValueError("an OTLP/gRPC endpoint has no path")
-        if self.ca and url.scheme != "https":
-            raise ValueError("a CA needs an https:// endpoint")
+        if (self.ca or self.client_cert) and url.scheme != "https":
+            raise ValueError("a CA or a client certificate needs an https:// endpoint")
+        if self.client_key and not self.client_cert:
+            raise ValueError("a client key needs its certificate")
         if not 0 < self.batch_bytes <= MAX_REQUEST_BYTES:
             raise ValueError(f"batch_bytes must be from 1 to {MAX_REQUEST_BYTES}")
         for name, value in self.headers.items():
             if not re.fullmatch(r"[A-Za-z0-9_.-]+", name) or not re.fullmatch(r"[ -~]*", value):
                 raise ValueError(f"header {name!r} must be printable ASCII on one line")
+
+    def tls_context(self) -> ssl.SSLContext:
+        """Raises `OSError`, naming the file that cannot be used."""
+        try:
+            context = ssl.create_default_context(cafile=self.ca)
+        except OSError as error:
+            raise OSError(f"cannot load the CA {self.ca}: {error.strerror}") from error
+        if self.client_cert:
+            try:  # the empty password keeps OpenSSL from asking for one
+                context.load_cert_chain(self.client_cert, self.client_key, password="")
+            except OSError as error:
+                files = f"{self.client_cert} and its key {self.client_key or 'in that file'}"
+                raise OSError(f"cannot load the certificate {files}: {error.strerror}") from error
+        return context
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +71,7 @@ class Refused:
     reason: str
     too_large: bool = False
     unauthorized: bool = False
+    unknown_signal: bool = False  # or the endpoint is wrong
 
 
 class Transport(Protocol):

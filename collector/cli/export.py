@@ -1,0 +1,103 @@
+"""`export`, which writes stored runs for other tools."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from checkrein.collector.cli.common import ConfigOption, settled_pipeline, warn
+from checkrein.collector.cli.read import find_run
+from checkrein.collector.errors import UserError
+
+Names = list[str] | None
+
+
+def _only(what: str, metavar: str = "NAME") -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=f"Only runs {what}.")
+    return option
+
+
+def export(
+    runs: Annotated[
+        Names,
+        typer.Argument(metavar="[RUN]...", help="Ids, their starts, or `last`. By default, all."),
+    ] = None,
+    format: Annotated[
+        Literal["jsonl", "atif"],
+        typer.Option(help="A line for each run, or a Harbor trajectory for each root run."),
+    ] = "jsonl",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A file. For ATIF, a folder unless the name ends in .json.",
+        ),
+    ] = None,
+    content: Annotated[
+        bool, typer.Option("--content", help="Include prompts, arguments, outputs and excerpts.")
+    ] = False,
+    since: Annotated[str | None, _only("begun since then: 2026-12-01, 24h, 7d", "TIME")] = None,
+    until: Annotated[str | None, _only("begun before then", "TIME")] = None,
+    harness: Annotated[Names, _only("of this harness. Each filter may be repeated")] = None,
+    model: Annotated[Names, _only("of this model")] = None,
+    task: Annotated[Names, _only("of this task")] = None,
+    origin: Annotated[Names, _only("that are live, imported or probe. Default: not probe")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write stored runs as JSON Lines, or as ATIF trajectories."""
+    from checkrein.collector.exporting import stored
+    from checkrein.collector.store.selection import Selection
+    from checkrein.collector.terminal.text import counted
+    from checkrein.exporters.json_lines import as_line
+
+    filters = {"since": since, "until": until, "harness": harness}
+    filters |= {"model": model, "task": task, "origin": origin}
+    if runs and any(filters.values()):
+        raise UserError("give runs or filters, not both")
+    selection = Selection.read({name: value for name, value in filters.items() if value})
+    with settled_pipeline(config) as pipeline:
+        store = pipeline.store
+        if runs:
+            chosen = list({stored.Chosen(*find_run(store, run)): None for run in runs})
+        else:
+            chosen = stored.matching(store, selection, roots=format == "atif")
+        if not chosen:
+            warn("no run matches, so nothing was written")
+            return
+        if format == "jsonl":
+            _write(output, (as_line(r, content=content) for r in stored.reports(store, chosen)))
+        else:
+            _write_atif(output, stored.trajectories(store, chosen, content=content), len(chosen))
+    if output:
+        held = "with prompts and outputs" if content else "without content (see --content)"
+        print(f"Wrote {counted(len(chosen), 'run')} to {output}, {held}.")
+
+
+def _write_atif(output: Path | None, trajectories: Iterable[dict[str, Any]], count: int) -> None:
+    folder = output if output and output.suffix.lower() != ".json" else None
+    if count > 1 and not folder:
+        raise UserError(f"{count} runs need a file each: name one run, or give --output FOLDER")
+    for trajectory in trajectories:
+        path = folder / f"{trajectory['trajectory_id']}.json" if folder else output
+        _write(path, [json.dumps(trajectory, indent=2, default=str), "\n"])
+
+
+def _write(path: Path | None, texts: Iterable[str]) -> None:
+    if path is None:
+        sys.stdout.writelines(texts)
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        private = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        with os.fdopen(private, "w", encoding="utf-8") as file:
+            file.writelines(texts)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,136 @@
+"""The three things that a destination can get, each through a `Delivery` of its own."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from checkrein.collector.exporting.loops import drop_own
+from checkrein.collector.exporting.settings import Exporter
+from checkrein.collector.store.feed import Item, changes_in
+from checkrein.exporters.delivery import Delivery, Outcome, Positioned, Source
+from checkrein.exporters.otlp import OtlpDestination
+from checkrein.exporters.otlp.destination import Request
+from checkrein.exporters.otlp.openinference import add_openinference
+from checkrein.exporters.otlp.stringify import stringify
+from checkrein.exporters.otlp.verdicts import VerdictEncoder
+from checkrein.semconv.content import may_be_about_agents, remove_content
+from checkrein.semconv.otlp import Export
+
+_Entry = TypeVar("_Entry", bound=Positioned, covariant=True)
+
+
+class Log(Source[_Entry], Protocol[_Entry]):
+    def head(self) -> int: ...
+
+
+def forwarding(exporter: Exporter, journal: Log[Any], collector_id: str) -> Delivery[Any, Request]:
+    changes: list[Callable[[Export], None]] = [remove_content] * (not exporter.content)
+    changes += [add_openinference] * exporter.openinference
+    changes += [stringify] * (exporter.stringify or exporter.openinference)
+    mark = collector_id.encode()
+
+    def concerns(export: Export, body: bytes) -> bool:
+        return (bool(changes) and may_be_about_agents(export, body)) or mark in body
+
+    def prepare(export: Export) -> None:
+        drop_own(export, collector_id)
+        for change in changes:
+            change(export)
+
+    destination = OtlpDestination(
+        exporter.transport(), signals=exporter.signals, prepare=prepare, concerns=concerns
+    )
+    _start_at_head(journal, exporter.label)
+    return Delivery(exporter.label, journal, destination, timeout=exporter.timeout_seconds)
+
+
+def verdicts(exporter: Exporter, feed: Log[Item], collector_id: str) -> Delivery[Item, Request]:
+    encoder = VerdictEncoder(
+        collector_id,
+        content=exporter.content,
+        only_broken=exporter.verdicts == "broken",
+        as_spans="traces" in exporter.signals,
+        as_events="logs" in exporter.signals,
+    )
+
+    def exports_of(item: Item) -> list[Export]:
+        made = [one for change in changes_in(item) for one in encoder.exports(change, item.time_ns)]
+        for export in made if exporter.openinference else ():
+            add_openinference(export)
+        return made
+
+    name = f"{exporter.label} verdicts"
+    destination = _MadeHere(OtlpDestination(exporter.transport()), exports_of)
+    _start_at_head(feed, name)
+    return Delivery(name, feed, destination, timeout=exporter.timeout_seconds)
+
+
+class OwnMetrics(Delivery["_Snapshot", Request]):
+    """Sends a snapshot at intervals and at the end. Each has all that earlier ones had."""
+
+    def __init__(self, exporter: Exporter, take: Callable[[], list[Export]]) -> None:
+        self._latest = _Latest()
+        self._take = take
+        self._interval = exporter.own_metrics_seconds
+        self._due = time.monotonic() + self._interval
+        destination = _MadeHere(OtlpDestination(exporter.transport()), lambda one: one.exports)
+        name = f"{exporter.label} metrics"
+        super().__init__(name, self._latest, destination, timeout=exporter.timeout_seconds)
+
+    def drain(self, seconds: float) -> bool:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + self._interval
+            self._latest.put(self._take())
+        return super().drain(seconds)
+
+    def finish(self, seconds: float) -> None:
+        self._latest.put(self._take())
+        super().finish(seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class _Snapshot:
+    offset: int
+    time_ns: int
+    exports: list[Export]
+
+
+class _Latest:
+    """A source that keeps one entry."""
+
+    def __init__(self) -> None:
+        self._snapshot = _Snapshot(0, 0, [])
+        self._cursor = 0
+
+    def put(self, exports: list[Export]) -> None:
+        self._snapshot = _Snapshot(time.monotonic_ns(), time.time_ns(), exports)
+
+    def cursor(self, _: str) -> int:
+        return self._cursor
+
+    def read(self, after: int) -> list[_Snapshot]:
+        return [one for one in [self._snapshot] if one.offset > after]
+
+    def advance(self, _: str, offset: int) -> None:
+        self._cursor = offset
+
+
+@dataclass(frozen=True, slots=True)
+class _MadeHere:
+    otlp: OtlpDestination
+    exports_of: Callable[[Any], list[Export]]
+
+    def encode(self, entries: Sequence[Any]) -> list[Request]:
+        return self.otlp.pack([one for entry in entries for one in self.exports_of(entry)])
+
+    def send(self, request: Request, timeout: float) -> Outcome[Request]:
+        return self.otlp.send(request, timeout)
+
+
+def _start_at_head(log: Log[Any], name: str) -> None:
+    """What was recorded before a destination was set up was not meant for it."""
+    if log.cursor(name) is None:
+        log.advance(name, log.head())

@@ -1,0 +1,122 @@
+"""Metrics of live runs: how they ended, their verdicts, their tokens and their durations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from opentelemetry.metrics import Histogram, Meter
+
+from checkrein.collector import prices
+from checkrein.collector.metrics.meters import OTHER, Limit, label
+from checkrein.collector.standing import Update
+from checkrein.semconv import attributes
+from checkrein.semconv.events import Event, Harness, ModelCall, ToolCall
+from checkrein.semconv.results import RunReport, Tokens
+
+HARNESSES = 20
+SETUPS = 200  # combinations of harness, version and model
+CALLS = 400  # combinations of a call's labels, for model calls and again for tool calls
+_CALL_BUCKETS = [0.01 * 2**power for power in range(17)]  # the conventions' 14, and three more
+_RUN_BUCKETS = [0.1 * 2**power for power in range(17)]
+
+
+class AgentMetrics:
+    def __init__(self, meter: Meter) -> None:
+        def duration(name: str, description: str, buckets: list[float]) -> Histogram:
+            return meter.create_histogram(
+                name, "s", description, explicit_bucket_boundaries_advisory=buckets
+            )
+
+        count = meter.create_counter
+        self._runs = count("checkrein.runs", "{run}", "Runs that have ended.")
+        self._valid = count("checkrein.valid_completions", "{run}", "Runs with a whole answer.")
+        self._attributions = count("checkrein.attributions", "{run}", "Runs by who is to blame.")
+        self._verdicts = count("checkrein.verdicts", "{verdict}", "Final verdicts.")
+        self._withdrawn = count("checkrein.withdrawn", "{verdict}", "Findings later overturned.")
+        self._tokens = {
+            name: count(f"checkrein.{name}", "{token}", f"The runs' own {name.replace('_', ' ')}.")
+            for name in Tokens.model_fields
+        }
+        self._cost = count("checkrein.cost_usd", "{USD}", "What the tokens cost at list prices.")
+        self._unpriced = count("checkrein.unpriced_runs", "{run}", "Runs left out of the cost.")
+        self._run_time = duration("gen_ai.invoke_agent.duration", "Of runs.", _RUN_BUCKETS)
+        self._model_time = duration(
+            "gen_ai.client.inference.duration", "Of model calls.", _CALL_BUCKETS
+        )
+        self._tool_time = duration("gen_ai.execute_tool.duration", "Of tool calls.", _CALL_BUCKETS)
+        self._harnesses, self._setups = Limit(HARNESSES), Limit(SETUPS)
+        self._calls = {self._model_time: Limit(CALLS), self._tool_time: Limit(CALLS)}
+
+    def on_update(self, update: Update) -> None:
+        report = update.report
+        if report.origin != "live" or not (update.final or update.withdrawn or update.settled):
+            return
+        setup = self._setup(report)
+        for verdict in update.final:
+            labels = {
+                "obligation": verdict.obligation,
+                "layer": verdict.layer,
+                "result": "suppressed" if verdict.suppressed else verdict.result,
+                "heuristic": "true" if verdict.heuristic else "false",
+            }
+            self._verdicts.add(1, setup | labels)
+        for verdict in update.withdrawn:
+            self._withdrawn.add(1, setup | {"obligation": verdict.obligation})
+        if update.settled:
+            self._count_run(report, setup)
+            self._count_usage(report, setup)
+
+    def on_ended(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, ModelCall):
+                labels = {
+                    "gen_ai.provider.name": label(event.provider),
+                    "gen_ai.request.model": label(event.model or event.response_model),
+                }
+                self._time_call(self._model_time, event, labels, event.error_type)
+            elif isinstance(event, ToolCall) and event.observed:
+                labels = {"gen_ai.tool.name": label(event.name)}
+                self._time_call(self._tool_time, event, labels, event.observed.error_type)
+
+    def _count_run(self, report: RunReport, setup: dict[str, str]) -> None:
+        labels = setup | {"kind": "child" if report.parent_id else "root"}
+        self._runs.add(1, labels | {"status": report.status})
+        if report.status == "cancelled":  # left out of every rate
+            return
+        self._valid.add(int(report.valid_completion), labels)
+        self._attributions.add(1, labels | {"attribution": report.attribution})
+        if report.ended_ns and report.ended_ns > report.started_ns:
+            self._run_time.record((report.ended_ns - report.started_ns) / 1e9, labels)
+
+    def _count_usage(self, report: RunReport, setup: dict[str, str]) -> None:
+        for name, tokens in report.usage:
+            if tokens:
+                self._tokens[name].add(tokens, setup)
+        if (cost := prices.cost(report.model, report.provider, report.usage)) is not None:
+            self._cost.add(cost, setup)
+        elif report.model_calls or report.usage.total:
+            self._unpriced.add(1, setup)
+
+    def _time_call(
+        self, histogram: Histogram, call: Event, labels: dict[str, str], error_type: str | None
+    ) -> None:
+        if not call.end_ns or call.end_ns <= call.time_ns:  # its source has only one of its times
+            return
+        labels["version"] = label(call.harness.version if call.harness else None)
+        if error_type:
+            labels[attributes.ERROR_TYPE] = label(error_type)
+        harness = self._harness(call.harness)
+        if harness == OTHER or not self._calls[histogram].admits((harness, *labels.values())):
+            labels = dict.fromkeys(labels, OTHER)
+        histogram.record((call.end_ns - call.time_ns) / 1e9, labels | {"harness": harness})
+
+    def _harness(self, harness: Harness | None) -> str:
+        name = label(harness.name if harness else None)
+        return name if self._harnesses.admits(name) else OTHER
+
+    def _setup(self, report: RunReport) -> dict[str, str]:
+        harness = self._harness(report.harness)
+        version, model = label(report.harness.version), label(report.model)
+        if harness == OTHER or not self._setups.admits((harness, version, model)):
+            version = model = OTHER
+        return {"harness": harness, "version": version, "model": model}

@@ -1,0 +1,117 @@
+"""The collector's own health, read from its parts at each collection. Every count starts at 0."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from opentelemetry.metrics import Meter, Observation
+
+from checkrein.collector import catalogue
+from checkrein.collector.metrics.meters import OTHER, Limit, label
+from checkrein.collector.server import Server
+from checkrein.exporters.delivery import Delivery, Source
+from checkrein.semconv.otlp import EXPORTS
+
+_REFUSALS = ("invalid", "forbidden", "too_large", "try_later", "failed")
+_FAILURES = ("unreadable", "unjudged")
+_NOISY_SERVICES = 20
+
+_Read = Callable[[], Iterable[Observation]]
+
+
+def watch(meter: Meter, server: Server) -> None:
+    def counter(name: str, unit: str, description: str, read: _Read) -> None:
+        meter.create_observable_counter(f"checkrein.{name}", [lambda _: read()], unit, description)
+
+    def gauge(name: str, unit: str, description: str, read: _Read) -> None:
+        meter.create_observable_gauge(f"checkrein.{name}", [lambda _: read()], unit, description)
+
+    def each_delivery(read: Callable[[Delivery[Any, Any]], float | None]) -> _Read:
+        def observe() -> Iterable[Observation]:
+            for worker in list(server.workers):
+                with suppress(OSError):  # its source is unavailable, so the figure is not known
+                    if isinstance(worker, Delivery) and (value := read(worker)) is not None:
+                        yield Observation(value, {"destination": worker.name})
+
+        return observe
+
+    pipeline, intake = server.pipeline, server.intake
+    processor = pipeline.processor
+    obligations = [obligation.id for obligation in catalogue.in_force(pipeline.config)]
+    services = Limit(_NOISY_SERVICES)
+
+    def noise() -> Iterable[Observation]:
+        bounded: Counter[str] = Counter()
+        for service, records in dict(processor.noise).items():
+            bounded[label(service) if services.admits(service) else OTHER] += records
+        return _by("service", bounded)()
+
+    def lag() -> Iterable[Observation]:
+        yield Observation(_age(pipeline.journal.read(pipeline.store.cursor(), 1)))
+
+    def up() -> Iterable[Observation]:
+        yield Observation(int(server.problem is None))
+
+    accepted, rejected = (_by("signal", n, EXPORTS) for n in (intake.accepted, intake.rejected))
+    counter("receiver.accepted", "{record}", "Records put in the journal.", accepted)
+    counter("receiver.rejected", "{record}", "Invalid records in accepted requests.", rejected)
+    refused = _by("reason", intake.refused, _REFUSALS)
+    counter("receiver.refused", "{request}", "Requests of which nothing was kept.", refused)
+
+    gauge("processor.up", "", "0 while processing fails.", up)
+    gauge("processor.lag", "s", "The age of the oldest batch not yet processed.", lag)
+    errors = _by("kind", processor.errors, _FAILURES)
+    counter("processor.errors", "{error}", "Batches not read, and sessions not judged.", errors)
+    raised = _by("obligation", processor.judge.errors, obligations)
+    counter("check.errors", "{error}", "Checks that failed in themselves.", raised)
+    counter("processor.noise", "{record}", "Native records that no check needs.", noise)
+
+    gauge("delivery.lag", "s", "The age of the oldest batch not yet sent.", each_delivery(_lag))
+    readings: list[tuple[str, str, str, Callable[[Delivery[Any, Any]], float | None]]] = [
+        ("sent", "{record}", "Records accepted.", lambda one: one.counters.delivered),
+        (
+            "retries",
+            "{attempt}",
+            "Attempts that will be repeated.",
+            lambda one: one.counters.retries,
+        ),
+        ("dropped", "{record}", "Records refused for good.", _dropped),
+        ("unreadable", "{batch}", "Batches not encoded.", lambda one: one.counters.unreadable),
+        ("expired", "{batch}", "Batches that retention took before they were sent.", _expired),
+    ]
+    for name, unit, description, read in readings:
+        counter(f"delivery.{name}", unit, description, each_delivery(read))
+
+
+def _by(name: str, counts: Mapping[Any, int], expected: Iterable[str] = ()) -> _Read:
+    zeros = dict.fromkeys(expected, 0)
+    return lambda: [Observation(n, {name: key}) for key, n in (zeros | dict(counts)).items()]
+
+
+def _source(delivery: Delivery[Any, Any]) -> Source[Any]:
+    return delivery._source
+
+
+def _dropped(delivery: Delivery[Any, Any]) -> int:
+    return delivery.counters.dropped + delivery.counters.rejected
+
+
+def _expired(delivery: Delivery[Any, Any]) -> int | None:
+    count = getattr(_source(delivery), "expired", None)
+    return count(delivery.name) if count else None
+
+
+def _lag(delivery: Delivery[Any, Any]) -> float:
+    source = _source(delivery)
+    return _age(source.read(source.cursor(delivery.name) or 0))
+
+
+def _age(waiting: Iterable[Any]) -> float:
+    for oldest in waiting:
+        since_ns: int = getattr(oldest, "received_ns", None) or oldest.time_ns
+        return max(0.0, (time.time_ns() - since_ns) / 1e9)
+    return 0.0

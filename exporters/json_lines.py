@@ -1,0 +1,23 @@
+"""Runs as JSON Lines."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from checkrein.semconv.content import is_content
+from checkrein.semconv.results import RunReport
+
+FORMAT = 1
+_CONTENT: Any = {"prompt": True, "verdicts": {"__all__": {"evidence": {"__all__": {"excerpt"}}}}}
+
+
+def as_object(report: RunReport, *, content: bool) -> dict[str, Any]:
+    fields = report.model_dump(mode="json", exclude=None if content else _CONTENT)
+    fields["resource"] = {k: v for k, v in report.resource.items() if content or not is_content(k)}
+    return {"format": FORMAT, **fields}
+
+
+def as_line(report: RunReport, *, content: bool) -> str:
+    """In ASCII, so that no reader takes a character of it for the end of a line."""
+    return json.dumps(as_object(report, content=content), separators=(",", ":")) + "\n"

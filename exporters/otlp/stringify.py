@@ -1,0 +1,37 @@
+"""For backends whose attributes can be only scalars, or lists of them."""
+
+from __future__ import annotations
+
+import base64
+import json
+
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+
+from checkrein.semconv.content import is_about_an_agent
+from checkrein.semconv.otlp import Export, read_value
+from checkrein.semconv.otlp_records import record_lists
+
+_NESTED = ("kvlist_value", "array_value")
+
+
+def stringify(export: Export) -> None:
+    """Nested attributes of records about agents become JSON text."""
+    if isinstance(export, ExportMetricsServiceRequest):
+        return
+    for records in record_lists(export):
+        for record in filter(is_about_an_agent, records):
+            for holder in (record, *getattr(record, "events", ())):
+                for value in (attribute.value for attribute in holder.attributes):
+                    if _is_nested(value):
+                        plain = read_value(value)
+                        value.string_value = json.dumps(plain, ensure_ascii=False, default=_base64)
+
+
+def _is_nested(value: AnyValue) -> bool:
+    inner = (item.WhichOneof("value") for item in value.array_value.values)
+    return value.HasField("kvlist_value") or any(kind in _NESTED for kind in inner)
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
