@@ -164,8 +164,9 @@ def test_http_requests_are_gzipped_on_one_connection(backend, over_http):
 def test_http_retries_only_what_the_specification_allows(over_http):
     for status in (None, 429, 502, 503, 504):
         assert isinstance(over_http(status), Retry)
-    for status in (307, 400, 401, 404, 408, 500):
+    for status in (307, 400, 401, 408, 500):
         assert over_http(status, {"Location": "/"}) == Dropped(2, f"HTTP {status}")
+    assert over_http(404) == Dropped(2, "the endpoint takes no traces: HTTP 404")
 
 
 def test_http_retry_after_is_seconds_or_a_date(over_http):
