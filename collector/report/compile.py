@@ -23,8 +23,14 @@ COMPARED = ("valid_completion_rate", "joint_score", "harness_macro", "agent_pass
 
 
 def compile_report(
-    store: Store, selection: Selection, by: Sequence[str] = (), scores: Scores | None = None
+    store: Store,
+    selection: Selection,
+    by: Sequence[str] = (),
+    scores: Scores | None = None,
+    *,
+    with_scores: bool = True,
 ) -> Report:
+    """The figures that rest on task scores cost a second pass over the runs."""
     keys = list(dict.fromkeys(filter(None, (n.strip() for names in by for n in names.split(",")))))
     keys = keys or ["harness"]
     if len(keys) > MAX_KEYS:
@@ -37,7 +43,7 @@ def compile_report(
             f"grouping by {', '.join(keys)} makes {len(rows):,} groups, and the limit is "
             f"{MAX_GROUPS:,}: group by less, or filter"
         )
-    keyed = list(figures.trials(store, selection, keys, singly=scores is not None))
+    keyed = list(figures.trials(store, selection, keys, singly=bool(scores))) if with_scores else []
     notes = []
     if scores:
         keyed, notes = scores.applied(keyed, keys)

@@ -46,6 +46,7 @@ class Shown(NamedTuple):
     interval: str = ""
     basis: str = ""
     level: int | None = None  # of a rate of which more is better: 0 is the best, 4 the worst
+    rate: Estimate | None = None  # to draw, if the figure is one
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def rate(estimate: Estimate | None) -> Shown:
     shown = _shown(estimate, _percent, "%")
     if estimate is None or estimate.value is None:
         return shown
-    return shown._replace(level=next(n for n, at in enumerate(_LEVELS) if estimate.value >= at))
+    level = next(n for n, at in enumerate(_LEVELS) if estimate.value >= at)
+    return shown._replace(level=level, rate=estimate)
 
 
 def amount(estimate: Estimate | None) -> Shown:
@@ -126,7 +128,7 @@ def sections(report: Report) -> Iterator[Section]:
     )
     yield of_metrics(
         "Harness score sheet",
-        "The share of obligations kept: Harness Macro averages runs, the other mean dimensions.",
+        "The share of obligations kept: Harness Macro averages over runs, the other over dimensions.",
         *("harness_macro", "dimension_mean", "coverage"),
     )
     rows = [(name, [rate(one.dimensions[d]) for d in DIMENSIONS]) for name, one in named]

@@ -20,7 +20,7 @@ PERIODS = {"hour": HOUR_NS, "day": 24 * HOUR_NS, "week": 7 * 24 * HOUR_NS}
 COLUMNS = ("harness", "version", "model", "provider", "task", "origin", "status")
 _TO_MONDAY_NS = 3 * PERIODS["day"]  # Unix time began on a Thursday
 _runs = tables.runs.c
-_ALIKE = ("harness", "model", "provider", "is_root", "status", "valid", "attribution", "outcomes")
+_ALIKE = ("harness", "outcomes", "is_root", "status", "valid", "attribution", "model", "provider")
 _ENDED = (STATUS != "running") & (STATUS != "cancelled")
 _ATTEMPT = _runs.is_root & _ENDED
 
@@ -31,13 +31,13 @@ class Alike(NamedTuple):
     """Runs that differ in nothing but their tokens."""
 
     harness: str
-    model: str | None
-    provider: str | None
+    outcomes: str
     is_root: bool
     status: Status
     valid: bool
     attribution: Attribution | None
-    outcomes: str
+    model: str | None
+    provider: str | None
     runs: int
     metered: int  # how many of them reported their usage
     input_tokens: float | None

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import islice, starmap
 from typing import Any
 
 from checkrein.collector.store.outcomes import pack_outcomes
@@ -9,6 +12,7 @@ from checkrein.collector.store.packing import pack_report
 from checkrein.semconv.results import RunReport
 
 _LABEL_LENGTH = 120
+_MARKED_ATTRIBUTES = 64  # with the labels, what an entry of an index in PostgreSQL has room for
 LATEST_NS = 2**63 - 1
 
 
@@ -17,9 +21,18 @@ def label(text: str | None) -> str | None:
     return text and text[:_LABEL_LENGTH].replace("\0", "\ufffd")
 
 
+@lru_cache(4096)
+def resource_mark(name: str | None, value: str | None) -> str:
+    """A digest that a filter can look for in the index, without reading any run's resource."""
+    digest = blake2b(f"{name}={value}".encode(errors="replace"), digest_size=5)
+    return f".{digest.hexdigest()}"
+
+
 def row_of(report: RunReport, case_id: str) -> dict[str, Any]:
     found = [v.time_ns for v in report.verdicts if v.final and v.is_finding]
     decided = report.status != "running" and all(verdict.final for verdict in report.verdicts)
+    resource = {label(name): label(value) for name, value in report.resource.items()}
+    marked = islice(resource.items(), _MARKED_ATTRIBUTES)
     return {
         "id": report.id,
         "case_id": case_id,
@@ -39,6 +52,7 @@ def row_of(report: RunReport, case_id: str) -> dict[str, Any]:
         "task": label(report.task),
         "score": report.score,
         **vars(report.tree_usage),
-        "resource": {label(name): label(value) for name, value in report.resource.items()},
+        "resource": resource,
+        "resource_marks": "".join(starmap(resource_mark, marked)),
         "report": pack_report(report),
     }

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, or_
 
 from checkrein.collector.errors import UserError
 from checkrein.collector.store import tables
-from checkrein.collector.store.run_rows import LATEST_NS, label
+from checkrein.collector.store.run_rows import LATEST_NS, label, resource_mark
 from checkrein.semconv.results import Origin
 
 _AGO = re.compile(r"(\d{1,6}) ?([mhdw])")
@@ -104,8 +104,9 @@ class Selection(Input):
         for name in ("harness", "version", "model", "task"):
             if wanted := getattr(self, name):
                 found.append(_runs[name].in_(list(map(label, wanted))))
-        values: dict[str, list[str | None]] = {}
+        holding: dict[str, list[ColumnElement[bool]]] = {}
         for pair in self.where:
             name, _, value = pair.partition("=")
-            values.setdefault(name, []).append(label(value))
-        return found + [attribute(name).in_(wanted) for name, wanted in values.items()]
+            mark = resource_mark(label(name), label(value))
+            holding.setdefault(name, []).append(_runs.resource_marks.contains(mark))
+        return found + [or_(*either) for either in holding.values()]

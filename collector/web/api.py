@@ -79,7 +79,7 @@ class Api:
         return self._queries.obligation(id, query)
 
     async def post_score(self, request: web.Request) -> web.Response:
-        """Give a root run a task score. It is journaled before the answer, and counts soon after."""
+        """Give a root run a task score. It is journaled at once, and counts soon after."""
         try:
             given = await request.json()
         except (ValueError, LookupError, RecursionError):

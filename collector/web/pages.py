@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, get_args
 
@@ -60,9 +61,13 @@ class Pages:
 
     def _overview(self, request: web.Request) -> tuple[str, Values]:
         asked = vars(query_of(request, Selection))
-        trend = self._queries.trend(TrendQuery(**asked))
-        return "overview.html", self._choices() | {
-            "report": self._queries.report(Grouping(**asked)),
+        with ThreadPoolExecutor(1) as beside:  # each is a pass of the database over every run
+            pending = beside.submit(self._queries.trend, TrendQuery(**asked))
+            choices = beside.submit(self._choices)
+            report = self._queries.report(Grouping(**asked), with_scores=False)
+        trend = pending.result()
+        return "overview.html", choices.result() | {
+            "report": report,
             "findings": self._queries.findings(Search(**asked, limit=_FINDINGS)).items[:_FINDINGS],
             "trend": trend,
             "period_ns": PERIODS[trend.period],

@@ -32,7 +32,7 @@ def _readable(value: Any) -> Any:
 
 
 def _prose(text: str) -> Markup:
-    return Markup(_CODE.sub(r"<code>\1</code>", escape(_readable(text))))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(_readable(text)))))
 
 
 def _utc(time_ns: int) -> datetime:

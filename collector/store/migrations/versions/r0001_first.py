@@ -66,21 +66,14 @@ def upgrade() -> None:
         Column("cache_write_tokens", Double),
         Column("output_tokens", Double),
         Column("resource", JSON, nullable=False),
+        Column("resource_marks", String, nullable=False),
         Column("report", LargeBinary, nullable=False),
         Index(
             "ix_runs_figures",
-            *(
-                "harness",
-                "model",
-                "provider",
-                "is_root",
-                "status",
-                "valid",
-                "attribution",
-                "outcomes",
-            ),
-            *("version", "origin", "started_ns", "found_ns", "task", "score"),
+            *("harness", "outcomes", "is_root", "status", "valid", "attribution", "model"),
+            *("provider", "origin", "started_ns", "found_ns", "version", "task", "score"),
             *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
+            "resource_marks",
         ),
     )
     op.create_table(
