@@ -1,12 +1,14 @@
 """Makes the fixtures: python -m tests.instrumented.record PYTHON [NAME...]
 
 PYTHON has langchain 1.7.1, langchain-openai 1.8.11, openinference-instrumentation-langchain 0.1.90
-and -openai 0.1.81, traceloop-sdk 0.62.4 and, which that needs, opentelemetry-sdk 1.39.1.
+and -openai 0.1.81, and traceloop-sdk 0.62.4. The last one's requirements may conflict: install it
+with --no-deps, and of its instrumentations add langchain, openai, logging and threading.
 """
 
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -17,6 +19,12 @@ from checkrein.collector.probe.scenarios import CHILD, SCENARIOS
 from checkrein.collector.probe.script import Script
 from checkrein.collector.probe.steps import Fail, Say, do
 from checkrein.semconv.otlp_json import to_json
+from checkrein.shims import spool
+from checkrein.shims.deepagents import SHIM
+from checkrein.shims.home import Home
+from checkrein.shims.recording import RecordedEvent, RecordedProcess, Recording
+from checkrein.shims.tap import Tap
+from tests.harnesses.record import as_text
 
 HERE = Path(__file__).parent
 
@@ -49,7 +57,11 @@ CASES = {
 }
 
 
-def record(python, library, framework, prompts, steps, variables):
+BESIDE_THE_SHIM = "langgraph-two-turns"
+
+
+def record(python, library, name):
+    framework, prompts, steps, variables = CASES[name]
     with workspace.throwaway(SCENARIOS["hidden-failure"].files, {}) as space:
         script = Script(DeepAgents(space), {CHILD: [Say("2 lines (RESULT-9012).")]})
         script.load(steps)
@@ -57,8 +69,15 @@ def record(python, library, framework, prompts, steps, variables):
         with model.serving(script) as url:
             env = space.environment() | {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "x"}
             env |= {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"} | variables
+            home = Home(space.home / "checkrein")
+            if name == BESIDE_THE_SHIM:
+                spool.renew_lease(home)
+                env |= SHIM.attach(Tap(home))
             command = [python, "-P", HERE / "agent.py", library, framework, output, *prompts]
             subprocess.run(command, cwd=space.project, env=env, check=False)
+        if name == BESIDE_THE_SHIM:
+            tapped = as_text(recording_in(home)).replace(str(space.home), "/home/dev")
+            (HERE / f"{library}-{name}.shim.json").write_text(tapped)
         export = ExportTraceServiceRequest.FromString(output.read_bytes())
     for resource in export.resource_spans:
         for span in (span for scope in resource.scope_spans for span in scope.spans):
@@ -68,10 +87,18 @@ def record(python, library, framework, prompts, steps, variables):
                         attribute.value.string_value = "(A traceback.)"
             if "Traceback" in span.status.message:
                 span.status.message = span.status.message.partition("Traceback")[0]
-    return json.dumps(to_json(export), separators=(",", ":")) + "\n"
+    text = json.dumps(to_json(export), separators=(",", ":"))
+    (HERE / f"{library}-{name}.json").write_text(text + "\n")
+
+
+def recording_in(home):
+    tapped = (spool.read(file).event for file in spool.waiting(home))
+    events = [RecordedEvent(time_ns=one.time_ns, body=one.body) for one in tapped]
+    process = RecordedProcess(events=events, ended_ns=time.time_ns(), exit_code=0)
+    return Recording(harness=SHIM.name, processes=[process])
 
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or CASES:
         for library in ("openinference", "openllmetry"):
-            (HERE / f"{library}-{name}.json").write_text(record(sys.argv[1], library, *CASES[name]))
+            record(sys.argv[1], library, name)
