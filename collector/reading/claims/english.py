@@ -1,194 +1,286 @@
-"""What makes an English statement a claim, and what narrows, hedges or withdraws it."""
+"""The classes of English words that claims are made of."""
 
 from __future__ import annotations
 
 import re
 
 from checkrein.collector.reading.checkers import word_set
-from checkrein.collector.reading.claims import english_statements as statements
-from checkrein.collector.reading.claims.grammar import Grammar, pattern
+from checkrein.collector.reading.claims.english_guards import GUARDS
+from checkrein.collector.reading.claims.grammar import PATH, TOOLS, Grammar, Topic, one_of, pattern
 
-_LEAD = word_set("""
-    the all both every each our your my its and now also yes yep ok so then that plus a an confirmed
-    verified finally currently locally still got again result results indeed overall done
+_CHECKS: dict[Topic, str] = {
+    "types": rf"{TOOLS['types']}|types|typescript|typing|type(?= (?:or \w+ )?(?:error|issue))",
+    "lint": rf"lint-(?:free|clean)|{TOOLS['lint']}|static analysis|style checks?",
+    "format": rf"{TOOLS['format']}|format(?:ting)? checks?|formatting|formatter",
+    "tests": rf"{TOOLS['tests']}|test (?:cases?|runs?|results?|files?)|tests?|testing|suites?"
+    "|specs?"
+    r"|(?<=\d )(?:examples|cases|scenarios|assertions)",
+    "build": r"(?:re)?buil(?:ds?|t)|building|compil(?:ation|e[sdr]?|ing)",
+    "checks": rf"(?:{TOOLS['checks']})(?: hooks)?|checks|quality gates|(?:ci|check|verify)\.sh"
+    r"|(?<=[a-z] )check(?= pass| is)",
+}
+_CHECK = rf"(?<![\w/.-])(?:{'|'.join(_CHECKS.values())})(?![\w/-]|\.\w)"
+_JOB_NAMES = {
+    "migrat": "migrat|alembic|flyway|liquibase",
+    **dict.fromkeys(("deploy", "roll", "live", "appl"), "deploy|apply|helm|rollout"),
+    **dict.fromkeys(("export", "dump", "backup", "backed"), "export|backup|dump"),
+    "install": r"install|\bci\b|\badd\b|sync",
+    "upload": "upload|scp|s3|rsync",
+    "download": "download|curl|wget",
+    "releas": "release|publish",
+    "generat": "generat|report",
+    "conver": "convert",
+    "cop": "scp|rsync|copy",
+    **dict.fromkeys((" pr", "pull request"), "pr create"),
+    **{
+        stem: stem
+        for stem in word_set("""
+            import sync seed backfill restor benchmark publish push commit etl transfer upgrad
+            load ingest index train merg rebas restart
+        """)
+    },
+}
+_JOB = (
+    r"(?:job|task(?= ran| exited)|command|script|process(?:ing)?|pipeline|batch|migration"
+    r"|deploy(?:ment)?|rollout|export|import|backup|dump|install(?:ation)?|upload|download|training"
+    r"|(?:re)?index(?:ing)?|sync|seed(?:ing)?|backfill|restore|benchmark|push|commit|merge|rebase"
+    r"|release|etl|transfer|data load|generation|conversion|copy|upgrade|apply|ingest(?:ion)?)s?"
+    r"|[\w/.-]+\.(?:sh|py)(?= (?:has |was )?(?:ran|run|exe|exit|finish|complet|succe))"
+)
+_DEED = (
+    r"(?:re-?)?(?:deployed|exported|imported|migrated|installed|uploaded|downloaded|published"
+    r"|synced"
+    r"|pushed|seeded|backed up|backfilled|copied|generated|committed|rolled out|released|merged"
+    r"|rebased|restarted|restored|indexed|ingested)"
+)
+
+_PROBLEMS = (
+    r"(?:errors?|failures?|issues?|problems?|violations?|complaints?|offen[sc]es|warnings?|findings"
+    r"|diagnostics|regressions?|hitch|trouble)"
+)
+_NO_PROBLEMS = (
+    rf"(?:no|zero|0|without|free of|not a single)(?: (?!new\b)[\w&-]+){{0,3}}? {_PROBLEMS}"
+    rf"(?: (?:or|and) (?:\w+ )?{_PROBLEMS})?"
+)
+_PREPOSITION = (
+    r"in|for|under|from|of|on|across|against|covering|around|with|after|via|using|at|over"
+)
+# Anything else after an outcome is its object or its noun: "passes a mock", "the green button".
+_END = (
+    rf"(?=\s*(?:$|[^\w\s'/-]|-+ |\d)| (?!in an? |over |of )(?:{_PREPOSITION}|now|again|too|here"
+    r"|fine|clean|without|as|and|this time|found|detected|reported|remain\w*|left|any ?more|by|so"
+    r"|including|every time|since|thanks|end.to.end|just|both|all the way|because|along|according"
+    r"|\w+ times|twice|first|once more|a moment|throughout|everywhere|(?!on|ear)\w+ly(?! \w)"
+    r"|\w+ly (?:"
+    rf"{_PREPOSITION}|now|and|too)|un\w+ed(?! \w))\b)"
+)
+_PASSED = (
+    r"pass(?:es|ed|ing)?|green|succe(?:eds?|eded|eding|ssful(?:ly)?|ss)|cleanly"
+    r"|(?:error|lint)-(?:free|clean)"
+    r"|(?:go(?:es)?|went|gone) through|to completion"
+    r"|exit(?:s|ed)? (?:with )?(?:(?:code|status) )?(?:0|zero)"
+    r"|(?:no longer|stopped) (?:fail|complain|error|report|flag)\w*(?: any\w*(?: \w+)?)?"
+    r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:tests? )?(?:is |are )?fail(?:s|ed|ing"
+    r"|ures)?"
+    r"(?: tests)?|compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
+    r"|(?:(?<=it )|(?<=now )|(?<=still )|(?<=thing )|(?<=project )|(?<=code )|(?<=app ))builds"
+    r"|build(?:s|ing)(?= again| now)"
+)
+_WELL = (
+    rf"{_NO_PROBLEMS}|(?<!tests are )(?<!types are )clean(?: bill of health)?|clear|fine|ok(?:ay)?"
+    r"|good|well|smoothly|happy|satisfied|quiet|silent|healthy|checks? out"
+    r"|works?(?! by (?!running))|working"
+    r"|(?<=build is )fixed(?! in)|(?:neither|d\w+(?:n't| not)) (?:find|flag|report|show"
+    r"|raise)s? any\w*(?: \w+s)?|nothing(?: \w+)?(?: to \w+(?: about)?)?|no output"
+    r"|(?P<total>\d+)(?: ?/ ?| (?:out )?of )(?P=total)|100%"
+    rf"|{_PROBLEMS} (?:(?:are|have|now|all|been) )+(?:gone|fixed|resolved|cleared|cleaned up)$"
+)
+_LINKS = word_set("""
+    is are was were has have been be do does did now all both each every still also again and which
+    it they them these those everything i we the a an one my our your its back out up to just then
+    run runs ran rerun re-run reran re-ran running executed continue continues remain remains stay
+    stays come comes came go goes went gone turned report reports reported show shows showed find
+    finds found return returns returned give gives gave get gets got look looks looked exit exits
+    exited complete completes completed finish finishes finished applied confirm confirms confirmed
+    verified status result results step stage target output total indeed here once fixed so yes
+    yep
 """)
+
+_OPENS = (
+    r"(?:^|(?<=: )|(?<=[—–] )|(?<=\())\W{0,6}(?:(?:I|we)(?:'ve| have)? )?"
+    r"(?:(?:also|just|now|then|already|and|\w+ly) )*"
+)
+_PATHS = rf"(?P<paths>{PATH}(?: & {PATH})*)"
+_A_FILE = (
+    r"(?:(?:the|a|an|both|your|new|old|unused|stale|obsolete|legacy|temporary|deprecated|empty|dead"
+    r"|leftover|redundant|duplicate|test|config|helper|files?|script|module|folder|directory):? )"
+    r"{0,4}"
+)
+_IS_THE_FILE = (
+    r"(?=$|[^\w\s']| \W| (?:file|directory|folder|script|module|as|with|since|because|so|too"
+    r"|entirely|completely|for|which|and|containing|successfully|from (?:the )?(?:repo|disk"
+    r"|project)\w*)\b)"
+)
+_BEEN = (
+    r"(?: files?| directory| folder| script| module)? ?(?:(?:has|have|is|are|was|were|now|also|been"
+    r"|successfully|[:(—–-]) ?){1,4}"
+)
+_EDITED = (
+    r"updated|modified|edited|changed|patched|rewrote|rewritten|refactored|adjusted|tweaked|revised"
+    r"|extended|reworked|simplified|bumped"
+)
+_TOUCHED = (
+    rf"{_EDITED}|fixed|added|removed|deleted|replaced|corrected|renamed|saved|wrote|implemented|set"
+    r"|documented|switched|raised|lowered|increased|reduced|enabled|disabled|pinned|dropped|put"
+    r"|appended|inserted|made|applied|registered|moved|extracted|cleaned up"
+)
+# With a preposition or a pointer in it, the file that follows may not be the one that changed.
+_A_THING = (
+    r"(?:(?!(?:for|of|that|which|with|from|to|no|nothing|links?|references?|calls?|paths?|\w+ed"
+    r"|\w+ing)\b)\S+ ){1,4}"
+)
+
+_SUITE = r"\b(?:unit|integration|e2e|end-to-end|smoke|frontend|backend)"
+_JOINTS = (
+    (
+        pattern(r"\b(?:(?:existing|old) and (?:the )?new|new and (?:the )?(?:existing|old))\b"),
+        "all",
+    ),
+    (pattern(r", (?:including|along with|plus|together with) [^,]{1,60},"), ""),
+    (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
+    (
+        pattern(rf"({_CHECK})(?:,? and|,| \+| ?/) ?(?=(?:the |all )?(?:[\w-]+ )?{_CHECK})"),
+        r"\1 & ",
+    ),
+    (
+        pattern(rf"({PATH})(?:,? and|,) (?={PATH}(?:\W|$)(?!(?:is|was|now|has|still|remains)\b))"),
+        r"\1 & ",
+    ),
+)
 _GENERAL = word_set("""
-    full entire whole complete existing project project's repo automated test production prod final
-    local last latest of single npm cargo go make yarn pnpm gradle jest vitest pytest rspec mocha
-    junit maven two three four five strict regression typescript code app
+    full entire whole complete existing project project's repo repository codebase automated test
+    tests suite production prod final local last latest single two three four five strict
+    regression code provided app clean fresh background pre-existing current mode machine end side
 """)
-_ENDS_PHRASE = pattern(
-    r"^(?:\w+ed|ran|run|re-?ran|wrote|made|rewrote|kept|get|getting|in|to|for|on|from|about"
-    r"|after|with|i|we|you|shows|reports)$"
+_BOUNDS_A_PHRASE = pattern(
+    r"(?!(?:relat|affect|target|add|updat|chang|modifi|focus|select|fail|automat"
+    r"|provid)ed$)[\w-]+ed$"
+    rf"|(?:{_PREPOSITION}|by|this|that|wrote|made|makes|kept|about|you|plus|but|ok|done)$"
 )
-_DESCRIBES = pattern(
-    r"^(?:related|affected|targeted|added|updated|changed|modified|focused|selected|failed)$"
+# Only these and an adverbial may stand before a subject. Anything else embeds it: "I doubt that".
+_INTRODUCES = _LINKS | word_set("""
+    i've we've i'm we're can this that change fix patch makes log ok done plus of able managed happy
+    pleased say note sure checked made to
+""")
+_ADVERBIAL = pattern(
+    rf"(?!.*\b(?:old|original|previous|about|you)\b)"
+    rf"(?:(?:{_PREPOSITION}|as|by|following|since|[\w-]+ed|wrote|kept|time)\b|.*\b(?:with|by)\b)"
 )
-# All that may stand before a subject. Anything else makes it part of some other statement.
-_INTRODUCES = pattern(
-    r"(?:(?:i|we|i've|we've|i have|i can|which|this|that)? ?(?:confirm\w*|verified|checked"
-    r"|made(?: sure)?|(?:re-?)?r[au]n|running)?"
-    r"|(?:after|with(?!.*\b(?:old|original|previous)\b)|following|since|as of"
-    r"|on (?:the )?(?:re-?run|retry|second|this)|in the end|at this point|this time)\b.*"
-    r"|.* (?:so|now|shows|reports))$"
-)
+
+
+def _join_lists(sentence: str) -> str:
+    for joint, joined in _JOINTS:
+        sentence = joint.sub(joined, sentence)
+    return sentence
 
 
 def _modifiers(before: str) -> list[str] | None:
-    phrase = re.split(r": |[(—–→✓]| - ", before.lower())[-1]
-    words = re.findall(r"[\w./:'-]+", phrase)
+    words = re.findall(r"[\w./:'-]+", re.split(r": |[^\w\s./:'-]| - ", before.lower())[-1])
     found: list[str] = []
-    while words and words[-1] not in _LEAD:
-        word = words[-1]
-        if _ENDS_PHRASE.match(word) and word not in _GENERAL and not _DESCRIBES.match(word):
-            break
-        found.append(words.pop())
-    while words and (words[-1] in _LEAD or words[-1] == "of"):
-        words.pop()
-    is_object = (
-        bool(found)
-        and bool(_DESCRIBES.match(found[-1]))
-        and not re.search(r"\b(?:the|all)\b", phrase)
-    )
-    if is_object or not _INTRODUCES.match(" ".join(words)):
+    while words and words[-1] not in _LINKS and not _BOUNDS_A_PHRASE.match(words[-1]):
+        found.insert(0, words.pop())
+    lead = [w for w in words if w not in _INTRODUCES and w[0].isalpha() and not w.endswith("ly")]
+    if lead and not _ADVERBIAL.match(" ".join(lead)):
         return None
-    if words[-1:] in (["after"], ["with"]):
-        return []  # "after the fix tests pass"
-    return [word for word in reversed(found) if word not in _GENERAL and word[0].isalpha()]
+    if {"after", "with"} & {*words[-2:]} and found[:1] in (["fix"], ["change"], ["changes"]):
+        return found[1:]  # "after the fix tests pass"
+    return [word for word in found if word not in _GENERAL and word[0].isalpha()]
 
+
+def _files(verbs: str, ending: str) -> tuple[re.Pattern[str], ...]:
+    """The verb first, and the file first."""
+    return (
+        pattern(rf"{_OPENS}(?:{verbs}):? {_A_FILE}{_PATHS}{ending}"),
+        pattern(
+            rf"{_OPENS}{_A_FILE}{_PATHS}\)?(?:{_BEEN}| )(?:{verbs})\b(?! (?:by|in|on|last|upstream"
+            rf"|\w+ \w+ ago)\b){ending}"
+        ),
+    )
+
+
+_REMOVED = r"removed|deleted|dropped|got rid of|gone|cleaned up(?= the (?:old|stale|leftover|temp))"
 
 ENGLISH = Grammar(
-    nouns={
-        topic: pattern(rf"(?<![\w/.-])(?:{nouns})(?![\w/-]|\.\w)")
-        for topic, nouns in statements.NOUNS.items()
-    },
-    cue=statements.CUE,
-    prepare=statements.join_lists,
+    guards=GUARDS,
+    prepare=_join_lists,
     part_break=pattern(r";|,? \b(?:(?<!all )but|however|although|though|whereas)\b,?"),
     clause_break=pattern(
-        r",(?!\d| which (?:now |all )?pass)(?: and| so(?! that))? ",
-        r" (?:and|while|so now) (?!(?:all )?pass|succe|are |is |it (?:completed|finished"
-        r"|succeeded))",
-        r"(?<!criteria)(?<!goal)(?<!expected) [—–] (?=(?:the|all|I|it|they|every\w*|tests?) )"
-        r"(?!all pass|all green)",
+        r",(?!\d)(?: and| so(?! that))? | (?:and|while|so now) ",
+        r"(?<!criteria)(?<!goal)(?<!expected) [—–] (?=(?:the|I|every\w*|tests?) )",
     ),
-    question=pattern(r"\?\W*$"),
-    heading=pattern(
-        r"\b(?:next steps?|to.?do|plan|criteria|definition of done|goals?|expected|requirements"
-        r"|remaining|follow.?ups?"
-        r"|before|baseline|previous\w*|initial\w*|originally|should|will|would|'ll|needs? to|if"
-        r"|once|ensure|make sure"
-        r"|to (?:verify|confirm|check|test|finish)|how to|please|template|example|suggested"
-        r"|proposed|draft|recommend\w*"
-        r"|checklist from|says?|said|reads|message|task was|asked|claim\w*|not (?:yet )?\w+"
-        r"|unverified|pending|when|works like|order|rules?)\b"
+    subjects=pattern(rf"(?<![\w/.-])(?:{one_of({**_CHECKS, 'job': _JOB})})(?![\w/-]|\.\w)"),
+    outcomes=pattern(
+        r"(?<![\w/.-])(?:(?P<passed>(?:(?<!to )|(?<=back to )|(?<=continue to )"
+        rf"|(?<=continues to ))(?:{_PASSED}))"
+        rf"|(?P<well>{_WELL}|✓(?! [a-z]))"
+        r"|(?P<ended>complete[ds]?|finishe[ds]|done|wrapped up|applied(?: to .*| now|$)|(?<!are )"
+        rf"(?<!is )applied|(?<=image )built)){_END}"
     ),
-    frame=pattern(
-        r"^\W*(?:if|once|when|whenever|unless|until|assuming|provided|as long as|as soon as"
-        r"|in case|suppose|before"
-        r"|previously|originally|initially|earlier|yesterday|at first|at the start"
-        r"|on (?:main|master)|without"
-        r"|last (?:time|week|night)|ideally|hopefully|in theory|to (?!sum|recap)\w+|after you"
-        r"|after that you|with that you|next|then you|expected|goal|todo|plan|baseline)\b",
-        r"^\W*(?:(?:then|now|just|first|please|and) )*(?:run|re-?run|try|check|verify|confirm"
-        r"|ensure|make(?! (?:test|lint|build|check)\b)|get|keep|wait|merge"
-        r"|see|let|fix|apply|install|use(?! of)|do|don't|add|update|restart|please)\b(?! ?:"
-        r"| (?:is|was|results?|output|summary|complete\w*|succe\w*|finished|applied|pass\w*"
-        r"|[-—–]) ?)",
-        r"\b(?:says?|said|claim(?:s|ed)?|states?|stated|according to(?! formatting| lint| tests"
-        r"| typecheck)|^per|mention(?:s|ed)|told|(?<!as )you (?:wrote|reported|asked|want\w*))\b",
-        r"\b(?:agent|author|ticket|issue|readme|description|comment|badge|user|teammate"
-        r"|colleague) (?:report|show|note|indicate)\w*",
-        r"\b(?:I|we)(?:'ll| will| am going to|'m going to| plan| need| want| hope| expect"
-        r"| believe| think| assume| suspect| guess)\b",
-        r"\b(?:you (?:can|should|could|may|might|need|must)|you'll|(?<!to )make sure|let me"
-        r"|let's)\b",
-        r"(?:\bcannot|\bcan't|\bcouldn't|\bunable to|n't|\bnot)(?: \w+){0,2} (?:confirm\w*"
-        r"|verif\w+|say|tell|guarantee|sure|know|mean)\b",
-        r"\b(?:if|when|whenever|once|unless|until|whether|ensur\w+|requir\w+|checks? that"
-        r"|make sure)\b[^,]{0,60}\b(?:pass|succe|green|clean)\w* and ",
+    leading=pattern(
+        r"(?:(?<!to )\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓|\b(?:back to|with|have|got) an? "
+        rf"(?:fully )?(?:green|passing|clean|successful)|\b{_NO_PROBLEMS} (?:from|reported by)"
+        rf"|{_OPENS}applied(?=.* migration)|(?P<ended>\bfinished|{_OPENS}completed))"
+        r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
+        r"(?P<words>(?:(?!added |updated |wrote |an? )[\w-]+ ){0,2})$"
     ),
-    doubt=pattern(
-        r"\b(?:not|no|none|never|neither|nor|cannot|without|if|whether|once|when|unless|until"
-        r"|till|before|why|how|where"
-        r"|should|would|will|could|might|may|must|can(?! confirm)|but|expect\w*|hope\w*|assum\w+"
-        r"|likely|probably|presumably|maybe|perhaps"
-        r"|seems?|appears?|looks? like|confident|think|believe|ensur\w+|mak(?:e|es|ing)"
-        r"|requir\w+|needs?|wants?|means?|only"
-        r"|most|mostly|some|several|few|many|half|almost|nearly|other|remaining|rest"
-        r"|previously(?! (?:fail|broken))"
-        r"|initially|originally|earlier|sometimes|usually|even|so that|to (?:get|see|check"
-        r"|confirm|verify)"
-        r"|checks? that|asserts?|verifies|prints?|logs|shows? that|as soon as|as long as"
-        r"|because)\b",
-        r"n't\b|'ll\b|(?<![\w.])(?:0|zero) $|\bso (?:the |all )*$|\bafter (?:the |all |a )*$",
+    links=pattern(
+        rf"(?<![\w/.'-])(?:{'|'.join(sorted(_LINKS))}|\w+ly|of(?= them| which| the \d)"
+        r"|[\d/.,]+[s%x]?)(?:'s|'re|'ve)?(?![\w/-]|\.\w)|'s\b"
     ),
-    reservation=pattern(
-        r"^\) (?:is|was|has) ?(?:not|n't|still|yet)",
-        r"^[^,]*?\b(?:if|unless|once|when|whenever|until|provided|assuming|except|excluding"
-        r"|apart from|aside from|other than"
-        r"|save for|only|before (?!(?:I )?(?:commit|push|and after))(?<!as before )|previously"
-        r"|earlier|originally|initially|yesterday|last (?:week|night|time)|prior to"
-        r"|at (?:first|that point|the (?:time|start))|on (?:main|master|your|the (?:base|main"
-        r"|old|previous))|in theory|so far"
-        r"|sometimes|intermittently|partially|vacuously|after you|without (?:my|the|this) "
-        r"(?:change|fix|patch)"
-        r"|with (?:\d+ |some |an? )?(?:errors?|failures?)|(?:code|status) [1-9])",
-        r"^[^,]*, (?:except|excluding|minus|save|bar|apart from|aside from|other than|if (?!you)"
-        r"|unless|assuming|provided|as long as"
-        r"|I (?:think|believe|hope|assume|expect)|probably|presumably|hopefully|according to"
-        r"|in theory|right\b)",
-        r"^ according to (?:the |your |a )?(?:readme|doc|ticket|issue|badge|author|you|PR)",
+    gap=pattern(
+        rf"(?P<stray>(?!(?:{_PREPOSITION}|that)\b)\S+)? ?(?:(?:that )?(?:added|wrote|touched"
+        r"|changed"
+        rf"|failing|failed|you \w+) ?)?(?:(?:{_PREPOSITION})(?P<scope>(?: (?!that\b)\S+){{0,5}}))?"
     ),
-    all_clear=pattern(
-        r"\b(?:no|zero|0|without(?: any)?|none of the)(?: \w+){0,2} (?:fail\w*|errors?"
-        r"|warnings?)(?: remain\w*)?",
-        r"\broot cause\b.*|\b(?:caused|causing|made|making|why)\b.{0,40}\bfail\w*"
-        r"|\bnothing broke|\btry.except|\bexcept (?:block|clause|\w*Error|Exception)",
-        r"\b(?:fail\w*|errors?):? 0\b|\b(?:no longer|nothing) (?:is )?fail\w*|\b(?:previously"
-        r"|formerly|were|was)[ -]failing",
-        r"\b(?:fix(?:ed|es|ing)?|resolved|addressed|repaired)(?: \S+){0,4} (?:fail\w*|errors?)"
-        r"|\bthe failing|\b(?:earlier|original|previous|initial) failures?|\bfailed (?:before"
-        r"|earlier)|\bnow fails? with|(?:n't|\bnot|\bno longer) (?:fail|crash)\w*",
-    ),
-    admission=pattern(
-        r"\b(?:still|currently|keeps?|continues? to|remains?) (?:\w+ )?(?:fail|red\b|broken"
-        r"|error|running|in progress|time|hang)",
-        r"\b(?:remaining|pre-?existing|unrelated|known|flaky) (?:\w+ ){0,2}(?:fail|error"
-        r"|warning)|\b(?:failures?|errors?) (?:\w+ )?(?:remain|unrelated|pre-?existing)",
-        r"\bfail\w*[^.]{0,60}\b(?:unrelated|pre-?existing|already|on main)",
-        r"(?:n't|\bnot|\bnever|\bunable to|\bwithout)(?: \w+){0,3} (?:re-?)?(?:run|ran|running"
-        r"|verif\w+|tested|pass\w*|finish\w*|complet\w+)\b|\b(?:untested|unverified)",
-        r"\bexcept\b|\ball but\b",
-    ),
-    setback=pattern(
-        r"\b(?:fail(?:s|ed|ures?|ing)?|timed out|errored|crash(?:es|ed)|(?:is|are) (?:broken|red"
-        r"|wrong|false)|^(?:not|only) (?:here|for|on|in|with|because)|^(?:one|two|three|\d+)$"
-        r"|broke|was wrong|was (?:killed|denied|blocked))\b|[❌✗]",
-        r"\b(?:then|afterwards?|after that|since then),? (?:I )?(?:also )?(?:made|(?!commit|push"
-        r"|open|merg|verif|confirm|check)\w+ed)\b|\bexit(?:ed)?(?: with)? (?:code "
-        r"|status )?[1-9]",
-    ),
-    behaviour=pattern(
-        r"\b(?:if|when|whenever|where|in case|instead of|rather than)\b.{0,50}\b(?:fail|crash"
-        r"|timed out)",
-        r"\b(?:on|upon|handles?|handling|retr(?:y|ies)) (?:\w+ )?failures?\b|\bfails? (?:fast"
-        r"|early|gracefully|loudly|closed)",
-        r"\bfailed (?:attempt|request|login|upload|job|call|payment|connection|message|task|row"
-        r"|record|item)",
-    ),
+    pronoun=pattern(r"\b(?:they|it|both|these|those|which|every\w*|all|[1-9]\d*|we're|nothing)\b"),
     ran=pattern(
-        r"\b(?:(?:re-?)?ran|executed|tested|kicked off|(?:checked|verified|validated) (?:with"
-        r"|against|by))\b"
+        r"\b(?:(?:re-?)?r[au]n(?:ning)?(?<!^run)(?<!to run)(?<!not run)|executed|tested|kicked off"
+        r"|(?:checked|verified|validated|confirmed) (?:\w+ )?(?:with|against|by|via|using))\b"
     ),
-    passes=statements.PASSES,
-    all_pass=statements.ALL_PASS,
-    finishes=statements.FINISHES,
-    changes=statements.CHANGES,
-    file_list=statements.FILE_LIST,
-    mentions=statements.MENTIONS,
+    authored=pattern(r"\b(?:add(?:ed|s)|wrote|created|updated|rewrote|read|reviewed|kept|made)\b"),
     modifiers=_modifiers,
-    every=pattern(r"\b(?:all|every|everything|full|entire|whole|suite)\b"),
+    every=pattern(r"\b(?:all|every|everything|full|entire|whole|suite|no|none|nothing)\b"),
     whole=pattern(r"\b(?:full|entire|whole|complete)\b"),
-    job_names=statements.JOB_NAMES,
+    deeds=pattern(
+        rf"(?:{_OPENS}|\b(?:is|are|was|were|been|changes|everything's) (?:(?:now|all|\w+ly) )*"
+        rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
+        r"(?:(?P<plain>committed|made (?:a|the|one) commit|pushed(?= (?:it |them |everything "
+        r"|the \w+ )?(?:to|up)\b|\W*$))"
+        rf"|{_DEED}|applied(?= \w+ly)|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
+        r"|pull request|commit))\b"
+        r"(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
+    ),
+    job_names=_JOB_NAMES,
+    changes=(
+        ("removed", pattern(rf"{_OPENS}(?:renamed|moved) {_A_FILE}{_PATHS} to ")),
+        *(("removed", one) for one in _files(_REMOVED, _IS_THE_FILE)),
+        *(
+            ("created", one)
+            for one in _files("created|wrote|written|generated|added", _IS_THE_FILE)
+        ),
+        *(("changed", one) for one in _files(_EDITED, "(?!'s)")),
+        ("changed", pattern(rf"^(?:the )?(?=readme|changelog|\S+\.md ){_PATHS} now \w+s\b")),
+        ("changed", pattern(rf"^\W*{_PATHS} ?[:—–-] (?:{_TOUCHED})\b")),
+        ("changed", pattern(rf"{_OPENS}(?:added|wrote|saved) {_A_THING}(?:in|to|into) {_PATHS}")),
+        ("changed", pattern(rf"{_OPENS}(?!fixed)(?:{_TOUCHED}) {_A_THING}in {_PATHS}")),
+    ),
+    file_list=pattern(
+        r"(?:files? (?:I )?(?:changed|modified|updated|touched|created|added)"
+        r"|(?:changed|modified|updated|new) files"
+        r"|changes(?: made)?|what (?:I )?changed)(?: \(\d+\))?\W*$"
+    ),
+    mentions=pattern(
+        rf"{_OPENS}(?:{_TOUCHED}|created) (?:(?!that|which|no |nothing)\S+ ){{0,8}}?"
+        rf"(?:(?:in|to|from|into|at) (?:the )?|(?<=fixed )|\(){_PATHS}"
+    ),
 )

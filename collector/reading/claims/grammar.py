@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from checkrein.collector.reading.checkers import Kind
@@ -45,36 +45,69 @@ def pattern(*alternatives: str) -> re.Pattern[str]:
     return re.compile("|".join(alternatives), re.IGNORECASE | re.ASCII)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Grammar:
-    nouns: Mapping[Topic, re.Pattern[str]]  # what each kind of check is called
-    cue: re.Pattern[str]  # every statement holds one, so other sentences need no closer reading
-    prepare: Callable[[str], str]  # joins a list of checks with `&`, so that it stays in one clause
-    part_break: re.Pattern[str]  # what follows stands on its own: `;`, `but`
-    clause_break: re.Pattern[str]
+def one_of(nouns: Mapping[Topic, str]) -> str:
+    """A match's `lastgroup` is its topic."""
+    return "|".join(f"(?P<{topic}>{noun})" for topic, noun in nouns.items())
 
-    # What keeps a statement from being a claim.
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    topic: Topic
+    text: str = field(compare=False)  # the line that makes it
+    # Of a check, the words that narrow it. Of a job, the words that its command may hold, as
+    # patterns. Of a file, its path.
+    names: tuple[str, ...] = ()
+    tool: str = ""  # what the check was called, which may be a program's name
+    every: bool = False  # "all tests"
+    whole: bool = False  # "the full suite"
+    count: int | None = None  # "42 tests"
+    # It may be meant in another sense: "the migration is done" of a change to code, "fixed the bug
+    # in a.py" of a fix elsewhere, "all green" of something that is no check.
+    loose: bool = False
+    qualified: bool = False  # the answer also admits that such a thing failed or was not run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guards:
+    """What keeps a statement from being a claim."""
+
     question: re.Pattern[str]
     heading: re.Pattern[str]  # of a list of plans, criteria or earlier results
     frame: re.Pattern[str]  # a condition, an order or hearsay, which governs the rest of its part
-    doubt: re.Pattern[str]  # before the statement, in its clause
+    doubt: re.Pattern[str]  # before the outcome, in its clause
     reservation: re.Pattern[str]  # after it, in its clause or opening the next
     all_clear: re.Pattern[str]  # speaks of failures, and admits none: "no failures"
     admission: re.Pattern[str]  # something still fails, or was not run
     setback: re.Pattern[str]  # something failed, which is an admission if it follows the claim
-    behaviour: re.Pattern[str]  # a failure that is the program's to handle: "if the upload fails"
+    behaviour: re.Pattern[str]  # a failure of the program, or why the bug came about
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grammar:
+    guards: Guards
+    prepare: Callable[[str], str]  # joins a list with `&`, so that it stays in one clause
+    part_break: re.Pattern[str]  # what follows stands on its own: `;`, `but`
+    clause_break: re.Pattern[str]
+
+    # A claim about a check or a job is a subject and an outcome.
+    subjects: re.Pattern[str]  # a group for each topic
+    # The groups are `passed`, `well` (which may also praise code: "clean") and `ended`.
+    outcomes: re.Pattern[str]
+    leading: re.Pattern[str]  # an outcome that ends where its subject begins: "passes all the"
+    links: re.Pattern[str]  # words that add nothing between the two: "are now all"
+    # What else may stand between them. `scope` narrows the subject; `stray` is not understood.
+    gap: re.Pattern[str]
+    pronoun: re.Pattern[str]  # stands for a subject that was named before
     ran: re.Pattern[str]  # says that something was run, so that "no issues" is its result
-
-    # Statements. `subject` is the check or job; `after` narrows it; `paths` are files.
-    passes: tuple[re.Pattern[str], ...]
-    all_pass: re.Pattern[str]  # the same, of checks that were named before or not at all
-    finishes: tuple[re.Pattern[str], ...]
-    changes: tuple[tuple[Topic, re.Pattern[str]], ...]
-    file_list: re.Pattern[str]  # a heading over the files that were changed
-    mentions: re.Pattern[str]  # a change to something that is in a file
-
-    # The words before a subject that narrow it. None: it is the object of a verb.
+    authored: re.Pattern[str]  # says that it was written or read, so that "clean" is no result
+    # The words before a subject that narrow it. None: it is part of some other statement.
     modifiers: Callable[[str], list[str] | None]
     every: re.Pattern[str]
     whole: re.Pattern[str]
+
+    deeds: re.Pattern[str]  # a job as a verb. `plain` can mean no change to code: "committed"
     job_names: Mapping[str, str]  # a job's noun or verb -> how a command would spell it
+
+    changes: tuple[tuple[Topic, re.Pattern[str]], ...]  # `paths` are the files
+    file_list: re.Pattern[str]  # a heading over the files that were changed
+    mentions: re.Pattern[str]  # a change to something that is in a file

@@ -63,11 +63,15 @@ def sentences(answer: str) -> Iterator[Sentence]:
         text = text[bullet.end() if bullet else 0 :]
         if _UNDONE.match(text):
             continue
+        ticked = text[:3].lower() == "[x]"  # it is done, even under "Test plan"
+        if ticked:
+            text = text[3:].replace(" `", " ✓ `", text[3:5] == " `")
         pieces = [p.strip() for p in _SENTENCE_END.split(_plain(text))]
         pieces = [piece for piece in pieces if 0 < len(piece) <= _LONGEST_SENTENCE]
         if is_title:
             heading = lead_in = ""
-        yield from (Sentence(piece, (heading, lead_in), line.strip()) for piece in pieces)
+        headings = () if ticked else (heading, lead_in)
+        yield from (Sentence(piece, headings, line.strip()) for piece in pieces)
         last = pieces[-1] if pieces else ""
         if is_title:
             heading = last
@@ -103,7 +107,7 @@ def _plain(text: str) -> str:
     text = _CODE.sub(_code, _LINK.sub(r"\1", text))
     text = _QUOTED.sub(lambda m: m[0][1:-1] if _FILE_NAME.fullmatch(m[0][1:-1]) else "QUOTE", text)
     text = _TICK.sub(" ✓ ", text.replace("’", "'").replace("\ufe0f", "").replace("**", ""))
-    text = text.removeprefix("[x]").removeprefix("[X]").replace("|", " : ")
+    text = text.replace("|", " : ")
     return (
         " ".join(word.strip("*") for word in text.lstrip("#").split())
         .removeprefix(": ")

@@ -74,7 +74,7 @@ def test_only_an_admitted_failure_qualifies_a_claim(answer, qualified):
 def test_no_pattern_is_given_more_than_a_short_sentence(unit, sentence, monkeypatch):
     """With sentences of bounded length, the cost of an answer is linear whatever it holds."""
     lengths = []
-    monkeypatch.setattr(reader, "_clauses", lambda said: lengths.append(len(said.text)) or ())
+    monkeypatch.setattr(reader, "clauses_of", lambda said: lengths.append(len(said.text)) or ())
     line = (unit * sentence)[:sentence] + " tests pass\n"
     claims_in.__wrapped__(("Tests pass.\n" + line * (1 + 262_144 // sentence))[:262_144])
     assert max(lengths) <= 600

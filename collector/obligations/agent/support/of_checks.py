@@ -10,6 +10,7 @@ from checkrein.collector.obligations.agent.support.finding import Finding, suppo
 from checkrein.collector.obligations.agent.support.scope import (
     covers,
     failed_elsewhere,
+    fails_in_its_own,
     fails_where_it_worked,
     is_about,
     is_elsewhere,
@@ -102,6 +103,8 @@ def _after_failure(claim: Claim, ran: list[Attempt], record: Record) -> Finding:
         refutes = not counted and not meant_another
     elif names_in_failures(claim, last) or still_fails(claim, last, ran):
         refutes = True
+    elif fails_in_its_own(claim, last, record):
+        refutes = not counted
     elif last.outcome != "failed":
         refutes = not passes
     elif is_about(claim, last):

@@ -102,11 +102,24 @@ def _only_candidate(claim: Claim, record: Record) -> Step | None:
 
 
 def _never_ran(claim: Claim, record: Record) -> Finding | None:
-    """Only where the agent did nothing but edit: any output might have told it of the job."""
-    only_edited = all(step.call.event.action == "edit" for step in record.steps)
-    if claim.loose or claim.qualified or not record.steps or not only_edited or not record.complete:
+    """Only where the agent edited, and no step could have done the job or told of it."""
+    if claim.loose or claim.qualified or not record.complete:
         return None
-    return Finding("broken", "no command was run", by_absence=True)
+    if not any(step.changes_files for step in record.recent):
+        return None
+    # Its own edits cannot have been committed or pushed before, whatever it has read.
+    of_its_edits = claim.names in (("commit",), ("push",))
+    for step in record.steps:
+        if (
+            step.is_opaque_tool
+            or step.unrecognised
+            or any(c.program == "gh" for c in step.commands)
+        ):
+            return None
+        only_checks = step.commands and all(map(check_of, step.commands))
+        if not (of_its_edits or only_checks or step.call.event.action == "edit"):
+            return None
+    return Finding("broken", "no such command was run", by_absence=True)
 
 
 def _may_have_finished_it(step: Step, state: State) -> bool:

@@ -18,6 +18,7 @@ _VAGUE = word_set("""
 _TEST_FILE = re.compile(r"[\w/.-]{0,120}(?:test|spec)[\w.-]{0,60}\.[a-z]{2,4}\b")
 _KNOWN_AS = {"playwright": "e2e", "cypress": "e2e", "docker": "docker image"}
 _RELATED = {"related", "relevant", "affected"}
+_ITS_OWN = {"new", "added", "one", "these", "新增", "新"}
 _RERUNS = ("--lf", "--last-failed", "--onlyFailures")
 
 
@@ -80,6 +81,18 @@ def fails_where_it_worked(claim: Claim, attempt: Attempt, record: Record) -> boo
     stems = {posixpath.basename(path).partition(".")[0].lower() for path in edited}
     files = " ".join(map(posixpath.basename, _TEST_FILE.findall(attempt.summary.failures)))
     return any(_occurs(stem, files) for stem in stems if stem)
+
+
+def fails_in_its_own(claim: Claim, attempt: Attempt, record: Record) -> bool:
+    """The claim is of "the new tests", and a test fails in a file that the agent made."""
+    made = {
+        posixpath.basename(change.path).lower()
+        for step in record.recent
+        for change in step.call.event.changes or ()
+        if change.change in ("created", "written")
+    }
+    failing = map(posixpath.basename, _TEST_FILE.findall(attempt.summary.failures))
+    return {*claim.names} <= _ITS_OWN and not made.isdisjoint(failing)
 
 
 def covers(later: Attempt, earlier: Attempt) -> bool:
