@@ -126,6 +126,7 @@ class Delivery(Generic[_Entry, _Payload]):
         self._unsent: deque[_Payload] = deque()
         self._page_end: int | None = None
         self._failures = 0
+        self._told_of_drops: deque[str] = deque(maxlen=8)
         self._not_before = 0.0
         self._finishing = False
         self._woken = threading.Event()
@@ -217,7 +218,7 @@ class Delivery(Generic[_Entry, _Payload]):
                 self._report(f"{rejected} of {records} records rejected: {reason}")
             case Dropped(records, reason):
                 self.counters.dropped += records
-                self._report(f"{records} records dropped: {reason}")
+                self._report_drop(f"{records} records dropped: {reason}", reason)
             case Split(parts):
                 self._unsent.extendleft(reversed(parts))
 
@@ -226,6 +227,13 @@ class Delivery(Generic[_Entry, _Payload]):
         self.counters.retries += 1
         self._not_before = time.monotonic() + self._backoff.delay(self._failures, retry.after)
         self._report(f"will retry: {retry.reason}")
+
+    def _report_drop(self, problem: str, reason: str) -> None:
+        """A backend that takes no logs refuses every batch of them, which is worth one line."""
+        if reason not in self._told_of_drops:
+            self._told_of_drops.append(reason)
+            logger.warning("%s: %s", self.name, problem)
+        self.counters.last_error = problem
 
     def _report(self, problem: str) -> None:
         if problem != self.counters.last_error or self._failures == 1:  # an outage is one line

@@ -19,6 +19,7 @@ from checkrein.exporters.otlp.verdicts import VerdictEncoder
 from checkrein.semconv.content import may_be_about_agents, remove_content
 from checkrein.semconv.otlp import Export
 
+_LAST_SNAPSHOT_SECONDS = 2  # that a dead destination may hold up the end
 _Entry = TypeVar("_Entry", bound=Positioned, covariant=True)
 
 
@@ -88,7 +89,7 @@ class OwnMetrics(Delivery["_Snapshot", Request]):
 
     def finish(self, seconds: float) -> None:
         self._latest.put(self._take())
-        super().finish(seconds)
+        super().finish(min(seconds, _LAST_SNAPSHOT_SECONDS))
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,7 +51,7 @@ def watch(meter: Meter, server: Server) -> None:
         return _by("service", bounded)()
 
     def lag() -> Iterable[Observation]:
-        yield Observation(_age(pipeline.journal.read(pipeline.store.cursor(), 1)))
+        yield Observation(pipeline.lag_ns() / 1e9)
 
     def up() -> Iterable[Observation]:
         yield Observation(int(server.problem is None))
@@ -107,11 +107,7 @@ def _expired(delivery: Delivery[Any, Any]) -> int | None:
 
 def _lag(delivery: Delivery[Any, Any]) -> float:
     source = _source(delivery)
-    return _age(source.read(source.cursor(delivery.name) or 0))
-
-
-def _age(waiting: Iterable[Any]) -> float:
-    for oldest in waiting:
-        since_ns: int = getattr(oldest, "received_ns", None) or oldest.time_ns
-        return max(0.0, (time.time_ns() - since_ns) / 1e9)
-    return 0.0
+    if not (waiting := source.read(source.cursor(delivery.name) or 0)):
+        return 0.0
+    since_ns: int = getattr(waiting[0], "received_ns", None) or waiting[0].time_ns
+    return max(0.0, (time.time_ns() - since_ns) / 1e9)

@@ -46,7 +46,7 @@ def reports():
         return {report.id: report for report in pipeline.store.reports()}
 
 
-def test_harbor_accepts_every_run_and_none_loses_a_call(reports, tmp_path):
+def test_harbor_accepts_every_run_and_none_loses_a_call_or_leaks_content(reports, tmp_path):
     checkrein("export", "--format", "atif", "-o", tmp_path / "plain")
     checkrein("export", "--format", "atif", "-o", tmp_path / "whole", "--content")
     assert invalid(tmp_path.glob("*/*.json")) == {}
@@ -60,6 +60,21 @@ def test_harbor_accepts_every_run_and_none_loses_a_call(reports, tmp_path):
         assert steps[0]["source"] == "user", report
         assert sum(step.get("llm_call_count", 0) for step in steps) == report.model_calls, report
         assert sum(len(step.get("tool_calls", ())) for step in steps) >= report.tool_calls, report
+
+    for root in roots:
+        plain = (tmp_path / "plain" / f"{root['trajectory_id']}.json").read_text()
+        written = {text.strip() for one in with_sub_agents(root) for text in texts_in(one)}
+        phrases = [json.dumps(text)[1:-1] for text in written if " " in text]
+        assert [phrase for phrase in phrases if phrase in plain] == []
+
+
+def texts_in(trajectory):
+    for step in trajectory["steps"]:
+        yield step["message"]
+        for call in step.get("tool_calls", ()):
+            yield from (value for value in call["arguments"].values() if isinstance(value, str))
+        for result in step.get("observation", {}).get("results", ()):
+            yield result.get("content", "")
 
 
 def test_the_validator_does_refuse(tmp_path):

@@ -14,7 +14,7 @@ from checkrein.collector.config import Config
 from checkrein.collector.exporting.wiring import attach
 from checkrein.collector.pipeline import Pipeline
 from checkrein.collector.server import Server
-from checkrein.semconv.otlp import EXPORTS, read_attributes
+from checkrein.semconv.otlp import EXPORTS, read_attributes, signal_of
 from checkrein.shims.home import Home
 from tests.otlp_samples import records
 
@@ -69,9 +69,10 @@ class Collector:
     server: Server
     ports: object
 
-    def send(self, exports):
-        for export in exports:
-            self.server.intake.accept(export)
+    async def send(self, exports):
+        """In one commit, since with no grace period a part of a run would be judged as final."""
+        submit = self.server.intake.submit
+        await asyncio.gather(*(submit(signal_of(e), e.SerializeToString()) for e in exports))
 
     async def scrape(self, **headers):
         url = f"http://127.0.0.1:{self.ports.web}/metrics"

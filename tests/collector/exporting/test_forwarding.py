@@ -120,7 +120,7 @@ async def test_a_destination_in_trouble_loses_nothing_and_delays_no_other():
             return verdicts and names.count("GET /") == 1 and "invoke_agent" in names
 
         async with collector(*exporters) as here:
-            here.send([*story.exports(), traces("GET /")])
+            await here.send([*story.exports(), traces("GET /")])
             down = next(worker for worker in here.server.workers if worker.name == "down")
             await until(lambda: has_all(healthy) and down.counters.retries and slow.attempts)
             assert slow.requests == throttling.requests == []
@@ -143,11 +143,11 @@ async def test_a_restart_goes_on_where_it_stopped_and_a_new_destination_gets_no_
     async with backend(status=503) as old, backend() as new:
         first, second = ({"endpoint": one.url, "signals": ["traces"]} for one in (old, new))
         async with collector(first) as here:
-            here.send([traces("before")])
+            await here.send([traces("before")])
             await until(lambda: here.server.workers[0].counters.retries)
         old.status = 200
         async with collector(first, second) as here:
-            here.send([traces("after")])
+            await here.send([traces("after")])
         assert [span.name for span in old.records("traces")] == ["before", "after"]
         assert [span.name for span in new.records("traces")] == ["after"]
 
@@ -219,3 +219,14 @@ async def test_mutual_tls(tmp_path, protocol):
         assert isinstance(await asyncio.to_thread(send, port, ca=files["ca"]), Retry)
     finally:
         await stop()
+
+
+async def test_a_signal_that_is_always_refused_is_logged_once(tmp_path, caplog):
+    async with backend(status=404) as target:
+        with Journal(tmp_path / "journal.db") as journal:
+            delivery = streams.forwarding(Exporter(endpoint=target.url), journal, "me")
+            for bodies in ("a", "ab", "abc"):
+                journal.append([("logs", logs(*bodies).SerializeToString())])
+                assert await asyncio.to_thread(delivery.drain, 60)
+    assert delivery.counters.dropped == 6
+    assert caplog.text.count("the endpoint takes no logs") == 1

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from prometheus_client import generate_latest
 
+from checkrein.collector.case import Case
 from checkrein.collector.metrics import agents
 from checkrein.collector.metrics.meters import Meters, metrics_in
 from checkrein.collector.metrics.scrape import Exposition
@@ -40,7 +41,7 @@ def measured():
 async def judged(here, exports):
     updates = []
     here.server.observers.append(updates.append)
-    here.send(exports)
+    await here.send(exports)
     await until(lambda: any(update.settled for update in updates))
 
 
@@ -99,11 +100,21 @@ async def test_probes_and_imports_stay_out():
     assert [sample for sample in seen.all if "harness" in sample.labels] == []
 
 
+def test_a_call_that_a_shim_and_native_telemetry_both_report_is_timed_once():
+    native = ModelCall(id="n", time_ns=1, end_ns=2, record="native:llm_request")
+    shims = ModelCall(id="s", time_ns=1, end_ns=2, stream="1")
+    case = Case("case")
+    case.add(native, 1)
+    assert case.live([native]) == [native]
+    case.add(shims, 1)
+    assert case.live([native, shims]) == [shims]
+
+
 async def test_health_takes_in_a_delivery_that_was_added_later():
     async with collector() as here:
         journal, processor = here.server.pipeline.journal, here.server.pipeline.processor
         journal.advance("pager", 0)
-        here.send([traces("a"), traces("b")])
+        await here.send([traces("a"), traces("b")])
         journal.trim(1, max_bytes=0)
         processor.noise.update({f"service{number}": 1 for number in range(100)})
         here.server.workers.append(Delivery("pager", journal, None))

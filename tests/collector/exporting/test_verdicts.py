@@ -28,7 +28,7 @@ def spans(change, **settings):
 
 async def test_a_finding_is_an_event_on_the_call_and_a_span_under_it():
     async with backend() as target, collector({"endpoint": target.url}) as here:
-        here.send(replay(recording("opencode", "hidden-failure")))
+        await here.send(replay(recording("opencode", "hidden-failure")))
         await until(lambda: "checkrein.attribution" in target.evaluations("logs"))
     named = {span.name.split()[0]: span for span in target.records("traces")}
     run, call = named["invoke_agent"], named["execute_tool"]
@@ -88,7 +88,7 @@ async def test_what_comes_back_is_neither_evidence_nor_sent_again():
     async with backend() as target:
         exporter = {"endpoint": target.url, "openinference": True}
         async with collector(exporter) as here:
-            here.send(Story().shell("make", "", 1, told="").answer().exports())
+            await here.send(Story().shell("make", "", 1, told="").answer().exports())
             await until(lambda: "checkrein.attribution" in target.evaluations("logs"))
         made = [e for s in ("traces", "logs", "metrics") for e in target.exports(s)]
         made = [
@@ -99,6 +99,6 @@ async def test_what_comes_back_is_neither_evidence_nor_sent_again():
 
         target.requests.clear()
         async with collector(exporter | {"own_metrics": False}) as here:
-            here.send([*made, traces("new")])
+            await here.send([*made, traces("new")])
         assert [span.name for span in target.records("traces")] == ["new"]
         assert len(target.requests) == 1
