@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import tempfile
+import threading
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from checkrein.collector.cli.common import print_summaries
+
+if TYPE_CHECKING:
+    from checkrein.collector.pipeline import Pipeline
 
 _INTRODUCTION = (
     "These sessions were recorded from the real harnesses. The model in them was scripted, so that "
     "it says the same under each. They now go through Checkrein's translators, OTLP and checks, "
     "into a temporary store."
 )
-_NEXT = "To check your own agent: checkrein install, then checkrein run -- YOUR-AGENT ..."
+_NEXT = (
+    "To see them in a browser: checkrein demo --serve\n"
+    "To check your own agent: checkrein install, then checkrein run -- YOUR-AGENT ..."
+)
 
 
-def demo() -> None:
+def demo(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Open the pages on them, and serve those until Ctrl-C.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port of the pages. By default a free one.")
+    ] = 0,
+) -> None:
     """Replay sessions recorded from real harnesses, and print what Checkrein finds."""
     from rich.rule import Rule
 
-    from checkrein.collector.config import Config
+    from checkrein.collector.config import Config, Listen
     from checkrein.collector.demo import play
     from checkrein.collector.pipeline import Pipeline
     from checkrein.collector.terminal.text import console, plain
@@ -27,12 +46,33 @@ def demo() -> None:
 
     screen = console()
     screen.print(_INTRODUCTION)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Pipeline(Home(Path(folder)), Config()) as pipeline,
-    ):
+    config = Config(listen=Listen(grpc_port=0, http_port=0, web_port=port))
+    with tempfile.TemporaryDirectory() as folder, Pipeline(Home(Path(folder)), config) as pipeline:
+        if serve:
+            _serve(pipeline)
+            return
         for scene, reports in play(pipeline):
             screen.print()
             screen.print(Rule(plain(scene.caption, "bold"), align="left"))
             print_summaries(reports)
     screen.print(f"\n{_NEXT}")
+
+
+def _serve(pipeline: Pipeline) -> None:
+    import asyncio
+    import webbrowser
+
+    from checkrein.collector.access import Access
+    from checkrein.collector.demo import play_all
+    from checkrein.collector.server import Server
+
+    def announce(_: object) -> None:
+        print(f"\nThe pages are at {server.pages_url}/ until Ctrl-C.", flush=True)
+        # Without a desktop, the browser would be one that takes over this terminal.
+        desktop = sys.platform == "darwin" or os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")
+        if desktop and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=[server.pages_url], daemon=True).start()
+
+    play_all(pipeline)
+    server = Server(pipeline, Access())
+    asyncio.run(server.run(announce))

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 from checkrein.collector.pipeline import Pipeline
 from checkrein.semconv.results import RunReport
 from checkrein.shims.recording import Recording, replay
+
+_RECORDINGS = files(__name__) / "recordings"
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,19 @@ SCENES = (
 def play(pipeline: Pipeline) -> Iterator[tuple[Scene, list[RunReport]]]:
     seen: set[str] = set()
     for scene in SCENES:
-        data = files(__name__).joinpath("recordings", f"{scene.recording}.json").read_bytes()
-        pipeline.publish(replay(Recording.model_validate_json(data)))
+        _publish(pipeline, _RECORDINGS / f"{scene.recording}.json")
         pipeline.settle()
         reports = [report for report in pipeline.store.reports() if report.id not in seen]
         seen.update(report.id for report in reports)
         yield scene, reports
+
+
+def play_all(pipeline: Pipeline) -> None:
+    """The scenes, and further sessions that give the pages something to compare."""
+    for file in _RECORDINGS.iterdir():
+        _publish(pipeline, file)
+    pipeline.settle()
+
+
+def _publish(pipeline: Pipeline, file: Traversable) -> None:
+    pipeline.publish(replay(Recording.model_validate_json(file.read_bytes())))

@@ -10,8 +10,7 @@ from statistics import fmean
 
 from checkrein.collector.report.estimates import Estimate, Z, average, share
 from checkrein.collector.report.model import Cell, Grid
-from checkrein.collector.report.tally import Tally
-from checkrein.collector.store.figures import Alike, Trials
+from checkrein.collector.store.figures import UNCOUNTED, Alike, Trials
 
 FIT, CROSS_FIT, RESIDUALS = "model_harness_fit", "cross_model_fit", "interaction_residuals"
 _NO_SCORES = (
@@ -52,14 +51,13 @@ class Joint:
 
 
 def completion_grid(rows: Iterable[Alike]) -> Grid:
-    by_pair: dict[tuple[str, str], list[Alike]] = defaultdict(list)
+    counts: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
     for row in rows:
-        if row.model and row.is_root:
-            by_pair[row.model, row.harness].append(row)
+        if row.model and row.is_root and row.status not in UNCOUNTED:
+            counts[row.model, row.harness][row.valid] += row.runs
     cells = [
-        Cell(model=model, harness=harness, valid_completion_rate=rate)
-        for (model, harness), alike in sorted(by_pair.items())
-        if (rate := Tally(alike).valid_completion_rate()).n
+        Cell(model=model, harness=harness, valid_completion_rate=share(valid, valid + others))
+        for (model, harness), (others, valid) in sorted(counts.items())
     ]
     models, harnesses = sorted({c.model for c in cells}), sorted({c.harness for c in cells})
     return Grid(models=models, harnesses=harnesses, cells=cells)

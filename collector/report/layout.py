@@ -128,7 +128,7 @@ def sections(report: Report) -> Iterator[Section]:
     )
     yield of_metrics(
         "Harness score sheet",
-        "The share of obligations kept: Harness Macro averages over runs, the other over dimensions.",
+        "The share of obligations kept: Harness Macro averages runs; the other, dimensions.",
         *("harness_macro", "dimension_mean", "coverage"),
     )
     rows = [(name, [rate(one.dimensions[d]) for d in DIMENSIONS]) for name, one in named]

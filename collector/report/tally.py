@@ -12,11 +12,9 @@ from checkrein.collector import prices
 from checkrein.collector.obligations.obligation import DIMENSIONS
 from checkrein.collector.report.estimates import Estimate, average, mean, share
 from checkrein.collector.report.model import Figures, Metrics
-from checkrein.collector.store.figures import Alike
+from checkrein.collector.store.figures import UNCOUNTED, Alike
 from checkrein.collector.store.outcomes import dimension_of, unpack_outcomes
 from checkrein.semconv.results import Attribution, Status, Tokens
-
-_UNCOUNTED = ("running", "cancelled")
 
 
 class Counts(NamedTuple):
@@ -68,18 +66,51 @@ class Scores:
         return share(self.total, self.n, self.unknown)
 
 
+@dataclass(slots=True)
+class Spending:
+    """Of the runs of one model that reported their usage."""
+
+    runs: int = 0
+    input_tokens: float = 0
+    cache_read_tokens: float = 0
+    cache_write_tokens: float = 0
+    output_tokens: float = 0
+    squares: float = 0
+
+    def add(self, row: Alike) -> None:
+        self.runs += row.metered
+        self.input_tokens += row.input_tokens or 0
+        self.cache_read_tokens += row.cache_read_tokens or 0
+        self.cache_write_tokens += row.cache_write_tokens or 0
+        self.output_tokens += row.output_tokens or 0
+        self.squares += row.squares or 0
+
+    def tokens(self) -> Tokens:
+        return Tokens(**{name: round(getattr(self, name)) for name in Tokens.model_fields})
+
+
 class Tally:
     def __init__(self, rows: Iterable[Alike]) -> None:
-        self._rows = list(rows)
-        ended = [row for row in self._rows if row.status not in _UNCOUNTED]
-        self._attempts = [row for row in ended if row.is_root]
-        self._judged: dict[str, int] = defaultdict(int)
-        for row in ended:
+        self._statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
+        self._judged: dict[str, int] = defaultdict(int)  # by outcomes, sub-agents' runs included
+        self._attempts: dict[tuple[str, bool, Attribution | None], int] = defaultdict(int)
+        self._spent: dict[tuple[str | None, str | None], Spending] = defaultdict(Spending)
+        for row in rows:
+            self._statuses[row.status] += row.runs * row.is_root
+            if row.status in UNCOUNTED:
+                continue
             self._judged[row.outcomes] += row.runs
-        self.runs = sum(row.runs for row in self._attempts)
+            if row.is_root:
+                self._attempts[row.outcomes, row.valid, row.attribution] += row.runs
+                # Output tokens alone cannot be priced.
+                self._spent[None if row.input_tokens is None else row.model, row.provider].add(row)
+        self.runs = sum(self._attempts.values())
+        self._tokens = sum(one.input_tokens + one.output_tokens for one in self._spent.values())
 
     def valid_completion_rate(self) -> Estimate:
-        return share(sum(row.runs for row in self._attempts if row.valid), self.runs)
+        return share(
+            sum(runs for (_, valid, _), runs in self._attempts.items() if valid), self.runs
+        )
 
     def dimensions(self) -> dict[str, Estimate]:
         scores: dict[str, Scores] = defaultdict(Scores)
@@ -90,15 +121,15 @@ class Tally:
 
     def attribution(self) -> dict[Attribution, int]:
         counts = dict.fromkeys(get_args(Attribution), 0)
-        for row in self._attempts:
-            if row.attribution:
-                counts[row.attribution] += row.runs
+        for (_, _, attribution), runs in self._attempts.items():
+            if attribution:
+                counts[attribution] += runs
         return counts
 
     def token_load(self) -> Estimate:
-        metered = sum(row.metered for row in self._attempts)
-        squares = sum(row.squares or 0 for row in self._attempts)
-        return mean(self._tokens(), squares, metered, self.runs - metered)
+        metered = sum(one.runs for one in self._spent.values())
+        squares = sum(one.squares for one in self._spent.values())
+        return mean(self._tokens, squares, metered, self.runs - metered)
 
     def kept_rates(self) -> dict[str, Estimate]:
         harness, agent, decided, unknown = Scores(), Scores(), 0, 0
@@ -116,31 +147,23 @@ class Tally:
 
     def pass_rates(self) -> dict[str, Estimate]:
         passed, clean, despite = Scores(), Scores(), Scores()
-        for row in self._attempts:
-            if row.attribution is None:
+        for (outcomes, valid, attribution), runs in self._attempts.items():
+            if attribution is None:
                 continue
-            harness, agent, _ = sheets_of(row.outcomes)
+            harness, agent, _ = sheets_of(outcomes)
             agent_held, harness_held = _held(agent), _held(harness)
             if any(agent):
-                passed.add(agent_held, row.runs)
-                succeeded = row.valid and agent_held
-                despite.add(
-                    succeeded and (None if harness_held is None else not harness_held), row.runs
-                )
-            seen = (agent_held or harness_held) and row.attribution != "inconclusive"
-            clean.add(0 if harness.broken or agent.broken else 1 if seen else None, row.runs)
+                passed.add(agent_held, runs)
+                harness_broke = None if harness_held is None else not harness_held
+                despite.add(valid and agent_held and harness_broke, runs)
+            seen = (agent_held or harness_held) and attribution != "inconclusive"
+            clean.add(0 if harness.broken or agent.broken else 1 if seen else None, runs)
         rates = {"agent_pass": passed, "clean": clean, "passed_despite_harness": despite}
         return {name: scores.estimate() for name, scores in rates.items()}
 
     def figures(self, joint_score: Estimate) -> Figures:
-        statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
-        for row in self._rows:
-            statuses[row.status] += row.runs * row.is_root
-        dimensions, attribution, (cost, priced) = (
-            self.dimensions(),
-            self.attribution(),
-            self._cost(),
-        )
+        dimensions, attribution = self.dimensions(), self.attribution()
+        cost, priced = self._cost()
         metrics = Metrics(
             valid_completion_rate=self.valid_completion_rate(),
             joint_score=joint_score,
@@ -156,31 +179,23 @@ class Tally:
             runs=self.runs,
             valid_completion_rate=metrics.valid_completion_rate.value,
             token_load=metrics.token_load.value,
-            tokens=round(self._tokens()),
+            tokens=round(self._tokens),
             cost_usd=cost if priced else None,
             sub_agent_runs=sum(self._judged.values()) - self.runs,
             provisional=self.runs - sum(attribution.values()),
-            statuses=statuses,
+            statuses=self._statuses,
             attribution=attribution,
             metrics=metrics,
             dimensions=dimensions,
         )
 
-    def _tokens(self) -> float:
-        return sum((row.input_tokens or 0) + (row.output_tokens or 0) for row in self._attempts)
-
     def _cost(self) -> tuple[float, int]:
         """In dollars, with how many runs it covers."""
-        by_model: dict[tuple[str | None, str | None], list[Alike]] = defaultdict(list)
-        for row in self._attempts:
-            if row.input_tokens is not None:
-                by_model[row.model, row.provider].append(row)
         total, priced = 0.0, 0
-        for (model, provider), rows in by_model.items():
-            sums = {n: round(sum(getattr(r, n) or 0 for r in rows)) for n in Tokens.model_fields}
-            if (cost := prices.cost(model, provider, Tokens(**sums))) is not None:
+        for (model, provider), spent in self._spent.items():
+            if (cost := prices.cost(model, provider, spent.tokens())) is not None:
                 total += cost
-                priced += sum(row.metered for row in rows)
+                priced += spent.runs
         return total, priced
 
 

@@ -123,4 +123,4 @@ class Store:
 
     def rows(self, query: Select[*tuple[Any, ...]]) -> list[Row[*tuple[Any, ...]]]:
         with self.engine.begin() as connection:
-            return list(connection.execute(query))
+            return list(connection.execute(query).all())

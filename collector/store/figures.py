@@ -18,10 +18,11 @@ from checkrein.semconv.results import Attribution, Status
 HOUR_NS = 3600 * 10**9
 PERIODS = {"hour": HOUR_NS, "day": 24 * HOUR_NS, "week": 7 * 24 * HOUR_NS}
 COLUMNS = ("harness", "version", "model", "provider", "task", "origin", "status")
+UNCOUNTED = ("running", "cancelled")
 _TO_MONDAY_NS = 3 * PERIODS["day"]  # Unix time began on a Thursday
 _runs = tables.runs.c
 _ALIKE = ("harness", "outcomes", "is_root", "status", "valid", "attribution", "model", "provider")
-_ENDED = (STATUS != "running") & (STATUS != "cancelled")
+_ENDED = STATUS.not_in(UNCOUNTED)
 _ATTEMPT = _runs.is_root & _ENDED
 
 Key = tuple[str | None, ...]
@@ -130,8 +131,9 @@ def _grouped(
     keys = [_key(name).label(f"key{number}") for number, name in enumerate(extra)]
     places = {n: width + extra.index(n) if n in extra else shared.index(n) for n in by}
     query = select(*columns, *figures, *keys).where(*conditions).group_by(*columns, *keys)
-    for row in store.rows(query):
-        yield tuple([_spelt(name, row[place]) for name, place in places.items()]), row[:width]
+    rows = store.rows(query)
+    spelt = [[_spelt(name, row[place]) for row in rows] for name, place in places.items()]
+    return zip(zip(*spelt, strict=True), (row[:width] for row in rows), strict=True)
 
 
 def _key(name: str) -> ColumnElement[Any]:
