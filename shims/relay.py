@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from checkrein.semconv.redaction import Redactor
-from checkrein.shims import registry, spool
+from checkrein.shims import canary, registry, spool
 from checkrein.shims.home import Home
 from checkrein.shims.outbox import Outbox
 from checkrein.shims.session import FollowedSession
@@ -107,6 +107,9 @@ class Relay:
         return taken
 
     def _route(self, harness: str, spooled: spool.Spooled) -> None:
+        if name := canary.name_in(spooled.event.body):
+            self.outbox.put(canary.record(name, spooled.event.time_ns), self._clock())
+            return
         name = registry.shim(harness).translator.session_of(spooled.event.body)
         if isinstance(name, str) and name.isprintable():
             self._session((harness, name)).take(spooled)

@@ -10,11 +10,14 @@ from pydantic import BaseModel
 from checkrein.collector import json_schemas, mechanisms
 from checkrein.collector.attribution import CHAINS, NEVER_VERIFIED
 from checkrein.collector.config import Config
+from checkrein.collector.doctor import support
 from checkrein.collector.rules import spec, views
 from checkrein.collector.rules.listing import entries
 from checkrein.collector.yaml_file import models_in
 from checkrein.semconv import attributes, encoding, events
 from checkrein.semconv.fields import carriers
+from checkrein.shims import registry
+from tests import support_table
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 COVERAGE = {"live": "checked live", "probe": "needs a probe", "none": "not covered"}
@@ -101,6 +104,40 @@ def mechanisms_page():
             [(COVERAGE[name], str(counts[name]), text) for name, text in meanings.items()],
         ),
         table(("Id", "Mechanism", "Coverage", "Obligations", "Limits"), rows),
+    )
+
+
+def coverage_page():
+    shims = registry.shims()
+    known = [support.support_of(shim.name) for shim in shims]
+    marks = {"decided": "●", "partly": "◐", "unknown": "○", "untested": ""}
+    by_harness = [
+        {name: mark for level, mark in marks.items() for name in getattr(one, level)}
+        for one in known
+    ]
+    rows = [
+        (links([name], "obligations.md"), *(found.get(name, "") for found in by_harness))
+        for name in support_table.IDS
+    ]
+    untried = "not run against the real program"
+    titles = [shim.title + f" ({untried})" * (not shim.tried) for shim in shims]
+    sources = [
+        (title, str(one.recordings), ", ".join(one.versions) or "not reported")
+        for title, one in zip(titles, known, strict=True)
+    ]
+    return page(
+        "Coverage",
+        "Which obligations each harness's shim can support. Every recording in `tests/recordings` "
+        "is replayed as if under `checkrein run`, and its verdicts are counted. The recordings are "
+        "of the real programs with a scripted model, except where marked. Only Linux was tried. "
+        "`checkrein doctor` reports from the same data.",
+        "- ● Every verdict was `kept` or `broken`.\n"
+        "- ◐ Some verdicts were `unknown`.\n"
+        "- ○ Every verdict was `unknown`: the records lack the evidence.\n"
+        "- Blank: no recording gave rise to the obligation, which says nothing either way. A "
+        "recording has no workspace, process list or deliverable, which `checkrein run` adds.",
+        table(("Obligation", *titles), rows),
+        table(("Harness", "Recordings", "Versions"), sources),
     )
 
 
@@ -194,6 +231,7 @@ def settings_page():
 def pages():
     return {
         "obligations.md": obligations_page(),
+        "coverage.md": coverage_page(),
         "mechanisms.md": mechanisms_page(),
         "attributes.md": attributes_page(),
         "settings.md": settings_page(),
@@ -202,6 +240,7 @@ def pages():
 
 
 if __name__ == "__main__":
+    support_table.PATH.write_text(support_table.as_json(), encoding="utf-8")
     FOLDER.mkdir(exist_ok=True)
     for file_name, content in pages().items():
         (FOLDER / file_name).write_text(content, encoding="utf-8")

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Sequence
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from checkrein.collector.cli.common import USAGE, warn
+from checkrein.collector.cli.common import USAGE, JsonOption, warn
 from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
     from checkrein.collector.endpoint import Endpoint
     from checkrein.shims.installer import Change
     from checkrein.shims.shim import Shim
+
+    Done = list[tuple[Shim, list[Change]]]
 
 Harnesses = Annotated[
     list[str] | None, typer.Argument(metavar="[HARNESS...]", help="By default, every one found.")
@@ -45,6 +48,7 @@ def install(
         bool, typer.Option(help="Send the endpoint prompts and outputs, which the checks need.")
     ] = True,
     dry_run: DryRun = False,
+    json: JsonOption = False,
 ) -> None:
     """Install the shim in each harness. Installing again changes nothing."""
     from checkrein.shims import installer, registry
@@ -57,20 +61,19 @@ def install(
     shims = chosen(harnesses, lambda shim: any(map(shutil.which, shim.executables)))
     if not shims:
         raise UserError(f"no harness was found on PATH. Name one of: {', '.join(registry.NAMES)}")
-    done = _each(shims, lambda shim: installer.install(shim, home, dry_run=dry_run))
-    for shim, changes in done:
-        _tell(shim, changes, "already installed", "install" if dry_run else "installed", dry_run)
-        if changes and shim.install_note and not dry_run:
-            print(f"  {shim.install_note}")
-    if remote and done:
-        if not dry_run:
-            remote.save(home)
-        what = "with prompts and outputs, secrets redacted (--no-content leaves them out)"
-        print(f"Records go to {remote.url}, {what if content else 'without content'}.")
-    if len(done) < len(shims):
+    done, errors = _each(shims, lambda shim: installer.install(shim, home, dry_run=dry_run))
+    remote = remote if done else None
+    if remote and not dry_run:
+        remote.save(home)
+    if json:
+        print(_as_json(done, errors, remote, dry_run))
+    else:
+        _tell_installed(done, remote, dry_run)
+    if errors:
         raise typer.Exit(USAGE)
-    if not dry_run:
+    if not (dry_run or json):
         print(f"Next: checkrein run -- {shims[0].executables[0]} ...    or: checkrein serve")
+        print("      checkrein doctor checks that records arrive")
 
 
 def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
@@ -80,7 +83,7 @@ def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
 
     home = Home.find()
     shims = chosen(harnesses, lambda shim: installer.is_installed(shim, home))
-    done = _each(shims, lambda shim: installer.uninstall(shim, home, dry_run=dry_run))
+    done, errors = _each(shims, lambda shim: installer.uninstall(shim, home, dry_run=dry_run))
     for shim, changes in done:
         _tell(shim, changes, "not installed", "uninstall" if dry_run else "uninstalled", dry_run)
     if not shims:
@@ -88,7 +91,7 @@ def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
     if not dry_run and not any(installer.is_installed(shim, home) for shim in registry.shims()):
         home.tap.unlink(missing_ok=True)
         home.endpoint.unlink(missing_ok=True)
-    if len(done) < len(shims):
+    if errors:
         raise typer.Exit(USAGE)
 
 
@@ -104,19 +107,44 @@ def chosen(names: Sequence[str] | None, is_found: Callable[[Shim], bool]) -> lis
     return list(filter(is_found, registry.shims()))
 
 
-def _each(
-    shims: list[Shim], act: Callable[[Shim], list[Change]]
-) -> list[tuple[Shim, list[Change]]]:
+def _each(shims: list[Shim], act: Callable[[Shim], list[Change]]) -> tuple[Done, dict[str, str]]:
     """One harness's unreadable settings do not hold up the others."""
     from checkrein.shims.shim import SettingsError
 
-    done = []
+    done, errors = [], {}
     for shim in shims:
         try:
             done.append((shim, act(shim)))
         except (SettingsError, OSError) as error:
             warn(f"{shim.name}: {error}")
-    return done
+            errors[shim.name] = str(error)
+    return done, errors
+
+
+def _tell_installed(done: Done, remote: Endpoint | None, dry_run: bool) -> None:
+    for shim, changes in done:
+        _tell(shim, changes, "already installed", "install" if dry_run else "installed", dry_run)
+        if changes and shim.install_note and not dry_run:
+            print(f"  {shim.install_note}")
+    if remote:
+        what = "with prompts and outputs, secrets redacted (--no-content leaves them out)"
+        print(f"Records go to {remote.url}, {what if remote.content else 'without content'}.")
+
+
+def _as_json(done: Done, errors: dict[str, str], remote: Endpoint | None, dry_run: bool) -> str:
+    harnesses: list[dict[str, object]] = [
+        {
+            "name": shim.name,
+            "changes": [{"path": str(change.path), "action": change.verb} for change in changes],
+            "note": shim.install_note or None,
+            "error": None,
+        }
+        for shim, changes in done
+    ]
+    harnesses += [{"name": n, "changes": [], "note": None, "error": e} for n, e in errors.items()]
+    endpoint = remote and remote.model_dump(include={"url", "content"})
+    result = {"version": 1, "dry_run": dry_run, "harnesses": harnesses, "endpoint": endpoint}
+    return dumps(result, indent=2)
 
 
 def _tell(shim: Shim, changes: list[Change], unchanged: str, verb: str, dry_run: bool) -> None:

@@ -12,4 +12,5 @@ SHIM = Shim(
     edits=plugin.edits,
     past_sessions=past.past_sessions,
     row_types=past.ROW_TYPES,
+    obstacles=plugin.obstacles,
 )

@@ -15,7 +15,7 @@ ROW_TYPES = frozenset(
         *("summary", "custom-title", "ai-title", "last-prompt", "tag", "pr-link", "progress"),
         *("agent-name", "agent-color", "agent-setting", "worktree-state"),
         *("file-history-snapshot", "attribution-snapshot"),
-        *("api-request-route", "atis-latch", "tools-used"),
+        *("api-request-route", "atis-latch", "tools-used", "cost-state"),
     }
 )
 

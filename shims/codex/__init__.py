@@ -1,7 +1,7 @@
 """Codex: command hooks that name the rollout files, and a translator of both."""
 
 from checkrein.shims.codex import past
-from checkrein.shims.codex.install import edits
+from checkrein.shims.codex.install import edits, obstacles
 from checkrein.shims.codex.translator import CodexTranslator
 from checkrein.shims.shim import Shim
 
@@ -14,6 +14,7 @@ SHIM = Shim(
     past_sessions=past.past_sessions,
     row_types=past.ROW_TYPES,
     trust_file="config.toml",
+    obstacles=obstacles,
     install_note=(
         "Codex skips hooks that are not trusted, so these hooks were trusted as part of the "
         "install, in its config.toml. Sessions that are open now must be restarted."

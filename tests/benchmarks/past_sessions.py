@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from itertools import count
 
 from tests.benchmarks.throughput import scratch
 from tests.commands import COMMAND
@@ -15,13 +14,12 @@ _RUNS_IN_A_LONG_SESSION = 700  # about a tenth of the whole
 
 def grow(home, wanted):
     """A long session of each harness, then short ones. Returns the sessions, runs and bytes."""
-    size = runs = 0
-    for number in count():
-        if size >= wanted:
-            return number, runs, size
+    number = size = runs = 0
+    while size < wanted:
         length = _RUNS_IN_A_LONG_SESSION * wanted // _BYTES if number < 2 else number % 13 + 1
         size += (ClaudeCode, Codex)[number % 2](number).write(home, length).stat().st_size
-        runs += length
+        number, runs = number + 1, runs + length
+    return number, runs, size
 
 
 def measure(home):

@@ -1,0 +1,34 @@
+"""`doctor`, which checks the install."""
+
+from __future__ import annotations
+
+import typer
+
+from checkrein.collector.cli.common import ConfigOption, JsonOption, configuration
+from checkrein.collector.cli.install import Harnesses, chosen
+
+PROBLEM = 1
+
+
+def doctor(
+    harnesses: Harnesses = None, json: JsonOption = False, config: ConfigOption = None
+) -> None:
+    """Check that each harness's shim is installed and delivering. Exits 1 on a problem."""
+    from checkrein.collector.doctor import page
+    from checkrein.collector.doctor.examination import examine
+    from checkrein.collector.doctor.setup import executable_of
+    from checkrein.collector.terminal.text import console
+    from checkrein.shims.home import Home
+    from checkrein.shims.installer import is_installed
+
+    home = Home.find()
+    shims = chosen(harnesses, lambda shim: is_installed(shim, home) or bool(executable_of(shim)))
+    diagnosis = examine(shims, home, configuration(config))
+    if json:
+        print(diagnosis.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        screen = console()
+        for line in page.lines(diagnosis):
+            screen.print(line, soft_wrap=True)
+    if diagnosis.problems:
+        raise typer.Exit(PROBLEM)

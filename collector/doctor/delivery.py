@@ -1,0 +1,107 @@
+"""Sends a canary through an installed tap, and follows it to the collector and the endpoint."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from checkrein.collector import endpoint
+from checkrein.collector.doctor.results import Check, failed, passed, untried
+from checkrein.collector.pipeline import Pipeline
+from checkrein.exporters.delivery import Dropped, Retry
+from checkrein.exporters.otlp.destination import Request
+from checkrein.shims import canary
+from checkrein.shims.home import Home
+from checkrein.shims.shim import Shim
+from checkrein.shims.tap import Tap
+
+_NAME = "delivering"
+_LIMIT_S = 30
+_ANSWER_S = 5
+# The loader starts the tap only once LangChain is there, so its settings are taken from its text.
+_PYTHON_TAP = """
+import ast, json, sys
+from checkrein.shims.deepagents.tap.spool import Spool
+body = ast.parse(open(sys.argv[1], "rb").read()).body
+spool = Spool(next(ast.literal_eval(node.value) for node in body if isinstance(node, ast.Assign)))
+spool.is_on() and spool.write(json.load(sys.stdin))
+"""
+
+
+def through_tap(shim: Shim, pipeline: Pipeline) -> Check:
+    """The shim's files must be up to date, so that what runs here is what the harness runs."""
+    name, journal = secrets.token_hex(8), pipeline.journal
+    # The end of a session, after which a tap keeps nothing of it.
+    event = json.dumps({canary.KEY: name, "session_id": name, "event": "SessionEnd"})
+    if (launch := _launch(shim, pipeline.home, event)) is None:
+        return untried(_NAME, "its plugin cannot be run without `node` on PATH")
+    position, again = journal.head(), f"checkrein install {shim.name}"
+    try:
+        subprocess.run(
+            launch[0],
+            input=launch[1].encode(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=_LIMIT_S,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return failed(_NAME, "the tap could not be run, or did not return", again)
+    pipeline.relay.drain(patient=False)
+    judged = pipeline.settle(_LIMIT_S)
+    while entries := journal.read(position):
+        position = entries[-1].offset
+        if not any(name.encode() in entry.body for entry in entries):
+            continue
+        if not judged:
+            detail = "a canary reached the journal, but the running collector does not read it"
+            return failed(_NAME, detail, "restart `checkrein serve`, and see what it logs")
+        return passed(_NAME, "a canary went through the tap, the relay and the collector")
+    return failed(_NAME, "the tap ran, but its canary did not reach the collector", again)
+
+
+def _launch(shim: Shim, home: Home, event: str) -> tuple[list[str], str] | None:
+    """A command that makes the tap spool the event, and that command's input."""
+    for edit in shim.edits(Tap(home)):
+        if edit.path.name == "hooks.json":  # never the user's own hooks in the same file
+            hooks = json.loads(edit.apply(None))["hooks"]
+            return ["/bin/sh", "-c", next(iter(hooks.values()))[0]["hooks"][0]["command"]], event
+        if edit.path.suffix in (".js", ".mjs") and (node := shutil.which("node")):
+            return [node, "--input-type=module"], f"{edit.apply(None)}\nspool({event});"
+        if edit.path.suffix == ".py":
+            return [sys.executable, "-P", "-c", _PYTHON_TAP, os.fspath(edit.path)], event
+    return None
+
+
+def to_endpoint(pipeline: Pipeline, *, tapped: bool) -> Check | None:
+    """`tapped`: a tap has just spooled a canary, and so has started a relay if none ran."""
+    fix = "checkrein install --endpoint URL, with --token or --ca if it needs them"
+    try:
+        if (remote := endpoint.Endpoint.load(pipeline.home)) is None:
+            return None
+        body = canary.record(secrets.token_hex(8), time.time_ns()).SerializeToString()
+        with closing(remote.destination()) as destination:
+            outcome = destination.send(Request("logs", body, 1), _ANSWER_S)
+    except (ValueError, OSError):  # their messages may quote a credential
+        return failed("endpoint", f"{pipeline.home.endpoint}, or its CA, cannot be used", fix)
+    where = urlsplit(remote.url).netloc
+    if isinstance(outcome, Retry | Dropped):
+        detail = f"{where} did not take a canary: {outcome.reason}"
+        return failed("endpoint", detail, f"start that collector, or: {fix}")
+    if not tapped:
+        return passed("endpoint", f"{where} takes records")
+    outbox, deadline = pipeline.relay.outbox, time.monotonic() + _LIMIT_S
+    head = outbox.head()
+    while (outbox.cursor(endpoint.READER) or 0) < head:
+        if time.monotonic() > deadline:
+            detail = f"{where} answers, but the relay has not delivered all that waits for it"
+            return failed("endpoint", detail, f"see {pipeline.home.root / 'relay.log'}")
+        time.sleep(0.1)
+    return passed("endpoint", f"the relay delivered the canary to {where}")

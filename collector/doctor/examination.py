@@ -1,0 +1,74 @@
+"""Runs the checks in order: those that only look, then the canaries."""
+
+from __future__ import annotations
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
+
+from checkrein.collector.config import Config
+from checkrein.collector.doctor import delivery, setup
+from checkrein.collector.doctor.results import Check, Diagnosis, HarnessHealth, failed, untried
+from checkrein.collector.doctor.support import support_of
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.store import Store, tables
+from checkrein.shims import installer, registry, spool
+from checkrein.shims.home import Home
+from checkrein.shims.shim import Shim
+
+
+def examine(shims: list[Shim], home: Home, config: Config) -> Diagnosis:
+    switch = setup.switch()
+    with ThreadPoolExecutor() as pool:
+        versions = list(pool.map(setup.version_of, shims))
+    harnesses = [
+        HarnessHealth(
+            name=shim.name,
+            title=shim.title,
+            version=version,
+            tried=shim.tried,
+            checks=list(setup.install_of(shim, home)),
+            obligations=support_of(shim.name),
+        )
+        for shim, version in zip(shims, versions, strict=True)
+    ]
+    found = Diagnosis(checks=[switch], harnesses=harnesses)
+    if not shims:
+        fix = f"checkrein install HARNESS, with one of: {', '.join(registry.NAMES)}"
+        found.checks.append(failed("harnesses", "none is on PATH, and no shim is installed", fix))
+    if any(installer.is_installed(shim, home) for shim in shims):
+        found.checks.append(setup.spool_of(home))
+        try:
+            spool.renew_lease(home)
+            with Pipeline(home, config) as pipeline:
+                found.checks += _follow_canaries(harnesses, pipeline, enabled=bool(switch.ok))
+        except (OSError, sqlite3.DatabaseError, DBAPIError) as error:
+            detail = f"{home.root} cannot be used: {getattr(error, 'orig', error)}"
+            fix = "make it writable, free some disk space, or move a damaged database aside"
+            found.checks.append(failed("collector", detail, fix))
+    return found
+
+
+def _follow_canaries(
+    harnesses: list[HarnessHealth], pipeline: Pipeline, *, enabled: bool
+) -> list[Check]:
+    for harness in harnesses:
+        if enabled and all(check.ok for check in harness.checks):
+            harness.checks.append(delivery.through_tap(registry.shim(harness.name), pipeline))
+        else:
+            harness.checks.append(untried("delivering", "not until the problem above is mended"))
+        _recall(harness, pipeline.store)
+    tapped = any(harness.checks[-1].ok for harness in harnesses)
+    return list(filter(None, [delivery.to_endpoint(pipeline, tapped=tapped)]))
+
+
+def _recall(harness: HarnessHealth, store: Store) -> None:
+    """Only a real run shows that the harness itself calls the tap."""
+    runs = tables.runs.c
+    own = select(runs.started_ns, runs.version).where(
+        runs.harness == harness.name, runs.origin == "live"
+    )
+    for latest in store.rows(own.order_by(runs.started_ns.desc()).limit(1)):
+        harness.last_run_ns, harness.version = latest.started_ns, harness.version or latest.version
