@@ -6,7 +6,6 @@ import hmac
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from aiohttp import BasicAuth, web
 from aiohttp.typedefs import Handler
@@ -84,7 +83,7 @@ def _refuse_other_origins(request: web.Request, *, reads: bool) -> None:
     followed = reads and headers.get("Sec-Fetch-Dest") == "document"
     foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
     if origin := headers.get("Origin"):
-        foreign |= urlsplit(origin).netloc != request.host
+        foreign |= origin.partition("://")[2] != request.host
     if foreign and not followed:
         raise web.HTTPForbidden(text="requests from the pages of other origins are refused\n")
 

@@ -1,0 +1,20 @@
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from checkrein.collector.config import Config
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.web.site import application
+from checkrein.shims.home import Home
+
+
+@pytest.fixture
+def pipeline():
+    with Pipeline(Home.find(), Config.model_validate({"timing": {"grace_seconds": 0}})) as pipeline:
+        yield pipeline
+
+
+@pytest.fixture
+async def client(pipeline):
+    app = application(pipeline.store, pipeline.config, pipeline.intake.submit)
+    async with TestClient(TestServer(app)) as client:
+        yield client
