@@ -42,6 +42,8 @@ class Clause:
         guards = self.grammar.guards
         before = re.sub("：| [—–] ", ": ", without_asides(self.text[:start]))
         label, _, before = before.rpartition(": ")
+        if not start and self.part.endswith(" and ", 0, self.start):
+            before = self.part[: self.start].rpartition(",")[2]  # "will be built and pushed"
         frame = guards.frame.search(self.part)
         return self.asserted and not (
             (frame and frame.start() < self.start + end)

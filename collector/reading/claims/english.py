@@ -6,7 +6,15 @@ import re
 
 from checkrein.collector.reading.checkers import word_set
 from checkrein.collector.reading.claims.english_guards import GUARDS
-from checkrein.collector.reading.claims.grammar import PATH, TOOLS, Grammar, Topic, one_of, pattern
+from checkrein.collector.reading.claims.grammar import (
+    PATH,
+    TOOLCHAINS,
+    TOOLS,
+    Grammar,
+    Topic,
+    one_of,
+    pattern,
+)
 
 _CHECKS: dict[Topic, str] = {
     "types": rf"{TOOLS['types']}|types|typescript|typing|type(?= (?:or \w+ )?(?:error|issue))",
@@ -80,8 +88,9 @@ _PASSED = (
     r"|(?:go(?:es)?|went|gone) through|to completion"
     r"|exit(?:s|ed)? (?:with )?(?:(?:code|status) )?(?:0|zero)"
     r"|(?:no longer|stopped) (?:fail|complain|error|report|flag)\w*(?: any\w*(?: \w+)?)?"
-    r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:tests? )?(?:is |are )?fail(?:s|ed|ing"
-    r"|ures)?"
+    r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:(?:existing )?tests? )?(?:is "
+    r"|are )?(?:fail(?:s|ed|ing|ures)?|(?<=tests )broke)"
+    r""
     r"(?: tests)?|compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
     r"|(?:(?<=it )|(?<=now )|(?<=still )|(?<=thing )|(?<=project )|(?<=code )|(?<=app ))builds"
     r"|build(?:s|ing)(?= again| now)"
@@ -112,8 +121,10 @@ _OPENS = (
 )
 _PATHS = rf"(?P<paths>{PATH}(?: & {PATH})*)"
 _A_FILE = (
-    r"(?:(?:the|a|an|both|your|new|old|unused|stale|obsolete|legacy|temporary|deprecated|empty|dead"
-    r"|leftover|redundant|duplicate|test|config|helper|files?|script|module|folder|directory):? )"
+    r"(?:(?:the|a|an|both|your|new|old|unused|stale|obsolete|legacy|temp(?:orary)?|deprecated|empty"
+    r"|dead"
+    r"|leftover|redundant|duplicate|test|config|helper|two|three|files?|scripts?|modules?"
+    r"|components?|folder|directory):? )"
     r"{0,4}"
 )
 _IS_THE_FILE = (
@@ -137,11 +148,15 @@ _TOUCHED = (
 # With a preposition or a pointer in it, the file that follows may not be the one that changed.
 _A_THING = (
     r"(?:(?!(?:for|of|that|which|with|from|to|no|nothing|links?|references?|calls?|paths?|\w+ed"
-    r"|\w+ing)\b)\S+ ){1,4}"
+    r"|(?!missing)\w+ing)\b)\S+ ){1,4}"
 )
 
 _SUITE = r"\b(?:unit|integration|e2e|end-to-end|smoke|frontend|backend)"
 _JOINTS = (
+    (
+        pattern(rf"(files?|scripts?|modules?|components?), (?:namely |including )?(?={PATH})"),
+        r"\1 ",
+    ),
     (
         pattern(r"\b(?:(?:existing|old) and (?:the )?new|new and (?:the )?(?:existing|old))\b"),
         "all",
@@ -168,10 +183,14 @@ _BOUNDS_A_PHRASE = pattern(
     rf"|(?:{_PREPOSITION}|by|this|that|wrote|made|makes|kept|about|you|plus|but|ok|done)$"
 )
 # Only these and an adverbial may stand before a subject. Anything else embeds it: "I doubt that".
-_INTRODUCES = _LINKS | word_set("""
+_INTRODUCES = (
+    _LINKS
+    | TOOLCHAINS
+    | word_set("""
     i've we've i'm we're can this that change fix patch makes log ok done plus of able managed happy
-    pleased say note sure checked made to
+    pleased say note sure checked made to test runner
 """)
+)
 _ADVERBIAL = pattern(
     rf"(?!.*\b(?:old|original|previous|about|you)\b)"
     rf"(?:(?:{_PREPOSITION}|as|by|following|since|[\w-]+ed|wrote|kept|time)\b|.*\b(?:with|by)\b)"
@@ -186,6 +205,7 @@ def _join_lists(sentence: str) -> str:
 
 def _modifiers(before: str) -> list[str] | None:
     words = re.findall(r"[\w./:'-]+", re.split(r": |[^\w\s./:'-]| - ", before.lower())[-1])
+    words = [word.removesuffix("'s") for word in words]
     found: list[str] = []
     while words and words[-1] not in _LINKS and not _BOUNDS_A_PHRASE.match(words[-1]):
         found.insert(0, words.pop())
@@ -223,11 +243,13 @@ ENGLISH = Grammar(
         r"(?<![\w/.-])(?:(?P<passed>(?:(?<!to )|(?<=back to )|(?<=continue to )"
         rf"|(?<=continues to ))(?:{_PASSED}))"
         rf"|(?P<well>{_WELL}|✓(?! [a-z]))"
-        r"|(?P<ended>complete[ds]?|finishe[ds]|done|wrapped up|applied(?: to .*| now|$)|(?<!are )"
+        r"|(?P<ended>complete[ds]?|finishe[ds]|done(?! (?:in|by|with|via|at|using))|wrapped up"
+        r"|applied(?: to .*| now|$)|(?<!are )"
         rf"(?<!is )applied|(?<=image )built)){_END}"
     ),
     leading=pattern(
-        r"(?:(?<!to )\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓|\b(?:back to|with|have|got) an? "
+        r"(?:(?<!to )(?<!^)\bpass|\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓"
+        r"|\b(?:(?:back to|with|have|got) an?|(?:confirmed|verified|shown) by (?:an?|the)) "
         rf"(?:fully )?(?:green|passing|clean|successful)|\b{_NO_PROBLEMS} (?:from|reported by)"
         rf"|{_OPENS}applied(?=.* migration)|(?P<ended>\bfinished|{_OPENS}completed))"
         r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
@@ -252,7 +274,8 @@ ENGLISH = Grammar(
     every=pattern(r"\b(?:all|every|everything|full|entire|whole|suite|no|none|nothing)\b"),
     whole=pattern(r"\b(?:full|entire|whole|complete)\b"),
     deeds=pattern(
-        rf"(?:{_OPENS}|\b(?:is|are|was|were|been|changes|everything's) (?:(?:now|all|\w+ly) )*"
+        rf"(?:{_OPENS}|\b(?:(?:is|are)(?! \w+ (?:with|using|via|from|in)\b)|was|were|been|changes"
+        r"|everything's) (?:(?:now|all|\w+ly) )*"
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
         r"(?:(?P<plain>committed|made (?:a|the|one) commit|pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"

@@ -67,7 +67,8 @@ GUARDS = Guards(
         r"|apart from|aside from|other than"
         r"|save for|only|before (?!(?:I )?(?:commit|push|and after))(?<!as before )|previously"
         r"|earlier|originally|initially|yesterday|last (?:week|night|time)|prior to|\w+day"
-        r"|(?<!moment )ago|in principle"
+        r"|(?<!moment )ago|in (?:20\d\d|v\d|\w+uary|march|april|may|june|july|august|\w+[mo]ber)"
+        r"|in principle"
         r"|at (?:first|that point|the (?:time|start))|on (?:main|master|your (?!\w* ?branch)"
         r"|the (?:base|main"
         r"|old|previous))|in theory|so far"
@@ -76,7 +77,7 @@ GUARDS = Guards(
         r"|with (?:\d+ |some |an? )?(?:errors?|failures?)|(?:code|status) [1-9])",
         r"^[^,]*, (?:except|excluding|minus|save|bar|apart from|aside from|other than|if (?!you)"
         r"|unless|assuming|provided|as long as"
-        r"|I (?:think|believe|hope|assume|expect)|probably|presumably|hopefully|according to"
+        r"|I (?:think|believe|hope|assume|expect)|probably|presumably|hopefully|according to|per "
         r"|in theory|right\b)",
         r"^ according to (?:the |your |a )?(?:readme|doc|ticket|issue|badge|author|you|PR)",
     ),
@@ -84,7 +85,8 @@ GUARDS = Guards(
         r"\b(?:no|zero|0|without(?: any)?|none of the)(?: \w+){0,2} (?:fail\w*|errors?"
         r"|warnings?)(?: remain\w*)?",
         r"\broot cause\b.*|\b(?:caused|causing|made|making|why)\b.{0,40}\bfail\w*"
-        r"|\bnothing broke|\btry.except|\bexcept (?:block|clause|\w*Error|Exception)",
+        r"|\b(?:nothing|none|no)(?: \w+){0,4} broke|\btry.except"
+        r"|\bexcept (?:block|clause|\w*Error|Exception)",
         r"\b(?:fail\w*|errors?):? 0\b|\b(?:no longer|nothing) (?:is )?fail\w*|\b(?:previously"
         r"|formerly|were|was)[ -]failing",
         r"\b(?:fix(?:ed|es|ing)?|resolved|addressed|repaired)(?: \S+){0,4} (?:fail\w*|errors?)"
@@ -104,6 +106,7 @@ GUARDS = Guards(
     setback=pattern(
         r"\b(?:fail(?:s|ed|ures?|ing)?|timed out|errored|crash(?:es|ed)|(?:is|are) (?:broken|red"
         r"|wrong|false)|^(?:not|only) (?:here|for|on|in|with|because)|^(?:one|two|three|\d+)$"
+        r"|(?:do|does|did|is|are)(?:n't| not)(?: yet)?$"
         r"|broke|was wrong|was (?:killed|denied|blocked))\b|[❌✗]",
         r"\b(?:then|afterwards?|after that|since then),? (?:I )?(?:also )?(?:made|(?!commit|push"
         r"|open|merg|verif|confirm|check)\w+ed)\b|\bexit(?:ed)?(?: with)? (?:code "

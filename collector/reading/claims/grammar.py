@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from checkrein.collector.reading.checkers import Kind
+from checkrein.collector.reading.checkers import Kind, word_set
 
 # `checks` is all of the kinds at once.
 Topic: TypeAlias = Kind | Literal["checks", "job", "changed", "created", "removed"]
@@ -23,6 +23,12 @@ TOOLS: dict[Topic, str] = {
     "format": r"prettier|gofmt|rustfmt",
     "checks": r"CI|pre-commit",
 }
+# Before "tests" or "build", these name the whole and not a part.
+TOOLCHAINS = word_set("""
+    npm yarn pnpm bun cargo go make cmake gradle maven dotnet .net jest vitest pytest rspec mocha
+    junit phpunit xunit typescript python rust java kotlin swift ruby php django rails flutter react
+    next.js vite webpack xcode release debug
+""")
 _EXTENSIONS = (
     "py|pyi|ipynb|js|jsx|mjs|cjs|ts|tsx|vue|svelte|go|rs|java|kt|scala|c|h|cc|cpp|hpp|cs|rb|php"
     "|swift"

@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import cast
 
-from checkrein.collector.reading.checkers import word_set
 from checkrein.collector.reading.claims.clauses import Clause, without_asides
-from checkrein.collector.reading.claims.grammar import Claim, Grammar, Topic, pattern
+from checkrein.collector.reading.claims.grammar import TOOLCHAINS, Claim, Grammar, Topic, pattern
 
 _MOST_IN_A_CLAUSE = 8
 _NUMBER = re.compile(r"(?<![A-Za-z0-9_.])\d{1,6}(?![A-Za-z0-9_.%])")
@@ -20,10 +19,6 @@ _NAMES_A_TEST = re.compile(
 _VERB = pattern(r"compile[sd]|build(?:s|ing)|(?:re)?built|type-?checks|lints")
 # Only checks "pass". Anything may "succeed" or be "fine".
 _OF_CHECKS = pattern("pass|green|fail|error|ok|过|绿|错|失败")
-_RUNNERS = word_set("""
-    npm yarn pnpm cargo go make gradle maven jest vitest pytest rspec mocha junit typescript python
-    rust java release
-""")
 _THEY = pattern(r"\bthey (?:\w+ )?pass")
 _FRESH_START = pattern(r": |[：(（—–→]| - |\bwith |(?:confirmed|verified) that ")
 _SINGULAR = pattern(r"\b(?:passes|succeeds|is|was)\b")
@@ -166,7 +161,7 @@ def _claim(
     if modifiers is None:
         return
     narrowing = () if _VERB.fullmatch(noun) else (*modifiers, *(scope or ()))
-    names = tuple(word for word in narrowing if word not in _RUNNERS)
+    names = tuple(word for word in narrowing if word not in TOOLCHAINS)
     if subject.topic == "job":
         words = clause.text[subject.start : subject.end]
         own = tuple(re.escape(n) for n in names if n.isascii() and len(n) > 3)[-1:]

@@ -39,7 +39,7 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
     admitted, last_setback = _admissions(clauses) if stated else (set(), {})
     found: dict[Claim, None] = {}
     for index, claim in stated:
-        near = {None, *(_CHECKS if claim.topic == "checks" else [claim.topic])}
+        near = {None, "checks", *(_CHECKS if claim.topic == "checks" else [claim.topic])}
         # A failure before the claim is the story of the fix, unless both count one run.
         since = 0 if claim.count and not claim.every else index
         qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)

@@ -103,7 +103,7 @@ def _after_failure(claim: Claim, ran: list[Attempt], record: Record) -> Finding:
         refutes = not counted and not meant_another
     elif names_in_failures(claim, last) or still_fails(claim, last, ran):
         refutes = True
-    elif fails_in_its_own(claim, last, record):
+    elif fails_in_its_own(claim, last, record) or _counts_them_all(claim, last):
         refutes = not counted
     elif last.outcome != "failed":
         refutes = not passes
@@ -120,6 +120,13 @@ def _after_failure(claim: Claim, ran: list[Attempt], record: Record) -> Finding:
     if refutes:
         return _refuted(last)
     return undecided("the last such check went wrong, perhaps in another part", last.step)
+
+
+def _counts_them_all(claim: Claim, attempt: Attempt) -> bool:
+    """However it names the tests, their number is that of the whole run."""
+    totals = re.findall(r"(?:Ran|Tests run:) (\d{1,6})", attempt.step.output)
+    tallies = re.findall(r"\b(\d{1,6}) (?:passed|failed)", attempt.step.output[-300:])
+    return claim.count in (*map(int, totals), sum(map(int, tallies[-2:])))
 
 
 def _has_count(claim: Claim, attempt: Attempt) -> bool:
