@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import zstandard
 
@@ -57,8 +57,21 @@ class Entry:
     received_ns: int
 
 
+class Appendable(Protocol):
+    """What a receiver needs of a journal."""
+
+    @property
+    def largest_batch(self) -> int | None:
+        """In bytes, if there is a limit."""
+
+    def append(self, batches: Sequence[tuple[Signal, bytes]], /) -> object:
+        """Returns once they are all durable. Raises `JournalUnavailable`."""
+
+
 class Journal:
     """Safe for several processes, and for several threads in each. Offsets start at 1."""
+
+    largest_batch = None
 
     def __init__(self, path: Path, *, lock_timeout: float = 5.0) -> None:
         self.path = path

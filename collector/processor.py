@@ -9,19 +9,23 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
+from typing import TypeAlias
 
 from checkrein.collector.case import Case
 from checkrein.collector.config import Config
 from checkrein.collector.journal import Entry, Journal
 from checkrein.collector.judge import Judge
+from checkrein.collector.keys import keys_of
 from checkrein.collector.runs import Ledger
 from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store
 from checkrein.collector.store.database import PROCESSOR
 from checkrein.collector.store.feed import CHANGES, pack_changes
-from checkrein.collector.store.writer import in_groups
+from checkrein.collector.store.writer import Writer, in_groups
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.events import AgentRun, Event, ModelCall, Step, ToolCall
 from checkrein.semconv.otlp import EXPORTS
@@ -33,103 +37,70 @@ _IDLE_NS = 120 * 10**9
 _EVENTS_IN_MEMORY = 6_000
 # Spans of traces in which no agent has shown yet, kept in case one does.
 _HELD_TRACES = 2_000
-_HELD_STEPS = 200
+HELD_STEPS = 200
 _TIMED = (AgentRun, ModelCall, ToolCall)
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
-_CASES_AT_ONCE = 50
+CASES_AT_ONCE = 50
 # A run is judged once for each step that adds to it, so a backlog goes faster in large steps.
 _STEP_ENTRIES = 4096
-_STEP_BYTES = 6 * 2**20
+STEP_BYTES = 6 * 2**20
 
 
 @dataclass
-class _Changes:
+class Changes:
     """What one step has to store."""
 
     recheck: bool = False
-    joined: list[tuple[str, str]] = field(default_factory=list)
+    joined: list[tuple[Case, Case]] = field(default_factory=list)
     ended: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
     keys: list[tuple[Case, str]] = field(default_factory=list)
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
 
 
-class Processor:
-    def __init__(
-        self,
-        journal: Journal,
-        store: Store,
-        config: Config,
-        clock: Callable[[], int] = time.time_ns,
-    ) -> None:
+Arrival: TypeAlias = tuple[Event, list[str], int]  # with its keys, and when it was received
+# Opens the transaction that stores these cases, and adds the reader's place in the journal to it.
+Storing: TypeAlias = Callable[[Set[Standing], Changes], AbstractContextManager[Writer]]
+
+
+class Casework:
+    """What a processor does with entries, whichever journal they are from."""
+
+    def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
         self.judge = Judge(config)
         self.errors: Counter[str] = Counter()
         self.noise: Counter[str] = Counter()  # native records of no use, by service
         # Told of each live run, model call and tool call once, when its end has been stored.
         self.on_ended: Callable[[list[Event]], None] | None = None
-        self._journal = journal
         self._store = store
         self._timing = config.timing
         self._clock = clock
-        self._cursor: int | None = None  # None: what is in memory may differ from the store
-        self._rechecks = 0
         self._cases: dict[str, Case] = {}  # the one used last comes last
         self._by_key: dict[str, Case] = {}
         self._held: dict[str, list[Event]] = {}
 
-    def catch_up(self) -> Iterator[Update]:
-        return chain.from_iterable(self.steps())
-
-    def steps(self) -> Iterator[list[Update]]:
-        """Process the journal as far as it goes now, and whatever time has made due."""
-        head = self._journal.head()
-        while True:
-            yield self.step()
-            if (self._cursor or 0) >= head:
-                return
-
-    def step(self) -> list[Update]:
-        position, rechecks = self._store.cursor(), self._store.cursor(RECHECKS)
-        if (position, rechecks) != (self._cursor, self._rechecks):  # another process has worked
-            self.forget()
-        self._cursor, self._rechecks = None, rechecks
-        head = self._journal.head()
-        entries = self._journal.read(
-            position if position <= head else 0, _STEP_ENTRIES, max_bytes=_STEP_BYTES
-        )
-        end = entries[-1].offset if entries else head
-        changes = _Changes()
-        self._take(entries, changes)
-        # With a backlog, the time is the journal's: what has not been read yet is not late.
-        now = entries[-1].received_ns if end < head else self._clock()
+    def _process(
+        self, entries: Sequence[Entry], now: int, storing: Storing, *, moved: bool
+    ) -> list[Update]:
+        """Take the entries in, and judge what they and the time have made due."""
+        changes = Changes()
+        self._take(self._arrivals(entries), changes)
         due = self._due_in_store(now, changes)
         due |= {case for case in changes.records if (case.due_ns or 0) <= now}
-        updates = self._judge_and_store(due, changes, now, end) if due or end != position else []
-        self._cursor = end
+        updates = self._judge_and_store(due, changes, now, storing) if due or moved else []
         if self.on_ended and changes.ended:
             self.on_ended([e for case, ended in changes.ended.items() for e in case.live(ended)])
         self._make_room(now)
         return updates
 
-    def recheck(self) -> Iterator[Update]:
-        """Read the journal with today's dialects, and judge every case with today's obligations."""
+    def _judge_again(self, case_ids: Sequence[str], now: int, storing: Storing) -> list[Update]:
         self.forget()
-        end, position = self._store.cursor(), 0
-        with self._store.writing() as writer:
-            writer.move_cursor(RECHECKS, self._clock())
-        while entries := [e for e in self._journal.read(position) if e.offset <= end]:
-            changes, position = _Changes(), entries[-1].offset
-            self._take(entries, changes)
-            self._judge_and_store(set(), changes, self._clock(), end)
-            self._make_room(self._clock())
-        for case_ids in in_groups(self._store.case_ids(), _CASES_AT_ONCE):
-            self.forget()
-            cases = set(map(self._case, case_ids))
-            yield from self._judge_and_store(cases, _Changes(recheck=True), self._clock(), end)
+        cases = set(map(self._case, case_ids))
+        return self._judge_and_store(cases, Changes(recheck=True), now, storing)
 
-    def _take(self, entries: Sequence[Entry], changes: _Changes) -> None:
-        arrivals = [
-            (e, keys_of(e), entry.received_ns) for entry in entries for e in self._read(entry)
-        ]
+    def _arrivals(self, entries: Sequence[Entry]) -> list[Arrival]:
+        return [(e, keys_of(e), entry.received_ns) for entry in entries for e in self._read(entry)]
+
+    def _take(self, arrivals: Sequence[Arrival], changes: Changes) -> None:
         unknown = {key for _, keys, _ in arrivals for key in keys} - self._by_key.keys()
         for case_id in set(self._store.cases_of(unknown).values()):
             self._case(case_id)
@@ -154,17 +125,17 @@ class Processor:
     def _hold(self, step: Event, key: str) -> None:
         steps = self._held.setdefault(key, [])
         steps.append(step)
-        del steps[:-_HELD_STEPS]
+        del steps[:-HELD_STEPS]
         if len(self._held) > _HELD_TRACES:
             del self._held[next(iter(self._held))]
 
-    def _case_for(self, keys: list[str], changes: _Changes) -> Case:
+    def _case_for(self, keys: list[str], changes: Changes) -> Case:
         found = list({self._by_key[key]: None for key in keys if key in self._by_key})
         found.sort(key=lambda case: -len(case.ledger.events))
         case = found[0] if found else Case(keys[0])
         for other in found[1:]:
             case.absorb(other)
-            changes.joined.append((case.id, other.id))
+            changes.joined.append((case, other))
             changes.records[case] += changes.records.pop(other, [])
             self._by_key.update(dict.fromkeys(other.keys, case))
             del self._cases[other.id]
@@ -184,6 +155,7 @@ class Processor:
                 case_id,
                 reports,
                 stored.received_ns,
+                revision=stored.revision,
                 keys=stored.keys,
                 ledger=Ledger(stored.records),
             )
@@ -191,9 +163,12 @@ class Processor:
             self._by_key.update(dict.fromkeys(case.keys, case))
         return self._cases[case_id]
 
-    def _due_in_store(self, now: int, changes: _Changes) -> set[Standing]:
-        just_changed = {case.id for case in changes.records} | {gone for _, gone in changes.joined}
-        due = [one for one in self._store.due_cases(now) if one.id not in just_changed]
+    def _due_cases(self, now: int) -> list[Standing]:
+        return self._store.due_cases(now)
+
+    def _due_in_store(self, now: int, changes: Changes) -> set[Standing]:
+        just_changed = {case.id for case in chain(changes.records, *changes.joined)}
+        due = [one for one in self._due_cases(now) if one.id not in just_changed]
         ripe = {
             one
             for one in due
@@ -214,7 +189,7 @@ class Processor:
             return [], set()
 
     def _judge_and_store(
-        self, due: Set[Standing], changes: _Changes, now: int, end: int
+        self, due: Set[Standing], changes: Changes, now: int, storing: Storing
     ) -> list[Update]:
         updates: list[tuple[Standing, Update]] = []
         gone: set[str] = set()
@@ -222,18 +197,18 @@ class Processor:
             changed, vanished = self._judge(case, now)
             updates += [(case, update) for update in changed]
             gone |= vanished
-        with self._store.writing() as writer:
+        written = due | changes.records.keys()
+        with storing(written, changes) as writer:
             writer.add_keys([(case.id, key) for case, key in changes.keys])
             for kept, absorbed in changes.joined:
-                writer.join_cases(kept, absorbed)
-            writer.put_cases(due | changes.records.keys())
+                writer.join_cases(kept.id, absorbed.id)
+            writer.put_cases(written)
             writer.add_evidence([(c.id, new) for c, new in changes.records.items() if new])
             writer.drop_runs(gone)
             writer.put_reports([(case.id, update.report) for case, update in updates])
             made = (update.as_change(rechecked=changes.recheck) for _, update in updates)
             if announced := list(filter(None, made)):
                 writer.announce(CHANGES, pack_changes(announced), self._clock())
-            writer.move_cursor(PROCESSOR, end)
         return [update for _, update in updates]
 
     def _make_room(self, now: int) -> None:
@@ -241,18 +216,78 @@ class Processor:
         for case in list(self._cases.values()):
             if now - case.received_ns > _IDLE_NS or (excess > 0 and len(self._cases) > 1):
                 excess -= len(case.ledger.events)
-                del self._cases[case.id]
-                for key in case.keys:
-                    del self._by_key[key]
+                self._evict(case)
+
+    def _evict(self, case: Case) -> None:
+        del self._cases[case.id]
+        for key in case.keys:
+            if self._by_key.get(key) is case:
+                del self._by_key[key]
 
     def forget(self) -> None:
         """The store has been changed by other means."""
         self._cases, self._by_key = {}, {}
 
 
-def keys_of(event: Event) -> list[str]:
-    """What ties the event to others. Events that share a key are in one case."""
-    keys = [f"session:{event.session_id}"] if event.session_id else []
-    if event.trace_id:
-        keys.append(f"trace:{event.trace_id}")
-    return keys
+class Processor(Casework):
+    """On one machine: one process at a time follows the one journal."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        store: Store,
+        config: Config,
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        super().__init__(store, config, clock)
+        self._journal = journal
+        self._cursor: int | None = None  # None: what is in memory may differ from the store
+        self._rechecks = 0
+
+    def catch_up(self) -> Iterator[Update]:
+        return chain.from_iterable(self.steps())
+
+    def steps(self) -> Iterator[list[Update]]:
+        """Process the journal as far as it goes now, and whatever time has made due."""
+        head = self._journal.head()
+        while True:
+            yield self.step()
+            if (self._cursor or 0) >= head:
+                return
+
+    def step(self) -> list[Update]:
+        position, rechecks = self._store.cursor(), self._store.cursor(RECHECKS)
+        if (position, rechecks) != (self._cursor, self._rechecks):  # another process has worked
+            self.forget()
+        self._cursor, self._rechecks = None, rechecks
+        head = self._journal.head()
+        entries = self._journal.read(
+            position if position <= head else 0, _STEP_ENTRIES, max_bytes=STEP_BYTES
+        )
+        end = entries[-1].offset if entries else head
+        # With a backlog, the time is the journal's: what has not been read yet is not late.
+        now = entries[-1].received_ns if end < head else self._clock()
+        updates = self._process(entries, now, partial(self._moving_to, end), moved=end != position)
+        self._cursor = end
+        return updates
+
+    def recheck(self) -> Iterator[Update]:
+        """Read the journal with today's dialects, and judge every case with today's obligations."""
+        self.forget()
+        end, position = self._store.cursor(), 0
+        storing = partial(self._moving_to, end)
+        with self._store.writing() as writer:
+            writer.move_cursor(RECHECKS, self._clock())
+        while entries := [e for e in self._journal.read(position) if e.offset <= end]:
+            changes, position = Changes(), entries[-1].offset
+            self._take(self._arrivals(entries), changes)
+            self._judge_and_store(set(), changes, self._clock(), storing)
+            self._make_room(self._clock())
+        for case_ids in in_groups(self._store.case_ids(), CASES_AT_ONCE):
+            yield from self._judge_again(case_ids, self._clock(), storing)
+
+    @contextmanager
+    def _moving_to(self, end: int, _: Set[Standing], __: Changes) -> Iterator[Writer]:
+        with self._store.writing() as writer:
+            yield writer
+            writer.move_cursor(PROCESSOR, end)

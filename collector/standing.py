@@ -43,6 +43,7 @@ class Standing:
     received_ns: int = 0
     due_ns: int | None = None  # when to look at it again, even if nothing more comes
     judged: bool = False  # the reports take in every record
+    revision: int = 0  # of the stored row that this is a copy of, where workers share a store
 
     def quiet_at(self, timing: Timing) -> int:
         return self.received_ns + int(timing.grace_seconds * 1e9)

@@ -12,11 +12,17 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from checkrein.collector.journal import Journal, JournalUnavailable
+from checkrein.collector.journal import Appendable, JournalUnavailable
 from checkrein.collector.receivers.validation import clear_invalid_log_ids, drop_invalid_spans
 from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of, write_attributes
 from checkrein.semconv.otlp_json import OtlpJsonError, from_json, parse_json
-from checkrein.semconv.otlp_records import contents, count_records, drop_empty_envelopes, keep_only
+from checkrein.semconv.otlp_records import (
+    contents,
+    count_records,
+    drop_empty_envelopes,
+    halves,
+    keep_only,
+)
 from checkrein.semconv.redaction import Redactor
 
 _Batch: TypeAlias = tuple[Signal, bytes, int]  # and how many records it has
@@ -54,7 +60,7 @@ class Intake:
 
     def __init__(
         self,
-        journal: Journal,
+        journal: Appendable,
         redactor: Redactor,
         *,
         on_append: Callable[[], object] | None = None,
@@ -137,9 +143,20 @@ class Intake:
             warnings = clear_invalid_log_ids(export)
         drop_empty_envelopes(export)
         if contents(export):
-            batches.append((signal_of(export), export.SerializeToString(), count_records(export)))
+            rejected = [*rejected, *self._fit(export, batches)]
         self.rejected[signal_of(export)] += len(rejected)
         return Receipt(len(rejected), _summary([*rejected, *warnings]))
+
+    def _fit(self, export: Export, batches: list[_Batch]) -> list[str]:
+        """Adds it in parts that the journal takes. Names the records that are too large alone."""
+        body, records = export.SerializeToString(), count_records(export)
+        limit = self._journal.largest_batch
+        if limit is None or len(body) <= limit:
+            batches.append((signal_of(export), body, records))
+            return []
+        if records == 1:
+            return [f"a record has {len(body)} bytes, and the journal takes {limit} at most"]
+        return [cause for half in halves(export) for cause in self._fit(half, batches)]
 
     def _stamp(self, export: Export) -> None:
         for group in contents(export):

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from checkrein import __version__
 from checkrein.collector.judge import Judge, report
+from checkrein.collector.keys import session_key
 from checkrein.collector.pipeline import Pipeline
 from checkrein.collector.processor import RECHECKS
 from checkrein.collector.runs import Ledger, assemble
@@ -54,7 +55,7 @@ class Importer:
         self._owners = {mark: key for key, one in self._scanned.items() for mark in one.marks}
 
     def take(self, past: PastSession) -> Outcome:
-        key, state = f"session:{past.id}", (__version__, past.updated_ns, past.size)
+        key, state = session_key(past.id), (__version__, past.updated_ns, past.size)
         case_id, before = self._store.cases_of([key]).get(key), self._scanned.get(key)
         if self._is_live(case_id):
             return Outcome("live", Coverage(), case_id)

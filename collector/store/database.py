@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, Row, Select, select
+from sqlalchemy import ColumnElement, Engine, Row, Select, select
 
 from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
@@ -28,9 +28,12 @@ class StoredCase:
     records: list[Event]
     reports: list[RunReport]
     received_ns: int
+    revision: int
 
 
 class Store:
+    _writer = Writer
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
@@ -44,7 +47,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         with self.engine.execution_options(writing=True).begin() as connection:
-            yield Writer(connection)
+            yield self._writer(connection)
 
     def cursor(self, name: str = PROCESSOR) -> int:
         return self.saved_cursor(name) or 0
@@ -77,8 +80,8 @@ class Store:
 
     def find_runs(self, prefix: str, limit: int = 5) -> dict[str, str]:
         """The ids that start with `prefix`, each with its case."""
-        runs = tables.runs.c
-        query = select(runs.id, runs.case_id).where(runs.id.between(prefix, prefix + "g"))
+        runs, start = tables.runs.c, prefix.partition("\0")[0]  # PostgreSQL takes no NUL
+        query = select(runs.id, runs.case_id).where(runs.id.between(start, start + "g"))
         found = self.rows(query.limit(limit))
         return {row.id: row.case_id for row in found if row.id.startswith(prefix)}
 
@@ -92,12 +95,14 @@ class Store:
     def case_ids(self) -> list[str]:
         return [row.id for row in self.rows(select(tables.cases.c.id))]
 
-    def due_cases(self, now_ns: int, limit: int = 500) -> list[Standing]:
+    def due_cases(
+        self, now_ns: int, *where: ColumnElement[bool], limit: int = 500
+    ) -> list[Standing]:
         """Without their reports."""
         cases = tables.cases.c
-        query = select(cases.id, cases.received_ns, cases.due_ns, cases.judged)
-        found = self.rows(query.where(cases.due_ns <= now_ns).order_by(cases.due_ns).limit(limit))
-        return [Standing(**row._asdict()) for row in found]
+        query = select(cases.id, cases.received_ns, cases.due_ns, cases.judged, cases.revision)
+        query = query.where(cases.due_ns <= now_ns, *where).order_by(cases.due_ns).limit(limit)
+        return [Standing(**row._asdict()) for row in self.rows(query)]
 
     def load_reports(self, standings: Collection[Standing]) -> None:
         runs, by_id = tables.runs.c, {standing.id: standing for standing in standings}
@@ -113,12 +118,15 @@ class Store:
             chunks = connection.scalars(select(evidence.records).where(evidence.case_id == case_id))
             records = [record for chunk in chunks for record in unpack_events(chunk)]
             reports = connection.scalars(select(runs.report).where(runs.case_id == case_id)).all()
+            own = select(cases.received_ns, cases.revision).where(cases.id == case_id)
+            received_ns, revision = connection.execute(own).first() or (0, 0)
             return StoredCase(
                 case_id,
                 set(connection.scalars(select(keys.key).where(keys.case_id == case_id))),
                 records,
                 list(map(unpack_report, reports)),
-                connection.scalar(select(cases.received_ns).where(cases.id == case_id)) or 0,
+                received_ns,
+                revision,
             )
 
     def rows(self, query: Select[*tuple[Any, ...]]) -> list[Row[*tuple[Any, ...]]]:

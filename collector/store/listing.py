@@ -13,7 +13,7 @@ from checkrein.collector.store.database import Store
 from checkrein.collector.store.feed import Feed
 from checkrein.collector.store.outcomes import dimension_mark, mark
 from checkrein.collector.store.packing import unpack_report
-from checkrein.collector.store.run_rows import LATEST_NS
+from checkrein.collector.store.run_rows import LATEST_NS, label
 from checkrein.collector.store.selection import STATUS, Selection, any_of
 from checkrein.semconv.results import Attribution, Result, RunReport, Status
 
@@ -70,14 +70,15 @@ def count(store: Store, search: Search) -> int:
 
 
 def report_of(store: Store, run_id: str) -> RunReport | None:
-    found = store.rows(select(_runs.report).where(_runs.id == run_id))
+    found = store.rows(select(_runs.report).where(_runs.id == label(run_id)))
     return unpack_report(found[0].report) if found else None
 
 
 def revision(store: Store) -> int:
     """Changes whenever the processor has stored something."""
     positions = store.rows(select(tables.cursors.c.position).order_by(tables.cursors.c.name))
-    return hash((Feed(store).head(), *(row.position for row in positions)))
+    [read] = store.rows(select(func.sum(tables.partitions.c.position)))
+    return hash((Feed(store).head(), read[0] or 0, *(row.position for row in positions)))
 
 
 def harnesses_and_models(store: Store) -> tuple[list[str], list[str]]:

@@ -12,13 +12,17 @@ from checkrein.collector.store.packing import pack_report
 from checkrein.semconv.results import RunReport
 
 _LABEL_LENGTH = 120
+_LABEL_BYTES = 240
 _MARKED_ATTRIBUTES = 64  # with the labels, what an entry of an index in PostgreSQL has room for
 LATEST_NS = 2**63 - 1
 
 
 def label(text: str | None) -> str | None:
     """PostgreSQL takes no NUL, and no long entry in an index."""
-    return text and text[:_LABEL_LENGTH].replace("\0", "\ufffd")
+    cut = text and text[:_LABEL_LENGTH].replace("\0", "\ufffd")
+    if not cut or cut.isascii():
+        return cut
+    return cut.encode(errors="replace")[:_LABEL_BYTES].decode(errors="ignore")
 
 
 @lru_cache(4096)
@@ -37,7 +41,7 @@ def row_of(report: RunReport, case_id: str) -> dict[str, Any]:
         "id": report.id,
         "case_id": case_id,
         "started_ns": report.started_ns,
-        "invocation": report.invocation,
+        "invocation": label(report.invocation),
         "status": report.status,
         "harness": label(report.harness.name),
         "version": label(report.harness.version),

@@ -36,6 +36,9 @@ cases = Table(
     Column("received_ns", BigInteger, nullable=False, index=True),
     Column("due_ns", BigInteger, index=True),  # when time alone may change a verdict or a status
     Column("judged", Boolean, nullable=False),  # its runs' reports take in every record
+    # In a cluster: what tells a worker that its copy is stale, and which worker keeps its time.
+    Column("revision", BigInteger, nullable=False),
+    Column("affinity", BigInteger, nullable=False),  # the CRC-32 of its id, as Kafka hashes a key
 )
 
 case_keys = Table(
@@ -109,4 +112,24 @@ states = Table(
     Column("owner", String, primary_key=True),
     Column("key", String, primary_key=True),
     Column("value", String, nullable=False),
+)
+
+# In a cluster: how far the workers have read each partition of the journal.
+partitions = Table(
+    "partitions",
+    metadata,
+    Column("topic_id", String, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("position", BigInteger, nullable=False),  # the next offset to read
+    Column("read_ns", BigInteger, nullable=False),  # all that was received earlier has been read
+)
+
+# In a cluster: spans of traces in which no agent has shown yet. No key here belongs to a case.
+held = Table(
+    "held",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("key", String, nullable=False, index=True),
+    Column("received_ns", BigInteger, nullable=False, index=True),
+    Column("records", LargeBinary, nullable=False),
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
+from zlib import crc32
 
 import zstandard
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
@@ -40,8 +41,11 @@ class Writer:
         self._delete(tables.cases, "id", [absorbed])
 
     def put_cases(self, cases: Iterable[Standing]) -> None:
-        names = ("id", "received_ns", "due_ns", "judged")
-        rows = [{name: getattr(case, name) for name in names} for case in cases]
+        names = ("id", "received_ns", "due_ns", "judged", "revision")
+        rows = [
+            {name: getattr(case, name) for name in names} | {"affinity": crc32(case.id.encode())}
+            for case in cases
+        ]
         self._replace(tables.cases, "id", rows)
 
     def add_keys(self, keys: Sequence[tuple[str, str]]) -> None:
@@ -84,7 +88,8 @@ class Writer:
     def drop_oldest_cases(self, limit: int, before_ns: int) -> int:
         cases = tables.cases.c
         oldest = select(cases.id).where(cases.received_ns < before_ns).order_by(cases.received_ns)
-        case_ids = self.connection.scalars(oldest.limit(limit)).all()
+        unused = oldest.limit(limit).with_for_update(skip_locked=True)
+        case_ids = self.connection.scalars(unused).all()
         self.drop_cases(case_ids)
         return len(case_ids)
 

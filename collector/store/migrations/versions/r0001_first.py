@@ -30,6 +30,8 @@ def upgrade() -> None:
         Column("received_ns", BigInteger, nullable=False, index=True),
         Column("due_ns", BigInteger, index=True),
         Column("judged", Boolean, nullable=False),
+        Column("revision", BigInteger, nullable=False),
+        Column("affinity", BigInteger, nullable=False),
     )
     op.create_table(
         "case_keys",
@@ -90,4 +92,18 @@ def upgrade() -> None:
         Column("owner", String, primary_key=True),
         Column("key", String, primary_key=True),
         Column("value", String, nullable=False),
+    )
+    op.create_table(
+        "partitions",
+        Column("topic_id", String, primary_key=True),
+        Column("number", Integer, primary_key=True),
+        Column("position", BigInteger, nullable=False),
+        Column("read_ns", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "held",
+        Column("id", serial, primary_key=True),
+        Column("key", String, nullable=False, index=True),
+        Column("received_ns", BigInteger, nullable=False, index=True),
+        Column("records", LargeBinary, nullable=False),
     )

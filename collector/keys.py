@@ -1,0 +1,25 @@
+"""What ties a record to others. Records that share a key are in one case."""
+
+from __future__ import annotations
+
+from checkrein.semconv import ids
+from checkrein.semconv.events import Event
+
+_LONGEST_ID = 256
+
+
+def keys_of(event: Event) -> list[str]:
+    keys = [session_key(event.session_id)] if event.session_id else []
+    if event.trace_id:
+        keys.append(trace_key(event.trace_id))
+    return keys
+
+
+def session_key(session_id: str) -> str:
+    """PostgreSQL takes no NUL, and no long entry in an index."""
+    fits = len(session_id) <= _LONGEST_ID and "\0" not in session_id
+    return f"session:{session_id if fits else ids.digest(16, session_id)}"
+
+
+def trace_key(trace_id: str) -> str:
+    return f"trace:{trace_id}"
