@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias, TypeVar, get_origin
@@ -15,6 +16,8 @@ from checkrein.collector.receivers.intake import TryLater
 from checkrein.collector.store.selection import Input
 from checkrein.collector.web.queries import NotFound
 from checkrein.semconv.otlp import Signal
+
+log = logging.getLogger(__name__)
 
 Accept: TypeAlias = Callable[[Signal, bytes], Awaitable[object]]  # OTLP, as `Intake.submit` takes
 Asked = TypeVar("Asked", bound=Input)
@@ -50,4 +53,5 @@ def explained(failure: Exception) -> tuple[int, str]:
             return 404 if isinstance(failure, NotFound) else 400, str(failure)
         case TryLater():
             return 503, str(failure)
-    return 503, "the store cannot be read just now"
+    log.warning("cannot read the store: %s", getattr(failure, "orig", failure))
+    return 503, "the store cannot be read just now: the collector's log says why"

@@ -2,7 +2,7 @@
 "use strict";
 
 const POLL_MS = 1500;
-const REST_FACTOR = 10; // a page that is slow to make is asked for that much less often
+const REST_FACTOR = 4; // a page that is slow to make is asked for that much less often
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
@@ -80,7 +80,7 @@ function keepLive(regions) {
     if (!paused && !document.hidden && getSelection().isCollapsed) {
       await refresh().then(() => say("live"), () => say("offline"));
     }
-    const rest = Math.min((performance.now() - began) * REST_FACTOR, 20 * POLL_MS);
+    const rest = Math.min((performance.now() - began) * REST_FACTOR, 10 * POLL_MS);
     setTimeout(poll, Math.max(POLL_MS, rest));
   }
 
