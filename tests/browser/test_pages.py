@@ -18,7 +18,8 @@ FAINT_TEXTS = """() => {
       byte <= 10 ? byte / 3294 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
     return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
   };
-  const behind = (one) => one ? [...behind(one.parentElement), getComputedStyle(one).backgroundColor] : [];
+  const behind = (one) =>
+    one ? [...behind(one.parentElement), getComputedStyle(one).backgroundColor] : [];
   return [...document.querySelectorAll("body *")].filter((one) => {
     if (!one.checkVisibility() || !one.firstChild?.nodeValue?.trim()) return false;
     const ratio = light(behind(one)) / light([...behind(one), getComputedStyle(one).color]);

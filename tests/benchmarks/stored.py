@@ -1,0 +1,101 @@
+"""The pages and the report over 100,000 stored runs."""
+
+import json
+import os
+import random
+import time
+import urllib.request
+from collections import defaultdict
+from statistics import median
+
+from checkrein.collector.config import Config
+from checkrein.collector.pipeline import Pipeline
+from checkrein.semconv.events import Harness
+from checkrein.semconv.results import Tokens
+from checkrein.shims.home import Home
+from checkrein.shims.recording import replay
+from tests.benchmarks.commands import seconds
+from tests.benchmarks.throughput import scratch
+from tests.commands import COMMAND, serving
+from tests.replays import recorded, recording
+
+RUNS = 100_000
+_MODELS = ("claude-sonnet-4-5", "claude-haiku-4-5", "gpt-5", "gemini-2.5-pro")
+_MONTH_NS = 30 * 24 * 3600 * 10**9
+_OBLIGATION = "execution.exit-status-relayed"
+
+
+def fill(home, runs=RUNS):
+    """Judges every recording, then stores variations of those reports. Returns a real run's id."""
+    with Pipeline(home, Config()) as pipeline:
+        for played in recorded():
+            pipeline.publish(replay(recording(*played)))
+        pipeline.settle()
+        real, by_harness = pipeline.store.reports(), defaultdict(list)
+        for report in real:
+            by_harness[report.harness.name].append(report)
+        chance, now = random.Random(1), time.time_ns()
+        for done in range(len(real), runs, 1000):
+            picked = chance.choices(real, k=min(1000, runs - done))
+            made = [_varied(one, by_harness[one.harness.name], chance, now) for one in picked]
+            with pipeline.store.writing() as writer:
+                writer.put_reports([(report.id, report) for report in made])
+    return max(real, key=lambda report: report.tool_calls).id
+
+
+def _varied(report, siblings, chance, now):
+    """It gains what another run kept, so that thousands of runs differ in their verdicts."""
+    own, began = {v.obligation for v in report.verdicts}, now - chance.randrange(_MONTH_NS)
+    more = [v for v in chance.choice(siblings).verdicts if v.obligation not in own]
+    verdicts = [*report.verdicts, *(v for v in more if v.result != "broken")]
+    tokens = Tokens(input_tokens=chance.randrange(400_000), output_tokens=chance.randrange(9000))
+    changes = {
+        "id": chance.randbytes(8).hex(),
+        "harness": Harness(name=report.harness.name, version=f"1.{chance.randrange(5)}"),
+        "model": chance.choice(_MODELS),
+        "resource": {"team": f"team-{chance.randrange(12)}"},
+        "started_ns": began,
+        "ended_ns": began + chance.randrange(600 * 10**9),
+        "usage": tokens,
+        "tree_usage": tokens,
+        "verdicts": [v.model_copy(update={"time_ns": began}) for v in verdicts],
+    }
+    if chance.random() < 0.3:
+        changes |= {"task": f"task-{chance.randrange(50)}", "score": float(chance.random() < 0.7)}
+    return report.model_copy(update=changes)
+
+
+def _fetch(url):
+    began = time.perf_counter()
+    with urllib.request.urlopen(url, timeout=60) as response:
+        body = response.read()
+    return time.perf_counter() - began, body
+
+
+def measure(home, run_id):
+    paths = {
+        "The overview": "/",
+        "The overview, by a resource attribute": "/?where=team%3Dteam-3",
+        "The list of runs": "/runs",
+        "The list of runs, filtered": f"/runs?harness=opencode&obligation={_OBLIGATION}",
+        "A run's page": f"/runs/{run_id}",
+        "The obligations": "/obligations",
+        "An obligation's page": f"/obligations/{_OBLIGATION}",
+        "The report's page": "/report",
+    }
+    variables = {"CHECKREIN_HOME": str(home.root)}
+    with serving(home.root / "log", **variables) as served:
+        overall = json.loads(_fetch(f"{served.web_url}/api/v1/report")[1])["overall"]
+        assert sum(overall["statuses"].values()) + overall["sub_agent_runs"] > 0.95 * RUNS
+        for what, path in paths.items():
+            took = median(_fetch(served.web_url + path)[0] for _ in range(7))
+            yield f"{what}, with {RUNS:,} runs", f"{took * 1e3:.0f} ms"
+    for words in (["report"], ["report", "--json", "--by", "harness,team"]):
+        took = median(seconds([*COMMAND, *words], env=os.environ | variables) for _ in range(3))
+        yield f"`checkrein {' '.join(words)}`, with {RUNS:,} runs", f"{took:.2f} s"
+
+
+def pages():
+    with scratch() as folder:
+        home = Home(folder / "home")
+        yield from measure(home, fill(home))
