@@ -69,7 +69,7 @@ _CONTENT_IN_EVENTS = {"content", "message", "tool_calls"}
 _HARMLESS = re.compile(
     r"(.*[._])?(id|uuid|model|provider|version|ms|count|tokens|length|bytes|status_code)"
     r"|gen_ai\.(system|response\.finish_reasons|(operation|provider|tool)\.name)"
-    r"|ai\.(operationId|toolCall\.name|response\.finishReason)"
+    r"|ai\.(operationId|prompt\.toolChoice|toolCall\.name|response\.finishReason)"
     r"|event\.(name|kind|timestamp)|(error|exception|span|terminal)\.type|error_(type|class)"
     r"|tool[._]name|tool_namespace|query_source(_safe)?|decision|source|success|stop_reason|level"
 )

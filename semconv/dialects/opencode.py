@@ -65,7 +65,8 @@ def _request(span: Record) -> dict[str, Any]:
         "provider": provider.partition(".")[0] or None,
         "model": carried.get("gen_ai.request.model"),
         "response_id": carried.get("gen_ai.response.id"),
-        "purpose": None if carried.get("ai.prompt.tools") else "side",  # a title or a summary
+        # A title or a summary has no tools. The choice, unlike the tools, is not content.
+        "purpose": None if "ai.prompt.toolChoice" in carried else "side",
         "grade": "reconstructed" if sent else None,
         "input": sent or None,
         "output": reply,

@@ -105,7 +105,7 @@ def _is_whole(given: Json) -> bool:
 
 def _messages(given: Json) -> dict[str, list[Json] | None]:
     """Each side in Chat Completions' shape. None if it is missing, or if any of it is hidden."""
-    sides: dict[str, dict[int, Json]] = {"input": {}, "output": {}}
+    sides: dict[str, dict[int, dict[Any, Any]]] = {"input": {}, "output": {}}
     hidden = set()
     for name, value in given.items():
         if found := _MESSAGE_FIELD.fullmatch(name):

@@ -73,7 +73,8 @@ def _without_row(path: Path, text: str | None) -> str | None:
 
 def _patch_list(path: Path, text: str) -> Any:
     """Its nodes, which know their places. Nothing is constructed, so `!!js` tags stay text."""
-    from ruamel.yaml import YAML, SequenceNode, YAMLError
+    from ruamel.yaml import YAML, SequenceNode
+    from ruamel.yaml.error import YAMLError
 
     try:
         patches = YAML(typ="safe", pure=True).compose(text)

@@ -82,7 +82,8 @@ class Harness:
 
     def _history(self, session: str) -> History:
         with self._lock:
-            history = self._histories[session] = self._histories.pop(session, None) or History()
+            history = self._histories.pop(session, History())
+            self._histories[session] = history
             if len(self._histories) > _REMEMBERED_SESSIONS:
                 del self._histories[next(iter(self._histories))]
             return history

@@ -53,7 +53,7 @@ class Scope:
         self._id = os.urandom(8).hex()
         self._run_id: str = run._id if run else self._id
         self._span: Span | None = run._span if run else None
-        self._fields = fields | {"id": self._id, "time_ns": time.time_ns()}
+        self._fields: dict[str, Any] = fields | {"id": self._id, "time_ns": time.time_ns()}
         if run:
             self._fields["run_id"] = run._id
 

@@ -237,6 +237,6 @@ def test_no_content_is_forwarded_and_the_counts_survive(harness, scenario):
     left = b"".join(export.SerializeToString() for export in exports)
     assert [word for word in words.split() if word.encode() in left] == []
     runs = judged(exports)
-    if (harness, scenario) not in [("claude-code", "subagent"), ("opencode", "compaction")]:
+    if (harness, scenario) != ("claude-code", "subagent"):  # only its text shows who made a prompt
         assert [(run.status, run.usage) for run in runs] == before
     assert with_result(runs, "broken") <= allowed(harness, scenario)

@@ -52,7 +52,8 @@ class Node:
         """The graph that it is in, and the tool call in between if there is one."""
         node, tool = self.parent, None
         while node and not node.conversation:
-            node, tool = node.parent, node if node.is_tool else tool
+            tool = node if node.is_tool else tool
+            node = node.parent
         return node, tool
 
 
