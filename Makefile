@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Without bytecode, every command that a test starts compiles its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-harnesses lint wheel-check docs lock
 
@@ -33,6 +35,6 @@ lock:
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-compile -r requirements.lock
+	$(BIN)/pip install -q -r requirements.lock
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
 	touch $@

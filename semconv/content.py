@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -12,11 +14,10 @@ from checkrein.semconv import attributes
 from checkrein.semconv.dialects.harnesses import dialect_of
 from checkrein.semconv.events import KINDS
 from checkrein.semconv.fields import carriers
+from checkrein.semconv.namespaces import AGENT_NAMESPACES, names_agents
 from checkrein.semconv.otlp import Export
 from checkrein.semconv.otlp_records import contents, keep_only, record_lists
 
-# A record with a name or an attribute in one of these is about an agent. Others stay as they are.
-_AGENT_NAMESPACES = ("gen_ai.", "checkrein.", "openinference.", "llm.", "traceloop.", "ai.")
 _CONTENT = {
     carrier.attribute
     for model in KINDS.values()
@@ -75,14 +76,14 @@ _HARMLESS = re.compile(
 )
 _IDENTIFIER = re.compile(r"[\w.:@/-]{0,128}", re.ASCII)
 _LONGEST_NAME = 128
+_FEW = 16  # so many attributes are deleted faster than the rest are copied
 
 
 def may_be_about_agents(export: Export, serialized: bytes) -> bool:
     """A quick look. If it says no, `remove_content` would change nothing."""
     if isinstance(export, ExportMetricsServiceRequest):
         return False
-    named = any(namespace.encode() in serialized for namespace in _AGENT_NAMESPACES)
-    return named or any(map(dialect_of, contents(export)))
+    return names_agents(serialized) or any(map(dialect_of, contents(export)))
 
 
 def remove_content(export: Export) -> None:
@@ -109,17 +110,28 @@ def remove_content(export: Export) -> None:
 
 
 def is_about_an_agent(record: Any) -> bool:
-    names = [attribute.key for attribute in record.attributes]
+    return any(name.startswith(AGENT_NAMESPACES) for name in _names(record))
+
+
+def _names(record: Any) -> Iterator[str]:
+    yield from (attribute.key for attribute in record.attributes)
     if isinstance(record, Span):
-        names += [event.name for event in record.events]
+        yield from (event.name for event in record.events)
     else:
-        named = (a.value.string_value for a in record.attributes if a.key == attributes.EVENT_NAME)
-        names += [record.event_name, *named]
-    return any(name.startswith(_AGENT_NAMESPACES) for name in names)
+        yield record.event_name
+        yield from (
+            a.value.string_value for a in record.attributes if a.key == attributes.EVENT_NAME
+        )
 
 
 def _strip(holder: Any) -> None:
-    keep_only(holder.attributes, [a for a in holder.attributes if not is_content(a.key)])
+    carried = holder.attributes
+    doomed = [index for index, one in enumerate(carried) if is_content(one.key)]
+    if len(doomed) > _FEW:
+        keep_only(carried, [one for one in carried if not is_content(one.key)])
+    else:
+        for index in reversed(doomed):
+            del carried[index]
 
 
 def _strip_native(holder: Any) -> None:
@@ -132,5 +144,6 @@ def _is_harmless(attribute: Any) -> bool:
     return len(attribute.key) <= _LONGEST_NAME and bool(_HARMLESS.fullmatch(attribute.key))
 
 
+@lru_cache(1024)
 def is_content(name: str) -> bool:
     return name in _CONTENT or name in _CONTENT_IN_EVENTS or name.startswith(_CONTENT_PREFIXES)

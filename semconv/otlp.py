@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -21,6 +22,7 @@ EXPORTS: dict[Signal, type[Export]] = {
     "metrics": ExportMetricsServiceRequest,
 }
 _SIGNALS = {export: signal for signal, export in EXPORTS.items()}
+_LONGEST_COMMON = 200
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -69,4 +71,15 @@ def write_value(value: Any) -> AnyValue:
 
 
 def write_attributes(attributes: Mapping[str, Any]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=write_value(value)) for key, value in attributes.items()]
+    """To be copied into a message, and not changed: the common ones are shared."""
+    return [
+        _common(key, value)
+        if type(value) is str and len(key) + len(value) <= _LONGEST_COMMON
+        else KeyValue(key=key, value=write_value(value))
+        for key, value in attributes.items()
+    ]
+
+
+@lru_cache(1024)
+def _common(key: str, text: str) -> KeyValue:
+    return KeyValue(key=key, value=AnyValue(string_value=text))

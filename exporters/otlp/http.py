@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 from urllib.parse import urlsplit
 
 import urllib3
 from google.protobuf.message import DecodeError
 from google.rpc import status_pb2
+from isal import igzip
 
 from checkrein import __version__
 from checkrein.exporters.delivery import Retry
@@ -39,7 +39,7 @@ class HttpTransport:
             response = self._pool.urlopen(
                 "POST",
                 f"{path}?{self._url.query}" if self._url.query else path,
-                gzip.compress(body, compresslevel=1) if self._gzip else body,
+                igzip.compress(body, 1) if self._gzip else body,
                 self._headers,
                 redirect=False,
                 timeout=urllib3.Timeout(total=timeout),

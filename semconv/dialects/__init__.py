@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai, harnesses, openinference, openllmetry, shim
-from checkrein.semconv.dialects.records import Record, records_of
+from checkrein.semconv.dialects.records import Record, records_of, steps_of
 from checkrein.semconv.events import Event
+from checkrein.semconv.namespaces import names_agents
 from checkrein.semconv.otlp import Export
 
 # The first dialect that reads anything in a record has it.
@@ -31,6 +32,9 @@ def events_of(export: Export, noise: Counter[str] | None = None) -> Iterator[Eve
 
 
 def _standard(export: Export) -> Iterator[Event]:
+    if not names_agents(export.SerializeToString()):
+        yield from steps_of(export)
+        return
     for record in records_of(export):
         if attributes.VERDICT_ID in record.attributes:
             continue  # a collector's conclusion is no evidence

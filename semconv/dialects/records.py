@@ -100,6 +100,26 @@ def records_of(export: Export) -> Iterator[Record]:
                 yield from (_of_log(log, sender) for log in log_scope.log_records)
 
 
+def steps_of(export: Export) -> Iterator[Event]:
+    """What `as_step` makes of each span, without the cost of reading attributes."""
+    make = Step.__pydantic_validator__.validate_python
+    for spans in export.resource_spans if isinstance(export, ExportTraceServiceRequest) else ():
+        sender = Sender.of(spans.resource)
+        for span in (span for scope in spans.scope_spans for span in scope.spans):
+            trace, own = span.trace_id.hex(), span.span_id.hex()
+            fields = {
+                "id": f"{trace}:{own}",
+                "harness": sender.harness,
+                "invocation": sender.invocation,
+                "time_ns": _time(span.start_time_unix_nano),
+                "end_ns": _time(span.end_time_unix_nano),
+                "trace_id": trace,
+                "span_id": own,
+                "parent_span_id": span.parent_span_id.hex() or None,
+            }
+            yield make(fields)
+
+
 def _of_span(span: Span, sender: Sender) -> Record:
     trace, own = span.trace_id.hex(), span.span_id.hex()
     return Record(
