@@ -1,0 +1,32 @@
+# Alerts on runs, for a Checkrein that has no receiver of alerts. With one, these would page twice.
+groups:
+  - name: checkrein-runs
+    rules:
+      - record: harness_version:checkrein_runs:increase1h
+        expr: |
+          sum by (harness, version) (
+            increase(checkrein_runs_total{kind="root", status!="cancelled"}[1h]))
+
+      - record: harness_version:checkrein_valid_completions:ratio1h
+        expr: |
+          sum by (harness, version) (increase(checkrein_valid_completions_total{kind="root"}[1h]))
+          / (harness_version:checkrein_runs:increase1h > 0)
+
+      - alert: CheckreinFindings
+        expr: |
+          sum by (obligation, layer, harness, version) (
+            increase(checkrein_verdicts_total{result="broken", heuristic="false"}[1h])) > 0
+        labels: {severity: medium}
+        annotations:
+          summary: "{{ $labels.harness }} {{ $labels.version }}: {{ $labels.obligation }} is broken"
+
+      - alert: CheckreinFewValidCompletions
+        expr: |
+          harness_version:checkrein_valid_completions:ratio1h < 0.8
+          and harness_version:checkrein_runs:increase1h >= 20
+        for: 15m
+        labels: {severity: high}
+        annotations:
+          summary: >-
+            {{ $labels.harness }} {{ $labels.version }}:
+            {{ $value | humanizePercentage }} of runs end with a whole answer
