@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 
 import checkrein
+from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.scenarios import PROJECT
 from checkrein.collector.probe.steps import Fail, Say, Scenario, Turn, shell
 from checkrein.shims import registry
+from tests.expectations import expected
 from tests.harnesses import product
 from tests.harnesses.pinned import stage_for
 
+HARNESSES = [name for name in registry.NAMES if name in DRIVERS]
 # The command is larger than a pipe's buffer, so a hook that did not read its input would show.
 LARGE = f"echo checking; exit 3 # {'padding ' * 9000}"
 SCENARIO = Scenario(
@@ -34,8 +37,9 @@ VARYING = re.compile(
     | [0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}
     | \b[0-9a-f]{40,64}\b
     | \b(ses|msg|prt)_\w{26}
-    | \b1\d{12}\b                                             # Unix time in milliseconds
-    | \d{4}-\d\d-\d\d(T[\d:.]+Z)?
+    | \b1\d{9}(\d{3})?\b                                      # Unix time, in s or ms
+    | \d{4}-\d\d-\d\d([T\ ][\d:.]+Z?)?
+    | \b(toolu_|call_|chatcmpl-)\d+                           # a title's request may come first
     | "date":"[^"]+"
     | \w+_ms\\*":\ ?\d+
     | Wall\ time:\ [\d.]+ | Chunk\ ID:\ \w+
@@ -68,7 +72,7 @@ def steady(texts):
 def without_checkrein(harness):
     with stage_for(harness, SCENARIO) as stage:
         alone = behaviour(stage)
-    assert alone["statuses"] == [0, 1]
+    assert alone["statuses"] == [0, *expected(harness, "provider-error").exits]
     return alone
 
 
@@ -117,7 +121,7 @@ def home_deleted(stage):
     assert not home.root.exists()
 
 
-@pytest.mark.parametrize("harness", registry.NAMES)
+@pytest.mark.parametrize("harness", HARNESSES)
 @pytest.mark.parametrize(
     "trouble",
     [endpoint_refuses, endpoint_never_answers, spool_unwritable, package_deleted, home_deleted],
@@ -128,7 +132,7 @@ def test_a_harness_is_unchanged(harness, trouble):
     assert_same(troubled, without_checkrein(harness))
 
 
-@pytest.mark.parametrize("harness", registry.NAMES)
+@pytest.mark.parametrize("harness", HARNESSES)
 @pytest.mark.parametrize("trouble", [endpoint_never_answers, spool_unwritable])
 def test_run_adds_only_to_standard_error(harness, trouble):
     with stage_for(harness, SCENARIO) as stage, trouble(stage):
