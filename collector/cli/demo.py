@@ -21,6 +21,10 @@ _INTRODUCTION = (
     "it says the same under each. They now go through Checkrein's translators, OTLP and checks, "
     "into a temporary store."
 )
+_NOTICE = (
+    "A demo. The harnesses are real, but the sessions were picked for their faults and the model "
+    "was a script, whatever its name. So these figures rate nobody."
+)
 _NEXT = (
     "To see them in a browser: checkrein demo --serve\n"
     "To check your own agent: checkrein install, then checkrein run -- YOUR-AGENT ..."
@@ -65,6 +69,7 @@ def _serve(pipeline: Pipeline) -> None:
     from checkrein.collector.access import Access
     from checkrein.collector.demo import play_all
     from checkrein.collector.server import Server
+    from checkrein.collector.web.pages import NOTICE
 
     def announce(_: object) -> None:
         print(f"\nThe pages are at {server.pages_url}/ until Ctrl-C.", flush=True)
@@ -75,4 +80,5 @@ def _serve(pipeline: Pipeline) -> None:
 
     play_all(pipeline)
     server = Server(pipeline, Access())
+    server.app[NOTICE] = _NOTICE
     asyncio.run(server.run(announce))

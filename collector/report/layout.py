@@ -98,7 +98,10 @@ def _points(estimate: Estimate | None) -> Shown:
 def summary(report: Report) -> str:
     overall = report.overall
     parts = [counted(overall.runs, "run"), counted(overall.tokens, "token")]
-    parts += [f"${overall.cost_usd:,.2f} at list prices"] if overall.cost_usd else []
+    if overall.cost_usd:
+        priced = overall.metrics.cost_per_run_usd
+        some = f" for {priced.n:,} of the runs" * bool(priced.unknown)
+        parts.append(f"${overall.cost_usd:,.2f} at list prices{some}")
     ends = [f"{n:,} {name.replace('_', ' ')}" for name, n in overall.statuses.items() if n]
     asked = report.selection.model_dump(exclude_defaults=True)
     filters = [f"{k} {v if isinstance(v, str) else ', '.join(v)}" for k, v in asked.items()]
@@ -135,7 +138,7 @@ def sections(report: Report) -> Iterator[Section]:
     yield Section("By dimension", (), [heading, *map(str.title, DIMENSIONS)], rows, shaded=True)
     yield of_metrics(
         "Agent score sheet",
-        "Agent Pass broke no obligation of the agent's. Clean broke none in either layer.",
+        "Agent Pass: runs that broke no obligation of the agent's. Clean: none in either layer.",
         *("agent_score", "agent_pass", "clean", "passed_despite_harness"),
     )
     rows = [(name, [Shown(f"{one.attribution[b]:,}") for b in BLAMES]) for name, one in named]
@@ -170,10 +173,14 @@ def _of_grid(grid: Grid) -> Iterator[Section]:
     if rows := by_model(grid, "valid_completion_rate", rate):
         columns = ["model", *grid.harnesses]
         yield Section("Valid completion by model and harness", (), columns, rows, shaded=True)
-    note = "100 is the best harness for the model on every task. n counts tasks."
-    yield section("Model-Harness Fit", FIT, note, by_model(grid, "fit", amount))
-    across = [amount(grid.cross_model_fit.get(harness)) for harness in grid.harnesses]
-    rows = [("All shared", across)] if grid.cross_model_fit else []
-    yield section("Cross-Model Fit", CROSS_FIT, "The mean of those fits. n counts models.", rows)
+    if FIT in grid.missing and grid.missing[FIT] == grid.missing.get(CROSS_FIT):
+        yield Section("Model-Harness Fit and Cross-Model Fit", [grid.missing[FIT]])
+    else:
+        note = "100 is the best harness for the model on every task. n counts tasks."
+        yield section("Model-Harness Fit", FIT, note, by_model(grid, "fit", amount))
+        across = [amount(grid.cross_model_fit.get(harness)) for harness in grid.harnesses]
+        rows = [("All shared", across)] if grid.cross_model_fit else []
+        note = "The mean of those fits. n counts models."
+        yield section("Cross-Model Fit", CROSS_FIT, note, rows)
     note = "Points of valid completion that neither the model nor the harness explains alone."
     yield section("Interaction Residuals", RESIDUALS, note, by_model(grid, "residual", _points))

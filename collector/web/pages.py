@@ -21,7 +21,8 @@ from checkrein.collector.web.resources import Grouping, TimelineQuery, TrendQuer
 from checkrein.collector.web.templating import render, static
 from checkrein.semconv.results import Status
 
-_FINDINGS = 8
+NOTICE = web.AppKey("notice", str)  # set it on the application, and every page shows it
+_FINDINGS = 12
 _STATIC = {"style.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 Values = dict[str, Any]
@@ -91,6 +92,7 @@ class Pages:
             "run": family.report,
             "timeline": family.timeline,
             "verdicts": homes,
+            "sub_agents": family.sub_agents,
             "is_first": query.cursor is None,
             "catalogue": self._queries.catalogue,
         }
@@ -122,7 +124,7 @@ def problem(request: web.Request, status: int, message: str) -> web.Response:
 
 
 def _html(request: web.Request, template: str, values: Values, status: int = 200) -> web.Response:
-    text = render(template, links=Links(request), **values)
+    text = render(template, links=Links(request), notice=request.app.get(NOTICE), **values)
     headers = {"Cache-Control": "no-store"}  # prompts and outputs stay out of the browser's cache
     return web.Response(text=text, status=status, content_type="text/html", headers=headers)
 

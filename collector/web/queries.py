@@ -45,6 +45,7 @@ class Family:
 
     report: RunReport
     reports: dict[str, RunReport]
+    sub_agents: list[RunReport]  # at any depth
     timeline: Page[Step]
 
 
@@ -85,11 +86,12 @@ class Queries:
         reports = {report.id: report for report in case.reports}
         if run_id not in reports:  # its case has just been joined to another, or dropped
             raise _no_run(wanted)
-        report, timeline = reports[run_id], Page[Step](items=[], next_cursor=None)
+        report = reports[run_id]
         for run in assemble(Ledger(case.records), silent=report.status != "running").runs:
             if run.id == run_id:
-                timeline = steps_of(run, reports, query)
-        return Family(report, reports, timeline)
+                below = [reports[one.id] for one in run.tree() if one.id in reports][1:]
+                return Family(report, reports, below, steps_of(run, reports, query))
+        return Family(report, reports, [], Page[Step](items=[], next_cursor=None))
 
     def _find(self, wanted: str) -> tuple[str, str]:
         found = self.store.find_runs(wanted.lower()) if wanted.isalnum() else {}

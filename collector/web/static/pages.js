@@ -3,6 +3,7 @@
 
 const POLL_MS = 1500;
 const REST_FACTOR = 4; // a page that is slow to make is asked for that much less often
+const SCROLLERS = ".scroll, .aside";
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
@@ -36,14 +37,14 @@ function openTarget() {
 // What the reader has opened, scrolled to or put the focus on stays as it is.
 function replace(region, fresh) {
   const opened = new Map(all("details", region).map((one) => [one.id, one.open]));
-  const scrolled = all(".scroll", region).map((one) => one.scrollLeft);
+  const scrolled = all(SCROLLERS, region).map((one) => [one.scrollLeft, one.scrollTop]);
   const known = new Set(all("[data-row]", region).map((row) => row.id));
   const identity = (one) => one.id || one.getAttribute("href") || one.ariaLabel;
   const focused = region.contains(document.activeElement) && identity(document.activeElement);
   region.replaceChildren(...fresh.childNodes);
   showLocalTimes(region);
   for (const one of all("details", region)) one.open = opened.get(one.id) ?? one.open;
-  all(".scroll", region).forEach((one, index) => (one.scrollLeft = scrolled[index] ?? 0));
+  all(SCROLLERS, region).forEach((one, index) => one.scrollTo(...(scrolled[index] ?? [0, 0])));
   for (const row of all("[data-row]", region)) row.classList.toggle("new", !known.has(row.id));
   all("a, summary, .scroll", region)
     .find((one) => identity(one) === focused)
@@ -98,7 +99,7 @@ function onKey(event) {
   if (event.target.matches("input, select")) return;
   const step = { j: 1, k: -1 }[event.key];
   if (step) {
-    const rows = all("[data-row]");
+    const rows = all("[data-row]").filter((row) => row.checkVisibility());
     rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
   } else if (event.key === "/" && all(".filters").length) {
     event.preventDefault();
