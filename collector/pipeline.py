@@ -81,7 +81,10 @@ class Pipeline:
                 for batch in batches:
                     self.intake.accept(EXPORTS[batch.signal].FromString(batch.body))
                 outbox.advance(_JOURNAL_READER, batches[-1].offset if batches else outbox.head())
-                outbox.trim(outbox_readers(self.home), time.time_ns())
+                if (
+                    outbox.cursor(_JOURNAL_READER) == outbox.head()
+                ):  # or the old would expire unread
+                    outbox.trim(outbox_readers(self.home), time.time_ns())
 
     def settle(self, patience: float = 30) -> bool:
         """Have all that is recorded judged: by a running server, or else by this process."""
@@ -113,6 +116,9 @@ class Pipeline:
         """How long the oldest entry that is not yet processed has waited."""
         waiting = self.journal.read(self.store.cursor(), 1)
         return max(0, time.time_ns() - waiting[0].received_ns) if waiting else 0
+
+    def unprocessed_bytes(self) -> int:
+        return self.journal.bytes_after(self.store.cursor())
 
     def recheck(self) -> Iterator[Update]:
         with self._processing.held():

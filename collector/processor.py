@@ -109,6 +109,10 @@ class Casework:
                 self._hold(event, keys[-1])
             elif keys:
                 case = self._case_for(keys, changes)
+                if case.is_too_full_for(event):
+                    self.errors["over_limit"] += 1
+                    changes.records[case] += case.leave_out(event, received_ns)
+                    continue
                 if event.end_ns and isinstance(event, _TIMED) and not case.has_end_of(event):
                     changes.ended[case].append(event)
                 held = [step for key in keys for step in self._held.pop(key, ())]
@@ -116,11 +120,15 @@ class Casework:
 
     def _read(self, entry: Entry) -> list[Event]:
         try:
-            return list(events_of(EXPORTS[entry.signal].FromString(entry.body), self.noise))
+            events = list(events_of(EXPORTS[entry.signal].FromString(entry.body), self.noise))
         except Exception:  # or one batch would stop the journal for good
             log.exception("journal entry %d could not be read", entry.offset)
             self.errors["unreadable"] += 1
             return []
+        for event in events:
+            if not event.time_ns:  # or it would be filed under 1970. Its id does not change
+                event.time_ns = entry.received_ns
+        return events
 
     def _hold(self, step: Event, key: str) -> None:
         steps = self._held.setdefault(key, [])

@@ -20,6 +20,8 @@ from checkrein.semconv.secret_patterns import RULES, SECRET_KEY, Rule
 PLACEHOLDER = re.compile(r"\[redacted:(?P<kind>[\w.-]{1,100}):(?P<digest>[0-9a-f]{12})\]", re.ASCII)
 REGISTERED = "registered."
 MIN_SECRET_LENGTH = 6  # anything shorter would match ordinary text
+_LONG_BYTES = 300
+_LINE_END = re.compile(rb"\n|\\n|\Z")
 
 
 class Redactor:
@@ -79,8 +81,11 @@ class Redactor:
         return self._text(context + text, rules).removeprefix(context)
 
     def _text(self, text: str, rules: Sequence[Rule]) -> str:
-        rules = _worth_trying(rules, text.encode(errors="replace"))
-        plain = unescape(text) if rules else text
+        data = text.encode(errors="replace")
+        rules = _worth_trying(rules, data)
+        if not rules or (len(data) > _LONG_BYTES and not _may_match(rules, data)):
+            return text
+        plain = unescape(text)
         for rule in rules:
             if found := [match for match in rule.pattern.finditer(plain) if rule.confirm(match)]:
                 text = self._replace(text, rule, found)
@@ -114,6 +119,26 @@ def _worth_trying(rules: Sequence[Rule], data: bytes) -> list[Rule]:
     return found
 
 
+def _may_match(rules: Sequence[Rule], data: bytes) -> bool:
+    """Source code is full of clues that lead nowhere, so their lines alone are tried first."""
+    lowered = data.lower()
+    for rule in rules:
+        if not rule.within_a_line:
+            return True
+        lines = []
+        for clue in rule.clues:
+            end = 0
+            while found := clue.search(lowered, end):
+                breaks = (data.rfind(mark, end, found.start()) for mark in (b"\n", b"\\n"))
+                start = max(end, *breaks)
+                end = next(_LINE_END.finditer(data, found.end())).start()
+                lines.append(data[start:end])
+        plain = unescape(b"\n".join(lines).decode())
+        if any(map(rule.confirm, rule.pattern.finditer(plain))):
+            return True
+    return False
+
+
 def _registered_rule(name: str, value: str) -> Rule:
     if not re.fullmatch(r"[\w.-]{1,80}", name, re.ASCII):
         raise ValueError(f"secret name {name!r} must be 1 to 80 letters, digits, '_', '.' or '-'")
@@ -131,6 +156,7 @@ def _registered_rule(name: str, value: str) -> Rule:
         tuple(re.compile(clue.encode()) for clue in clues),
         re.compile(f"{PLACEHOLDER.pattern}|(?P<secret>{choices})", re.ASCII),
         lambda match: match["secret"],
+        within_a_line=False,
     )
 
 

@@ -19,6 +19,7 @@ class Rule:
     clues: tuple[re.Pattern[bytes], ...]
     pattern: re.Pattern[str]  # its group `secret` is what gets replaced
     confirm: Callable[[re.Match[str]], object] = bool
+    within_a_line: bool = True
 
 
 def _rule(
@@ -108,14 +109,18 @@ _CREDENTIAL = r"(?P<secret>[\w.~+/-]{8,}+=*+)"
 
 # In order: a token of a known format gets that kind wherever it stands.
 RULES = (
-    _rule(
+    Rule(
         "private-key",
-        ["-----begin "],
-        rf"""(?x)(?P<secret> -----BEGIN[ ](?-x:{_KEY_LABEL})
+        (re.compile(b"-----begin "),),
+        re.compile(
+            rf"""(?x)(?P<secret> -----BEGIN[ ](?-x:{_KEY_LABEL})
             (?: (?:[^"'`()\[-]++|-(?!----))*+ -----END[ ](?-x:{_KEY_LABEL})
               | (?:[^"A-Za-z\[]{{0,16}}?[A-Za-z0-9+/=]{{16,}}+)++  # cut off before its end
             ))""",
+            re.ASCII,
+        ),
         _has_random_run,
+        within_a_line=False,
     ),
     _format("jwt", [r"\.eyj"], r"(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+"),
     _format("anthropic-key", ["-ant-"], r"sk-ant-[\w-]{20,}+"),

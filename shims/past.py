@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from checkrein.semconv.events import Event, Harness, Loss
+from checkrein.semconv.events import Event, Harness, Loss, ModelCall
 from checkrein.shims import transcripts
 from checkrein.shims.session import FollowedSession, Memory
 from checkrein.shims.shim import Shim, StoredSession
@@ -58,7 +58,7 @@ def find(shim: Shim, since_ns: int, coverage: Coverage) -> list[PastSession]:
     """Those that have changed since then."""
     found = []
     files: dict[str, dict[str, tuple[int, int, Path]]] = defaultdict(dict)
-    for kept in shim.past_sessions():
+    for kept in _listed(shim, coverage):
         if isinstance(kept, StoredSession):
             found.append(PastSession(shim, kept.session_id, kept.updated_ns, 0, kept))
             continue
@@ -77,6 +77,14 @@ def find(shim: Shim, since_ns: int, coverage: Coverage) -> list[PastSession]:
         in_order = sorted(paths, key=lambda path: (len(path.parts), path.name))
         found.append(PastSession(shim, session, max(times), sum(sizes), in_order))
     return [session for session in found if session.updated_ns >= since_ns]
+
+
+def _listed(shim: Shim, coverage: Coverage) -> Iterator[Path | StoredSession]:
+    try:
+        yield from shim.past_sessions()
+    except Exception:  # one harness's files must not hold up the others'
+        log.debug("could not list the sessions of %s", shim.name, exc_info=True)
+        coverage.unreadable.append("its whole list of sessions")
 
 
 def _session_in(path: Path, shim: Shim) -> str | None:
@@ -108,6 +116,7 @@ class Reading(FollowedSession):
         self.coverage = Coverage()
         self._past = past
         self._sink = sink
+        self._begun: dict[str, ModelCall] = {}
 
     def steps(self) -> Iterator[None]:
         """Translate the whole session, with a pause after every so many records."""
@@ -121,6 +130,8 @@ class Reading(FollowedSession):
                 yield
         self._translate(partial(translator.caught_up, ended_ns))
         self._translate(partial(translator.close, ended_ns))
+        for call in self._begun.values():
+            self._deliver(call)
 
     def _records(self) -> Iterator[Tapped | Row | str]:
         source, time_of = self._past.source, self._translator.time_of
@@ -157,6 +168,18 @@ class Reading(FollowedSession):
     def emit(self, event: Event) -> None:
         self.coverage.lost += isinstance(event, Loss)
         event = event.model_copy()
+        if isinstance(event, ModelCall):
+            self._postpone_input(event)
+        self._deliver(event)
+
+    def _postpone_input(self, call: ModelCall) -> None:
+        """A request comes at a call's start and again at its end. Once is enough."""
+        if (begun := self._begun.pop(call.id, None)) and call.input is None:
+            call.input = begun.input
+        if call.end_ns is None and call.input:
+            self._begun[call.id], call.input = call.model_copy(), None
+
+    def _deliver(self, event: Event) -> None:
         self._stamp(event)
         event.harness = Harness(name=self.memory.harness, version=self._translator.version)
         self._sink(event)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from checkrein.semconv.redaction import Redactor
-from checkrein.shims import canary, registry, spool
+from checkrein.shims import canary, limits, registry, spool
 from checkrein.shims.home import Home
 from checkrein.shims.outbox import Outbox
 from checkrein.shims.session import FollowedSession
@@ -24,6 +24,8 @@ _ACTIVE_NS = 30 * SECOND
 _SWEEP_NS = 10 * SECOND
 _LANDING_NS = SECOND * 5 // 4
 _GONE_NS = 24 * 3600 * SECOND
+# A session that was heard this shortly before the taps stopped may have gone on unrecorded.
+_CUT_OFF_NS = 3600 * SECOND
 _PASS_BYTES = 32 * 2**20
 
 
@@ -65,13 +67,13 @@ class Relay:
     def _pass(self, *, patient: bool) -> bool:
         now = self._clock()
         with self._saving():
-            files = self._take_files(now, patient=patient)
-            sweep = not 0 <= now - self._swept_ns < _SWEEP_NS
-            if sweep:
+            if sweep := not 0 <= now - self._swept_ns < _SWEEP_NS:
                 self._swept_ns = now
                 spool.renew_lease(self._home)
-            for harness, name, last_record_ns in self.outbox.open_sessions():
-                if now - last_record_ns > _GONE_NS and (harness, name) not in self._sessions:
+            files = self._take_files(now, patient=patient)
+            for rank, (harness, name, last_record_ns) in enumerate(self.outbox.open_sessions()):
+                patience = _GONE_NS if rank < limits.MAX_OPEN_SESSIONS else _ACTIVE_NS
+                if now - last_record_ns > patience and (harness, name) not in self._sessions:
                     self._close((harness, name), last_record_ns)
                 elif sweep or now - last_record_ns < _ACTIVE_NS:
                     self._session((harness, name))
@@ -86,10 +88,15 @@ class Relay:
         taken: list[SpoolFile] = []
         held: set[str] = set()
         torn: list[tuple[SpoolFile, str]] = []
+        stops: list[SpoolFile] = []
         size = 0
         for file in spool.waiting(self._home):
             if file.identity in drained:
                 taken.append(file)
+            elif file.path.name == spool.STOPPED:
+                if size < _PASS_BYTES:
+                    stops.append(file)
+                    taken.append(file)
             elif file.harness in registry.NAMES and file.harness not in held and size < _PASS_BYTES:
                 try:
                     self._route(file.harness, spool.read(file))
@@ -102,6 +109,8 @@ class Relay:
                 size += file.size
         for file, reason in torn:
             self._report_torn(file, reason)
+        for file in stops:
+            self._report_stop(file)
         if taken:
             self.outbox.set_drained({file.identity for file in taken})
         return taken
@@ -117,6 +126,7 @@ class Relay:
     def _report_torn(self, file: SpoolFile, reason: str) -> None:
         """A torn event names no session, so each one that it may belong to is told."""
         log.warning("%s: %s", file.path, reason)
+        self.outbox.count({"torn": 1})
         recent = {
             (harness, name)
             for harness, name, last_record_ns in self.outbox.open_sessions()
@@ -125,6 +135,15 @@ class Relay:
         for key in recent | set(self._sessions):
             if key[0] == file.harness:
                 self._session(key).lose(reason, file.time_ns)
+
+    def _report_stop(self, file: SpoolFile) -> None:
+        heard = {(harness, name): last_ns for harness, name, last_ns in self.outbox.open_sessions()}
+        heard |= {key: session.memory.last_record_ns for key, session in self._sessions.items()}
+        for key, last_ns in heard.items():
+            if key[0] == file.harness and last_ns > file.time_ns - _CUT_OFF_NS:
+                session = self._session(key)
+                session.losses["taps_stopped"] += 1
+                session.lose("the taps stopped, as nothing drained the spool", file.time_ns)
 
     def _session(self, key: tuple[str, str]) -> FollowedSession:
         if key not in self._sessions:
@@ -144,4 +163,5 @@ class Relay:
                 for export in session.drain():
                     self._redactor.export(export)
                     self.outbox.put(export, self._clock())
+                self.outbox.count(session.losses)
                 self.outbox.remember(session.memory, is_open=key not in self._closed)

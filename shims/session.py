@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 import socket
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -63,6 +64,7 @@ class FollowedSession:
     def __init__(self, memory: Memory, disk: Path | None = None) -> None:
         """`disk` stands in for the file system's root when a recording is replayed."""
         self.memory = memory
+        self.losses: Counter[str] = Counter()  # by a kind in `limits.LOSSES`
         self._disk = disk
         self._translator = registry.shim(memory.harness).translator(**memory.translator)
         self._exports: list[Export] = []
@@ -100,6 +102,7 @@ class FollowedSession:
             for row in transcripts.follow(file, place):
                 grew = True
                 if isinstance(row, str):
+                    self.losses["rewritten" if row == transcripts.REWRITTEN else "bad_row"] += 1
                     self.lose(row)
                 else:
                     self.take_row(Row(path, row.line, row.body))
@@ -156,6 +159,7 @@ class FollowedSession:
                 self.emit(event)
         except Exception as error:  # a record of a shape that we do not know costs only itself
             log.debug("could not translate a record of %s", self.memory.harness, exc_info=True)
+            self.losses["untranslated"] += 1
             self.lose(f"a record could not be translated ({type(error).__name__})")
 
     def _stamp(self, event: Event) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -148,11 +149,22 @@ def _of_log(log: LogRecord, sender: Sender) -> Record:
         log.event_name or str(carried.get(attributes.EVENT_NAME, "")),
         carried,
         sender,
-        _time(log.time_unix_nano or log.observed_time_unix_nano),
+        _time(log.time_unix_nano or log.observed_time_unix_nano or _stated_ns(carried)),
         log.trace_id.hex() or None,
         log.span_id.hex() or None,
         body=read_value(log.body),
     )
+
+
+def _stated_ns(carried: dict[str, Any]) -> int:
+    """Claude Code and Codex also give a record's time as text."""
+    try:
+        return (
+            max(0, round(datetime.fromisoformat(carried["event.timestamp"]).timestamp() * 1e3))
+            * 10**6
+        )
+    except (KeyError, TypeError, ValueError):
+        return 0
 
 
 def _time(unix_ns: int) -> int:
