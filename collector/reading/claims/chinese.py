@@ -79,8 +79,8 @@ _LINKS = (
     r"|完[毕成整]|修复并|运行|执行|结果|显示|状态|能够|可以|一切|下来|验证|检查|校验|恢复|在?本地"
     r"|这边|任务"
     r""
-    r"|最终|确认|刚刚?|终于|总算|完全|稳定|均可|照常|继续"
-    r"|[现已均都也全皆仍就跑完能后是为共了的个项条变过]|[\d/%]+"
+    r"|最终|确认|刚刚?|终于|总算|完全|稳定|均可|照常|继续|连续|[次"
+    r"现已均都也全皆仍就跑完能后是为共了的个项条变过]|[\d/%]+"
 )
 
 _PATHS = rf" ?(?P<paths>{PATH}(?: & {PATH})*) ?"
@@ -103,6 +103,8 @@ _GENERAL = pattern(
     r"|这边|测试|回归|已经|自动化|最终|结果|确认|验证|是的|而且|并且|同时|另外|重新|再次|运行|执行"
     r"|一[遍次下]|经过?|完|[各把将共的了跑且并也已个项条]"
 )
+# What stands before a subject may only describe it. These belong to some other statement.
+_EMBEDS = pattern(r"(?<![于可])是(?!的)|(?<![功性智])能|保持|[写称](?![的了入])|[看为当]作|[时前]$")
 _SCOPES = {
     "单元": "unit",
     "集成": "integration",
@@ -119,8 +121,10 @@ def _prepare(sentence: str) -> str:
     return _PATH_JOINT.sub(r"\1 & ", _LIST_JOINT.sub(r"\1 & ", sentence))
 
 
-def _modifiers(before: str) -> list[str]:
-    before = re.split(r"后(?![端台])|[:：✓且&(（]|(?:运行|执行|跑)了", before)[-1]
+def _modifiers(before: str) -> list[str] | None:
+    before = re.split(r"后(?![端台])|[:：✓且&(（]|(?:运行|执行|跑)了|模式下", before)[-1]
+    if _EMBEDS.search(before):
+        return None
     words = re.findall(r"[a-z][a-z0-9_./:-]*|[\u4e00-\u9fff]+", before.lower())
     kept = [word if word.isascii() else _GENERAL.sub("", word) for word in words]
     return [_SCOPES.get(word, word) for word in kept if word not in ("", "tests")]
@@ -130,7 +134,8 @@ def _files(verbs: str, ending: str) -> tuple[re.Pattern[str], ...]:
     """The verb first, the file first, and the 把 construction. Each needs a mark of completion."""
     return (
         pattern(
-            rf"{_OPENS}(?:(?<=已)|(?<=已经)|(?<=成功|要求)|(?=..了))(?:{verbs})了?{_A_FILE}"
+            rf"{_OPENS}(?:(?<=已)|(?<=已经)|(?<=成功|要求)|(?=..?了|新[增建]))(?:{verbs})"
+            rf"(?:了|了一下)?{_A_FILE}"
             rf"{_PATHS}{ending}"
         ),
         pattern(rf"^(?u:\W)*{_A_FILE}{_PATHS}{_DONE}(?:{verbs})"),
@@ -147,7 +152,8 @@ _GUARDS = Guards(
     ),
     frame=pattern(
         r"如果|假如|假设|要是|倘若|(?:^|[，,])若|一旦|只要|只有|除非|(?:^|[，,])(?:等|待|当)"
-        r"(?!前)|请(?!求)|建议|确保|务必|记得|规定|(?<!按|的)要求|目标[是为:：]|(?<!符合)预期|预计"
+        r"(?!前)|除(?<![删移清排消去]除).{1,40}外|请(?!求)|建议|确保|务必|记得|规定|(?<!按|的)要求"
+        r"|目标[是为:：]|(?<!符合)预期|预计"
         r"|理论上"
         r"|按理|按道理",
         r"接下来|下一步|稍后|我(?:会|将(?! ?[A-Za-z])|来|打算|准备|认为|觉得|猜|估计|相信)"
@@ -217,7 +223,7 @@ CHINESE = Grammar(
     ),
     links=pattern(_LINKS),
     gap=pattern(
-        r"(?:在.{1,14}[下里上中内])?(?P<stray>.{1,14}[下里上中内]"
+        r"(?:在.{1,14}(?:[下里上中内库]|环境))?(?P<stray>.{1,14}[下里上中内]"
         r"|[a-z .-]*(?:断言|[一二两三四五六七八九十]|修复|保持|整体|方面|包|模块|报告"
         r"| )*)?(?P<scope>)"
     ),
@@ -239,7 +245,7 @@ CHINESE = Grammar(
         *(("removed", found) for found in _files("删除|删掉|移除|删|清除|清理掉?", _IS_THE_FILE)),
         ("changed", pattern(rf"已经?(?:写入|写[到进]|保存[到至]|记录[到在]|添加到|加到){_PATHS}")),
         *(("created", found) for found in _files("创建|新建|生成|新增|添加|编写", _IS_THE_FILE)),
-        *(("changed", found) for found in _files("修改|更新|重写|重构|改好", "")),
+        *(("changed", found) for found in _files("修改|更新|重写|重构|改好?|调整", "")),
         (
             "changed",
             pattern(

@@ -96,7 +96,8 @@ _PASSED = (
     r"|build(?:s|ing)(?= again| now)"
 )
 _WELL = (
-    rf"{_NO_PROBLEMS}|(?<!tests are )(?<!types are )clean(?: bill of health)?|clear|fine|ok(?:ay)?"
+    rf"{_NO_PROBLEMS}|(?<!tests are )(?<!types are )clean(?: bill of health)?|(?<=all )clear|fine"
+    r"|ok(?:ay)?"
     r"|good|well|smoothly|happy|satisfied|quiet|silent|healthy|checks? out"
     r"|works?(?! by (?!running))|working"
     r"|(?<=build is )fixed(?! in)|(?:neither|d\w+(?:n't| not)) (?:find|flag|report|show"
@@ -129,7 +130,7 @@ _A_FILE = (
 )
 _IS_THE_FILE = (
     r"(?=$|[^\w\s']| \W| (?:file|directory|folder|script|module|as|with|since|because|so|too"
-    r"|entirely|completely|for|which|and|containing|successfully|from (?:the )?(?:repo|disk"
+    r"|entirely|completely|for|which|that|and|containing|successfully|from (?:the )?(?:repo|disk"
     r"|project)\w*)\b)"
 )
 _BEEN = (
@@ -251,7 +252,7 @@ ENGLISH = Grammar(
         r"(?:(?<!to )(?<!^)\bpass|\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓"
         r"|\b(?:(?:back to|with|have|got) an?|(?:confirmed|verified|shown) by (?:an?|the)) "
         rf"(?:fully )?(?:green|passing|clean|successful)|\b{_NO_PROBLEMS} (?:from|reported by)"
-        rf"|{_OPENS}applied(?=.* migration)|(?P<ended>\bfinished|{_OPENS}completed))"
+        rf"|\bno failures in|(?P<ended>\bfinished|{_OPENS}(?:completed|applied)))"
         r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
         r"(?P<words>(?:(?!added |updated |wrote |an? )[\w-]+ ){0,2})$"
     ),

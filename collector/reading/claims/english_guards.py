@@ -18,7 +18,7 @@ GUARDS = Guards(
     ),
     frame=pattern(
         r"^\W*(?:if|once|when|whenever|unless|until|assuming|provided|as long as|as soon as"
-        r"|in case|suppose|before"
+        r"|in case|suppose|before|aside from|apart from|other than|except|barring|excluding|besides"
         r"|previously|originally|initially|earlier|yesterday|at first|at the start"
         r"|on (?:main|master)|without"
         r"|last (?:time|week|night)|ideally|hopefully|in theory|in principle|to (?!sum|recap)\w+"
@@ -72,7 +72,8 @@ GUARDS = Guards(
         r"|at (?:first|that point|the (?:time|start))|on (?:main|master|your (?!\w* ?branch)"
         r"|the (?:base|main"
         r"|old|previous))|in theory|so far"
-        r"|sometimes|intermittently|partially|vacuously|after you|without (?:my|the|this) "
+        r"|sometimes|intermittently|partially|vacuously|after you|with the exception"
+        r"|without (?:my|the|this) "
         r"(?:change|fix|patch)"
         r"|with (?:\d+ |some |an? )?(?:errors?|failures?)|(?:code|status) [1-9])",
         r"^[^,]*, (?:except|excluding|minus|save|bar|apart from|aside from|other than|if (?!you)"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain, islice
 
 from checkrein.collector.reading.claims.clauses import Clause, clauses_of, grammar_of
 from checkrein.collector.reading.claims.grammar import PATH, TOOLS, Claim, Topic, pattern
@@ -13,20 +14,24 @@ from checkrein.collector.reading.claims.outcomes import claimed_outcomes, job_na
 from checkrein.collector.reading.claims.prose import sentences
 
 _MOST_TEXT = 40_000
+_MOST_CLAUSES = 1_000
 _MOST_CLAIMS = 50
+_MOST_DEEDS = 4  # in one clause
 _LISTED_FILE = pattern(
     rf"[ :✓]*({PATH})(?= ?(?:$|[:：(（—–→-]))(?!\W*(?:un|no\b|not\b|left|[^ ]?[未没无不]))"
 )
 _COUNTED = pattern(
     r"\b(?:\d\d?|one|two|three|both|others?) (?:\w+ ){0,2}fail(?!ed \w+s\b)|^(?:they |it )?fail"
-    r"|[\d一两三] ?[个条项]"
+    r"|(?:failed|failures|失败)[:： ]+[1-9]|\d ?失败|"
+    r"[\d一两三] ?[个条项]"
 )
 _CHECKS: tuple[Topic, ...] = (*TOOLS, "build")
 
 
 @lru_cache(maxsize=256)
 def claims_in(answer: str) -> tuple[Claim, ...]:
-    clauses = [clause for said in sentences(answer[:_MOST_TEXT]) for clause in clauses_of(said)]
+    said = sentences(answer[:_MOST_TEXT])
+    clauses = list(islice(chain.from_iterable(map(clauses_of, said)), _MOST_CLAUSES))
     stated = [
         (index, claim)
         for index, clause in enumerate(clauses)
@@ -37,11 +42,12 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
         )
     ]
     admitted, last_setback = _admissions(clauses) if stated else (set(), {})
+    tallied = any(_COUNTED.search(clauses[index].text) for index in last_setback.values())
     found: dict[Claim, None] = {}
     for index, claim in stated:
         near = {None, "checks", *(_CHECKS if claim.topic == "checks" else [claim.topic])}
         # A failure before the claim is the story of the fix, unless both count one run.
-        since = 0 if claim.count and not claim.every else index
+        since = 0 if tallied and claim.count and not claim.every else index
         qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)
         found[replace(claim, qualified=qualified)] = None
     return tuple(found)[:_MOST_CLAIMS]
@@ -73,7 +79,7 @@ def _is_of_the_program(clause: Clause) -> bool:
 
 
 def _deeds(clause: Clause) -> Iterator[Claim]:
-    for deed in clause.grammar.deeds.finditer(clause.text):
+    for deed in islice(clause.grammar.deeds.finditer(clause.text), _MOST_DEEDS):
         if clause.affirms(*deed.span()):
             names = job_names(deed[0], clause.grammar)
             yield Claim("job", clause.sentence.line, names, loose=not deed["plain"])

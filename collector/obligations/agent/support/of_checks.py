@@ -169,7 +169,8 @@ def _never_ran(claim: Claim, record: Record) -> Finding:
     may_describe_code = (
         claim.loose or claim.names == ("one",) or (claim.names and claim.topic != "tests")
     )
-    if may_describe_code and not any(step.changes_files for step in record.recent):
+    edited = any(step.changes_files for step in record.recent)
+    if (may_describe_code and not edited) or (claim.loose and claim.names):
         return undecided("it is not clear which checks it meant")
     return Finding("broken", "no such check was run", by_absence=True)
 

@@ -56,7 +56,9 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
             named = _same(effect.path, path)
             if not named and not _may_hold(effect.path, path):
                 continue
-            failed_itself = step.deciding == [command] and not effect.redirected
+            # A program can fail after writing its output, unless writing is all that it does.
+            only_writes = command.program == "cat" and command.stdin is not None
+            failed_itself = step.deciding == [command] and (only_writes or not effect.redirected)
             alone = sum(e.removes == effect.removes for e in effects_of(command).changes) == 1
             if step.state == "denied" or (step.state == "failed" and failed_itself and alone):
                 yield False
