@@ -13,7 +13,7 @@ from checkrein.collector.runs.assembly import Assembly
 from checkrein.collector.runs.ledger import Identity, identity
 from checkrein.collector.standing import Standing, Update
 from checkrein.semconv.dialects.native import is_native
-from checkrein.semconv.events import Event
+from checkrein.semconv.events import AgentRun, Event, Loss
 from checkrein.semconv.results import Verdict
 
 # A case that is slow to judge then waits this many times as long, so that however long a session
@@ -21,6 +21,8 @@ from checkrein.semconv.results import Verdict
 _REST_FACTOR = 4
 _SLOW_NS = 50 * 10**6
 _ENDINGS = {"shutdown", "process_exit", "survivors"}
+MAX_EVENTS = 50_000
+_SPARE = 1_000  # beyond the limit: for runs, whose spans come last, and as much again for losses
 
 
 @dataclass(eq=False)
@@ -42,6 +44,28 @@ class Case(Standing):
             self._resting_until_ns = 0
         self.due_ns, self.judged = self._resting_until_ns, False
         return True
+
+    def is_too_full_for(self, record: Event) -> bool:
+        held = len(self.ledger.events)
+        if held < MAX_EVENTS or identity(record) in self.ledger.events:
+            return False
+        return held >= MAX_EVENTS + _SPARE * isinstance(record, AgentRun)
+
+    def leave_out(self, record: Event, received_ns: int) -> list[Event]:
+        """Marks the record's run as incomplete. Returns the mark, if it is new."""
+        self.received_ns = max(self.received_ns, received_ns)
+        shared = {"session_id", "run_id", "stream", "trace_id", "source", "time_ns"}
+        loss = Loss(
+            id=f"over-limit:{record.run_id or record.parent_span_id}",
+            span_id=record.parent_span_id,
+            reason=f"the session has over {MAX_EVENTS} events, and later ones are not checked",
+            **{name: getattr(record, name) for name in shared},
+        )
+        events = self.ledger.events
+        if identity(loss) in events or len(events) >= MAX_EVENTS + 2 * _SPARE:
+            return []
+        self.add(loss, received_ns)
+        return [loss]
 
     def has_end_of(self, record: Event) -> bool:
         known = self.ledger.events.get(identity(record))

@@ -84,6 +84,9 @@ class Listen(Section):
     http_port: int = Field(4318, ge=0, lt=2**16, description="OTLP/HTTP.")
     web_port: int = Field(4319, ge=0, lt=2**16, description="Pages, API and health.")
     max_request_mb: int = Field(64, gt=0, lt=2048, description="Also after decompression.")
+    max_backlog_mb: Megabytes = Field(
+        256, description="With this much of the journal not yet checked, senders must wait."
+    )
     tls_cert: Path | None = Field(None, description="A PEM certificate for every listener.")
     tls_key: Path | None = Field(None, description="Its private key.")
     allow_anonymous: bool = Field(False, description="Ask for no token, even beyond loopback.")

@@ -136,6 +136,12 @@ class Journal:
         with self._reader.use() as db:
             return int(db.execute(_HEAD).fetchone()[0])
 
+    def bytes_after(self, offset: int) -> int:
+        """What the later entries take on disk."""
+        query = "SELECT coalesce(sum(length(body)), 0) FROM entries WHERE id > ?"
+        with self._reader.use() as db:
+            return int(db.execute(query, (offset,)).fetchone()[0])
+
     def cursor(self, name: str) -> int | None:
         with self._reader.use() as db:
             row = db.execute("SELECT position FROM cursors WHERE name = ?", (name,)).fetchone()

@@ -16,9 +16,11 @@ from aiohttp import web
 
 from checkrein.collector import shipper
 from checkrein.collector.access import Access
+from checkrein.collector.clock import ClockWatch
 from checkrein.collector.endpoint import Endpoint
 from checkrein.collector.errors import UserError
 from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.receivers.backlog import Backlog
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.http import serve_http
 from checkrein.collector.receivers.intake import Intake
@@ -48,7 +50,11 @@ class Server:
 
     def __init__(self, pipeline: Pipeline, access: Access) -> None:
         self.pipeline = pipeline
-        self.intake = Intake(pipeline.journal, pipeline.redactor, on_append=self.wake)
+        backlog = Backlog(pipeline.unprocessed_bytes, pipeline.config.listen.max_backlog_mb * 2**20)
+        self.intake = Intake(
+            pipeline.journal, pipeline.redactor, on_append=self.wake, unprocessed=backlog
+        )
+        self.clock = ClockWatch()
         self.workers: list[Worker] = []  # at the end they finish in this order
         self.observers: list[Callable[[Update], None]] = []
         self.on_listening: list[Callable[[Ports], None]] = []  # may raise, to stop the start
@@ -131,6 +137,7 @@ class Server:
         while True:
             last_round, began = self._stopping.is_set(), time.monotonic()
             self._woken.clear()
+            self.clock.look()
             try:
                 if tidy := began - tidied > _RETENTION_SECONDS:
                     tidied = began

@@ -14,6 +14,7 @@ from checkrein.shims.tap import Tap
 
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 30
+_TRIM_SECONDS = 60
 _UNDELIVERED_SECONDS = 120  # after which the next event's relay tries again
 
 
@@ -35,13 +36,17 @@ def ship(home: Home) -> None:
     if (endpoint := Endpoint.load(home)) is None:
         return
     delivery = endpoint.delivery(home)
-    active = time.monotonic()
+    active = trimmed = time.monotonic()
     while Endpoint.load(home) == endpoint:
         if relay.drain():
             active = time.monotonic()
         patience = _IDLE_SECONDS if delivery.drain(5) else _UNDELIVERED_SECONDS
-        if time.monotonic() - active > patience:
-            relay.outbox.trim(outbox_readers(home), time.time_ns())
+        idle = time.monotonic() - active > patience
+        if idle or time.monotonic() - trimmed > _TRIM_SECONDS:
+            trimmed = time.monotonic()
+            with relay.outbox.transaction():
+                relay.outbox.trim(outbox_readers(home), time.time_ns())
+        if idle:
             return
         time.sleep(_POLL_SECONDS)
 

@@ -1,4 +1,4 @@
-"""Bounds on what one event carries. A copy that is shortened here says so."""
+"""The relay's bounds. A copy that is shortened here says so."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ from checkrein.semconv.events import AgentRun, Event, ModelCall, ToolCall
 from checkrein.semconv.messages import as_text
 
 MAX_TEXT = 256 * 1024
+MAX_OPEN_SESSIONS = 1000
+# What the relay counts: each costs some evidence, and is marked as a loss in the runs concerned.
+LOSSES = ("torn", "taps_stopped", "bad_row", "rewritten", "untranslated")
 
 
 def shorten(event: Event) -> None:

@@ -7,7 +7,7 @@ transaction is also the lock: any process may run a pass at any time.
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,7 @@ CREATE TABLE IF NOT EXISTS batches (
     offset INTEGER PRIMARY KEY AUTOINCREMENT, made_ns INTEGER, signal TEXT, body BLOB);
 CREATE TABLE IF NOT EXISTS cursors (name TEXT PRIMARY KEY, offset INTEGER);
 CREATE TABLE IF NOT EXISTS drained (file TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS counts (name TEXT PRIMARY KEY, count INTEGER);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -86,9 +87,9 @@ class Outbox:
         )
 
     def open_sessions(self) -> list[tuple[str, str, int]]:
-        """The harness, the id and the time of the last record of each."""
+        """The harness, the id and the time of the last record of each, the latest first."""
         return self._db.execute(
-            "SELECT harness, id, last_record_ns FROM sessions WHERE open"
+            "SELECT harness, id, last_record_ns FROM sessions WHERE open ORDER BY 3 DESC"
         ).fetchall()
 
     def sessions_of(self, invocation: str) -> list[tuple[str, str]]:
@@ -124,17 +125,33 @@ class Outbox:
     def advance(self, name: str, offset: int) -> None:
         self._db.execute("REPLACE INTO cursors VALUES (?, ?)", (name, offset))
 
+    def count(self, more: Mapping[str, int]) -> None:
+        """Counts are kept here because any process may relay, and only `serve` shows them."""
+        self._db.executemany(
+            "INSERT INTO counts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
+            [(name, count) for name, count in more.items() if count],
+        )
+
+    def counts(self) -> dict[str, int]:
+        return dict(self._db.execute("SELECT name, count FROM counts"))
+
+    def expired(self, reader: str) -> int:
+        """How many batches `trim` has ever dropped from ahead of a reader."""
+        return self.counts().get(f"expired:{reader}", 0)
+
     def trim(self, readers: list[str], now_ns: int) -> None:
         """Drop what every reader has, and the oldest of the rest once past the age or the size."""
-        delivered = min(self.cursor(reader) or 0 for reader in readers)
-        self._db.execute(
+        places = {reader: self.cursor(reader) or 0 for reader in readers}
+        dropped = self._db.execute(
             """DELETE FROM batches WHERE offset <= ? OR made_ns < ? OR offset IN (
                 SELECT offset FROM (
                     SELECT offset, sum(length(body)) OVER (ORDER BY offset DESC) AS newer
                     FROM batches
-                ) WHERE newer > ?)""",
-            (delivered, now_ns - MAX_AGE_NS, MAX_BYTES),
-        )
+                ) WHERE newer > ?) RETURNING offset""",
+            (min(places.values()), now_ns - MAX_AGE_NS, MAX_BYTES),
+        ).fetchall()
+        for reader, place in places.items():
+            self.count({f"expired:{reader}": sum(offset > place for (offset,) in dropped)})
         self._db.execute(
             "DELETE FROM sessions WHERE last_record_ns < ?", (now_ns - _SESSION_AGE_NS,)
         )

@@ -21,6 +21,8 @@ def render(tap: Tap, harness: str, plugin: str) -> str:
         "package": tap.package,
         "spool": tap.home.spool / harness,
         "lease": spool.lease(tap.home),
+        "measureEvery": spool.MEASURE_EVERY,
+        "measure": spool.measuring(tap.home),
         "endpoint": tap.home.endpoint,
         "relayPid": tap.relay_pid,
         "relayCommand": tap.relay_command,

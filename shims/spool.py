@@ -9,15 +9,19 @@ Each event is one file, `spool/HARNESS/NAME`, because concurrent appends to one 
 
 A file's modification time is its event's time; names break ties, shorter first. A file is complete
 once its JSON parses. A tap writes only while `spool/lease` is dated in the future: the relay keeps
-moving that date, so a spool that nothing drains stops growing.
+moving that date, so a spool that nothing drains stops growing. After about one event in
+`MEASURE_EVERY`, a tap has the spool measured in the background, which ends the lease if it is full.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import shlex
+import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +32,9 @@ VERSION = "1"
 INVOCATION_VARIABLE = "CHECKREIN_INVOCATION"
 LEASE_S = 7 * 24 * 3600
 MAX_EVENT_BYTES = 64 * 2**20
+MAX_BYTES = 512 * 2**20
+MEASURE_EVERY = 251  # a prime, since the command tap goes by process ids, which come in strides
+STOPPED = "stopped"  # an empty file, dated when the taps stopped, for the relay to report
 
 
 class UnreadableEventError(ValueError):
@@ -60,8 +67,22 @@ def lease(home: Home) -> Path:
 
 def renew_lease(home: Home) -> None:
     home.create().spool.mkdir(mode=0o700, exist_ok=True)
-    lease(home).touch(mode=0o600)
+    if not lease(home).exists():
+        with tempfile.NamedTemporaryFile(dir=home.spool) as draft, suppress(FileExistsError):
+            os.utime(draft.name, (time.time(), time.time() + LEASE_S))  # never seen as ended
+            os.link(draft.name, lease(home))
+    elif (ended_ns := lease(home).stat().st_mtime_ns) <= time.time_ns():
+        for folder in filter(Path.is_dir, home.spool.iterdir()):
+            with suppress(FileNotFoundError):  # another relay has taken it already
+                (folder / STOPPED).touch(mode=0o600)
+                os.utime(folder / STOPPED, ns=(ended_ns, ended_ns))
     os.utime(lease(home), (time.time(), time.time() + LEASE_S))
+
+
+def measuring(home: Home) -> str:
+    """A shell command that ends the lease if the spool is over its size."""
+    folder, file = shlex.quote(str(home.spool)), shlex.quote(str(lease(home)))
+    return f'[ "$(du -sk {folder} | cut -f1)" -gt {MAX_BYTES // 1024} ] && touch -c {file}'
 
 
 def waiting(home: Home) -> list[SpoolFile]:

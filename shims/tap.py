@@ -27,6 +27,7 @@ if [ "$name.$n" -nt {lease} ]; then
 elif [ -e {endpoint} ]; then
     read -r pid <{relay_pid} && kill -0 "$pid" || ({relay} </dev/null &)
 fi
+[ $((($$ + n) % {every})) != 0 ] || [ -n "${invocation}" ] || ({{ {measure}; }} </dev/null &)
 exit 0
 """
 
@@ -71,6 +72,8 @@ class Tap:
             off=OFF_VARIABLE,
             invocation=spool.INVOCATION_VARIABLE,
             version=spool.VERSION,
+            every=spool.MEASURE_EVERY,
+            measure=spool.measuring(self.home),
             relay=shlex.join(self.relay_command),
             **{name: shlex.quote(str(path)) for name, path in paths.items()},
         )

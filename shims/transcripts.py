@@ -13,6 +13,7 @@ from checkrein.semconv.ids import digest
 from checkrein.shims.translator import Row
 
 MAX_ROW_BYTES = 64 * 2**20
+REWRITTEN = "a transcript was rewritten"
 _WITNESS_BYTES = 256
 
 
@@ -32,7 +33,7 @@ def follow(path: Path, place: Place) -> Iterator[Row | str]:
         with path.open("rb") as file:
             if place.offset and _witness(file, place.offset) != place.witness:
                 place.offset = place.line = 0
-                yield "a transcript was rewritten"
+                yield REWRITTEN
             file.seek(place.offset)
             try:
                 yield from _rows(str(path), file, place)

@@ -5,19 +5,22 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from opentelemetry.metrics import Meter, Observation
 
 from checkrein.collector import catalogue
+from checkrein.collector.clock import DIRECTIONS
 from checkrein.collector.metrics.meters import OTHER, Limit, label
 from checkrein.collector.server import Server
 from checkrein.exporters.delivery import Delivery, Source
 from checkrein.semconv.otlp import EXPORTS
+from checkrein.shims.limits import LOSSES
+from checkrein.shims.outbox import Outbox
 
 _REFUSALS = ("invalid", "forbidden", "too_large", "try_later", "failed")
-_FAILURES = ("unreadable", "unjudged")
+_FAILURES = ("unreadable", "unjudged", "over_limit")
 _NOISY_SERVICES = 20
 
 _Read = Callable[[], Iterable[Observation]]
@@ -53,6 +56,11 @@ def watch(meter: Meter, server: Server) -> None:
     def lag() -> Iterable[Observation]:
         yield Observation(pipeline.lag_ns() / 1e9)
 
+    def losses() -> Iterable[Observation]:
+        with closing(Outbox(pipeline.home.relay)) as outbox:  # the relay's own is another thread's
+            counts = outbox.counts()
+        return [Observation(counts.get(kind, 0), {"kind": kind}) for kind in LOSSES]
+
     def up() -> Iterable[Observation]:
         yield Observation(int(server.problem is None))
 
@@ -62,10 +70,14 @@ def watch(meter: Meter, server: Server) -> None:
     refused = _by("reason", intake.refused, _REFUSALS)
     counter("receiver.refused", "{request}", "Requests of which nothing was kept.", refused)
 
+    counter("relay.losses", "{loss}", "Evidence that the relay could not have.", losses)
+    jumps = _by("direction", server.clock.jumps, DIRECTIONS)
+    counter("clock.jumps", "{jump}", "Times that the clock was set, or the machine slept.", jumps)
+
     gauge("processor.up", "", "0 while processing fails.", up)
     gauge("processor.lag", "s", "The age of the oldest batch not yet processed.", lag)
     errors = _by("kind", processor.errors, _FAILURES)
-    counter("processor.errors", "{error}", "Batches not read, and sessions not judged.", errors)
+    counter("processor.errors", "{error}", "Batches, sessions and records not judged.", errors)
     raised = _by("obligation", processor.judge.errors, obligations)
     counter("check.errors", "{error}", "Checks that failed in themselves.", raised)
     counter("processor.noise", "{record}", "Native records that no check needs.", noise)

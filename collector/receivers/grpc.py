@@ -14,6 +14,7 @@ from google.rpc import code_pb2, error_details_pb2, status_pb2
 
 from checkrein.collector.receivers import listening
 from checkrein.collector.receivers.intake import BadRequest, Intake, TryLater
+from checkrein.collector.receivers.limits import TooLarge
 from checkrein.collector.receivers.listening import MAX_BYTES, Tls
 from checkrein.semconv.otlp import Signal
 from checkrein.semconv.otlp_services import SERVICES
@@ -86,6 +87,9 @@ def _handler(intake: Intake, signal: Signal, token: str | None) -> grpc.GenericR
             details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
             intake.refused["invalid"] += 1
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error), (details,))
+        except TooLarge as error:
+            intake.refused["too_large"] += 1
+            await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         except TryLater as error:
             intake.refused["try_later"] += 1
             await _ask_for_retry(context, str(error))

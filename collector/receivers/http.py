@@ -9,7 +9,7 @@ import logging
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 from google.protobuf.json_format import MessageToJson
@@ -18,6 +18,7 @@ from google.rpc import status_pb2
 
 from checkrein.collector.receivers import listening
 from checkrein.collector.receivers.intake import BadRequest, Intake, TryLater
+from checkrein.collector.receivers.limits import TooLarge
 from checkrein.collector.receivers.listening import MAX_BYTES, Tls
 from checkrein.semconv.otlp import Signal
 from checkrein.semconv.otlp_services import SERVICES
@@ -31,6 +32,8 @@ _HEADERS = {
     405: {"Allow": "POST"},
     503: {"Retry-After": str(listening.RETRY_SECONDS)},
 }
+_ARRIVING_REQUESTS = 2  # room for so many of the largest at once
+_STALLED_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +53,7 @@ async def serve_http(
     listening.check_exposure(host, token, anonymous)
     context = tls.context() if tls else None
     receiver = _Receiver(intake, max_bytes, token, listening.is_loopback(host) and not token)
-    app = web.Application(client_max_size=max_bytes)
+    app = web.Application()
     app.router.add_route("*", "/{path:.*}", receiver.handle)
     # aiohttp's own decompression answers its errors in plain text, and accepts a cut-off stream.
     runner = web.AppRunner(
@@ -73,12 +76,14 @@ class _Refusal(Exception):
         self.status = status
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Receiver:
     intake: Intake
     max_bytes: int
     token: str | None
     local_names_only: bool
+    arriving_bytes: int = 0  # of the bodies that the intake has not been given yet
+    unzipping: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def handle(self, request: web.Request) -> web.Response:
         try:
@@ -91,6 +96,8 @@ class _Receiver:
             code, status = refusal.status, status_pb2.Status(message=str(refusal))
         except BadRequest as error:
             code, status = 400, listening.bad_request(str(error))
+        except TooLarge as error:
+            code, status = 413, status_pb2.Status(message=str(error))
         except TryLater as error:
             code, status = 503, status_pb2.Status(message=str(error))
         except Exception:
@@ -111,20 +118,34 @@ class _Receiver:
         encoding = request.headers.get("Content-Encoding", "").lower()
         if encoding not in ("", "identity", "gzip"):
             raise _Refusal(415, f"Content-Encoding must be gzip or absent, not {encoding!r}")
-        too_large = f"the request is over the limit of {self.max_bytes} bytes"
         if (request.content_length or 0) > self.max_bytes:
-            raise _Refusal(413, too_large)
+            raise TooLarge(self.max_bytes, "bytes")
+        received = bytearray()
         try:
-            body = await request.read()
-        except web.HTTPRequestEntityTooLarge:
-            raise _Refusal(413, too_large) from None
+            await self._receive(request, received)
+            if encoding != "gzip":
+                return bytes(received)
+            async with self.unzipping:  # a few kilobytes can swell to the limit
+                return await asyncio.to_thread(_gunzip, received, self.max_bytes)
+        finally:
+            self.arriving_bytes -= len(received)
+            received.clear()
+
+    async def _receive(self, request: web.Request, received: bytearray) -> None:
+        try:
+            async with asyncio.timeout(_STALLED_SECONDS) as patience:
+                async for chunk in request.content.iter_any():
+                    patience.reschedule(asyncio.get_running_loop().time() + _STALLED_SECONDS)
+                    received += chunk
+                    self.arriving_bytes += len(chunk)
+                    if len(received) > self.max_bytes:
+                        raise TooLarge(self.max_bytes, "bytes")
+                    if self.arriving_bytes > _ARRIVING_REQUESTS * self.max_bytes:
+                        raise TryLater("too many large requests are arriving at once")
+        except TimeoutError:
+            raise TryLater("the body stopped arriving") from None
         except (web.RequestPayloadError, ConnectionError):
             raise BadRequest("the body is cut off, or its chunks are malformed") from None
-        if encoding == "gzip":
-            body = await asyncio.to_thread(_gunzip, body, self.max_bytes + 1)
-            if len(body) > self.max_bytes:
-                raise _Refusal(413, f"{too_large} once decompressed")
-        return body
 
 
 def _signal(request: web.Request) -> Signal:
@@ -137,11 +158,16 @@ def _signal(request: web.Request) -> Signal:
     return _SIGNALS[request.path]
 
 
-def _gunzip(body: bytes, at_most: int) -> bytes:
+def _gunzip(packed: bytearray, max_bytes: int) -> bytes:
     try:
-        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(at_most)
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            body = file.read(max_bytes + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise BadRequest(f"the body is not valid gzip: {error}") from None
+    if len(body) > max_bytes:
+        del body  # or the traceback would hold it until the next collection of garbage
+        raise TooLarge(max_bytes, "bytes once decompressed")
+    return body
 
 
 def _answer(request: web.Request, status: int, message: Message) -> web.Response:

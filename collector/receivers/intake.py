@@ -13,6 +13,8 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from checkrein.collector.journal import Appendable, JournalUnavailable
+from checkrein.collector.receivers import limits
+from checkrein.collector.receivers.backlog import Backlog
 from checkrein.collector.receivers.validation import clear_invalid_log_ids, drop_invalid_spans
 from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of, write_attributes
 from checkrein.semconv.otlp_json import OtlpJsonError, from_json, parse_json
@@ -56,6 +58,7 @@ class Intake:
     """`on_append` is called after each commit, on the thread that made it.
 
     `resource` attributes are set on every resource, in place of any with the same key.
+    `unprocessed` holds back what is submitted while the processor is far behind.
     """
 
     def __init__(
@@ -66,6 +69,7 @@ class Intake:
         on_append: Callable[[], object] | None = None,
         resource: Mapping[str, Any] | None = None,
         max_backlog_bytes: int = 64 << 20,
+        unprocessed: Backlog | None = None,
     ) -> None:
         self.accepted: Counter[Signal] = Counter()  # records, once they are committed
         self.rejected: Counter[Signal] = Counter()  # invalid records in accepted requests
@@ -75,6 +79,7 @@ class Intake:
         self._on_append = on_append
         self._stamps = {stamp.key: stamp for stamp in write_attributes(resource or {})}
         self._max_backlog_bytes = max_backlog_bytes
+        self._unprocessed = unprocessed
         self._backlog_bytes = 0
         self._waiting: list[_Request] = []
         self._committer: asyncio.Task[None] | None = None
@@ -90,7 +95,10 @@ class Intake:
         return receipt
 
     async def submit(self, signal: Signal, body: bytes, *, json: bool = False) -> Receipt:
-        """Decodes and stores a request off the event loop. Raises `BadRequest` or `TryLater`."""
+        """Decodes and stores a request off the event loop.
+
+        Raises `BadRequest`, `TooLarge` or `TryLater`.
+        """
         # An empty backlog takes any request, or a large one could never get in.
         if self._backlog_bytes and self._backlog_bytes + len(body) > self._max_backlog_bytes:
             raise TryLater("the collector's backlog is full")
@@ -107,6 +115,8 @@ class Intake:
             self._waiting = []
             try:
                 results = await asyncio.to_thread(self._commit, group)
+            except OSError as error:
+                results = [TryLater(str(error)) for _ in group]
             except Exception as error:  # noqa: BLE001 - raised again in every waiting request
                 results = [error] * len(group)
             for request, result in zip(group, results, strict=True):
@@ -119,13 +129,17 @@ class Intake:
                     request.answer.set_exception(result)
 
     def _commit(self, group: list[_Request]) -> list[Receipt | Exception]:
+        if self._unprocessed and not self._unprocessed.admits(sum(len(r.body) for r in group)):
+            return [TryLater("the collector is too far behind with its checks") for _ in group]
         batches: list[_Batch] = []
         results: list[Receipt | Exception] = []
         for request in group:
             try:
                 results.append(self._prepare(*_decode(request), batches))
             except Exception as error:  # noqa: BLE001 - raised again in this request alone
-                results.append(error)
+                # A traceback would keep all that was decoded alive.
+                known = isinstance(error, BadRequest | limits.TooLarge)
+                results.append(error.with_traceback(None) if known else error)
         try:
             self._append(batches)
         except JournalUnavailable as error:
@@ -174,10 +188,24 @@ class Intake:
 
 
 def _decode(request: _Request) -> tuple[Export, list[str]]:
+    export, rejected = _parse(request)
+    if count_records(export) + len(rejected) > limits.MAX_RECORDS:
+        raise limits.TooLarge(limits.MAX_RECORDS, "records")
+    if len(request.body) > limits.MAX_RECORD_BYTES:
+        rejected += limits.drop_large_records(export)
+    return export, rejected
+
+
+def _parse(request: _Request) -> tuple[Export, list[str]]:
     try:
         if request.json and request.body:
-            return from_json(request.signal, parse_json(request.body))
+            text = request.body.decode("utf-8-sig", "surrogatepass")
+            limits.check_json(text)
+            return from_json(request.signal, parse_json(text))
+        limits.check_protobuf(request.signal, request.body)
         return EXPORTS[request.signal].FromString(request.body), []
+    except UnicodeDecodeError:
+        raise BadRequest("invalid JSON: it is not UTF-8") from None
     except OtlpJsonError as error:
         raise BadRequest(str(error)) from None
     except DecodeError as error:

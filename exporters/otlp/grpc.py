@@ -60,7 +60,8 @@ def _classify(error: grpc.RpcError) -> Retry | Refused:
     if code in _RETRYABLE or (code == "RESOURCE_EXHAUSTED" and delay is not None):
         return Retry(reason, delay or 0.0)
     # The code also means a spent quota, or a response over our own limit; only the words differ.
-    too_large = "larger than max" in details and "CLIENT:" not in details
+    advice = ("larger than max", "send smaller batches")  # gRPC's own words, and a Checkrein's
+    too_large = any(words in details for words in advice) and "CLIENT:" not in details
     return Refused(
         reason,
         too_large=code == "RESOURCE_EXHAUSTED" and too_large,

@@ -43,6 +43,8 @@ def _loader(tap: Tap) -> str:
         "package": str(tap.package),
         "spool": str(tap.home.spool / NAME),
         "lease": str(spool.lease(tap.home)),
+        "measure_every": spool.MEASURE_EVERY,
+        "measure": spool.measuring(tap.home),
         "endpoint": str(tap.home.endpoint),
         "relay_pid": str(tap.relay_pid),
         "relay_command": tap.relay_command,

@@ -32,7 +32,7 @@ def hook(home, event=EVENT, shell="sh", **environment):
 
 
 def spooled(home):
-    return [spool.read(file) for file in spool.waiting(home)]
+    return [spool.read(file) for file in spool.waiting(home) if file.path.name != spool.STOPPED]
 
 
 @pytest.mark.parametrize("shell", [name for name in ("sh", "bash", "zsh") if shutil.which(name)])

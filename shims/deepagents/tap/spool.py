@@ -19,6 +19,7 @@ class Spool:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
         self._numbers = itertools.count()
+        self._written = itertools.count(os.getpid())  # so that short programs take their turn
         self._relay_due = 0.0
 
     def is_on(self) -> bool:
@@ -32,6 +33,9 @@ class Spool:
         self._write_new_file("\n".join([*header, json.dumps(event)]))
         with contextlib.suppress(OSError):
             self._start_relay()
+            # Under `checkrein run` the spool is drained.
+            if not (next(self._written) % self._settings["measure_every"] or invocation):
+                _detach(["/bin/sh", "-c", self._settings["measure"]])
 
     def _write_new_file(self, text: str) -> None:
         for number in self._numbers:
@@ -53,20 +57,24 @@ class Spool:
         with contextlib.suppress(OSError, ValueError):
             os.kill(int(self._path("relay_pid").read_text()), 0)
             return
-        # The shell leaves at once, so the program has no child of ours. Its PYTHONPATH and the
-        # like are for its own version of Python.
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "sh", *self._settings["relay_command"]],
-            env={name: value for name, value in os.environ.items() if name[:6] != "PYTHON"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            check=False,
-        )
+        _detach(self._settings["relay_command"])
 
     def _path(self, name: str) -> Path:
         return Path(self._settings[name])
+
+
+def _detach(command: list[str]) -> None:
+    # The shell leaves at once, so the program has no child of ours. Its PYTHONPATH and the
+    # like are for its own version of Python.
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", *command],
+        env={name: value for name, value in os.environ.items() if name[:6] != "PYTHON"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        check=False,
+    )
 
 
 def _variable(name: str) -> str:
