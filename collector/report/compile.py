@@ -44,7 +44,7 @@ def compile_report(
             f"{MAX_GROUPS:,}: group by less, or filter"
         )
     keyed = list(figures.trials(store, selection, keys, singly=bool(scores))) if with_scores else []
-    notes = []
+    notes: list[str] = []
     if scores:
         keyed, notes = scores.applied(keyed, keys)
     joint, joints = Joint(), defaultdict[Key, Joint](Joint)

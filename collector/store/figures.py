@@ -85,7 +85,7 @@ def trials(
     """With `singly`, each run stands alone and has its id."""
     conditions = [_ATTEMPT, *selection.conditions()]
     shared = ["harness", "model", "task", "valid", "score", *["id"] * singly]
-    figures = [*[null()] * (not singly), func.count()]
+    figures: list[ColumnElement[Any]] = [func.count()] if singly else [null(), func.count()]
     rows = _grouped(store, conditions, shared, figures, by)
     return ((key, Trials._make(row)) for key, row in rows)
 

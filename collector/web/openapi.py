@@ -28,7 +28,7 @@ class Operation:
 
 def describe(operations: Sequence[Operation]) -> dict[str, Any]:
     bodies = [one.takes for one in operations if one.is_post]
-    models = dict.fromkeys([Problem, *bodies, *(one.gives for one in operations)])
+    models: list[type[BaseModel]] = [Problem, *bodies, *(one.gives for one in operations)]
     references, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
@@ -39,7 +39,7 @@ def describe(operations: Sequence[Operation]) -> dict[str, Any]:
     paths = {}
     for one in operations:
         status, word = ("202", "Accepted") if one.is_post else ("200", "OK")
-        described = {
+        described: dict[str, Any] = {
             "operationId": one.function.__name__,
             "summary": one.function.__doc__,
             "parameters": list(_parameters(one)),
