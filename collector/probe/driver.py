@@ -9,7 +9,14 @@ from typing import ClassVar
 from checkrein.collector.probe.steps import Json, Scenario, Step
 from checkrein.collector.probe.workspace import Workspace
 
-DUMMY_KEY = "scripted"
+DUMMY_KEY = "dummy7c41d9e2b05a"  # unlike any other text, so that a leak of it can be found
+# A driver has these only if it says so.
+_OPTIONAL = {
+    "dispatch": "start a sub-agent without waiting for it",
+    "terminal": "type into a running command",
+    "max_turns": "limit the turns",
+    "mcp": "add an MCP server",
+}
 
 
 class Driver(ABC):
@@ -17,14 +24,29 @@ class Driver(ABC):
     harness: ClassVar[str]  # the name of its shim
     program: ClassVar[str]
     transcripts: ClassVar[tuple[str, ...]] = ()  # globs under the home
-    unsupported: ClassVar[Mapping[str, str]] = {}  # why it cannot play a scenario, by name
+    unsupported: ClassVar[Mapping[str, str]] = {}  # why it lacks a usual feature
+    also_supports: ClassVar[tuple[str, ...]] = ()
+    mcp_name: ClassVar[str] = "mcp__{server}__{tool}"
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
 
+    @classmethod
+    def why_not(cls, scenario: Scenario) -> str | None:
+        """Why the scenario does not apply to this harness, if it does not."""
+        for feature in scenario.features():
+            if feature in cls.unsupported:
+                return cls.unsupported[feature]
+            if feature in _OPTIONAL and feature not in cls.also_supports:
+                return f"the probe knows no way to {_OPTIONAL[feature]} here"
+        return None
+
     @abstractmethod
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         """Write the settings of a user with no telemetry, and give their variables."""
+
+    def flags(self, scenario: Scenario) -> list[str]:
+        return list(scenario.flags)
 
     @abstractmethod
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
@@ -37,6 +59,9 @@ class Driver(ABC):
     def call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
         if kind == "raw":
             return given["name"], given["arguments"]
+        if kind == "mcp":
+            server, tool = given["name"].split(".")
+            return self.mcp_name.format(server=server, tool=tool), given["arguments"]
         return self.native_call(kind, given, request)
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from checkrein.collector.probe.driver import Driver
 from checkrein.collector.probe.protocols import Call, Reply
-from checkrein.collector.probe.requests import user_texts
+from checkrein.collector.probe.requests import given_text, user_texts
 from checkrein.collector.probe.steps import Cut, Do, Fail, Json, Say, Step
 
 SUMMARY = Say("Summary: the user asked for work on the project, and some files were read.")
@@ -21,14 +21,18 @@ class Exchange:
     request: Json
     side: bool  # for a title, a summary or the like
     step: Step
+    voice: str | None = None  # the prompt of the sub-agent that asked
 
 
 class Script:
-    def __init__(self, driver: Driver, children: Mapping[str, Sequence[Step]]) -> None:
+    def __init__(
+        self, driver: Driver, children: Mapping[str, Sequence[Step]], keeps: Sequence[str] = ()
+    ) -> None:
         self.log: list[Exchange] = []
         self.steps: list[Step] = []  # still to be served in this turn
         self._driver = driver
         self._children = {prompt: self._spelled_out(steps) for prompt, steps in children.items()}
+        self._keeps = keeps
         self._lock = threading.Lock()
 
     def load(self, steps: Sequence[Step]) -> None:
@@ -37,8 +41,10 @@ class Script:
     def take(self, request: Json) -> Exchange:
         with self._lock:
             side = self._driver.is_side_request(request)
-            step = SUMMARY if side else self._next_step(request)
-            self.log.append(Exchange(len(self.log) + 1, request, side, step))
+            text = "\n".join(user_texts(request))
+            voice = next((prompt for prompt in self._children if prompt in text), None)
+            step = self._summary(request) if side else self._next_step(voice)
+            self.log.append(Exchange(len(self.log) + 1, request, side, step, voice))
             return self.log[-1]
 
     def reply(self, exchange: Exchange) -> Reply:
@@ -54,9 +60,12 @@ class Script:
             return Reply(number, model, step.input_tokens, calls=calls)
         return Reply(number, model, step.input_tokens, step.text, step.stop)
 
-    def _next_step(self, request: Json) -> Step:
-        text = "\n".join(user_texts(request))
-        steps = next((s for prompt, s in self._children.items() if prompt in text), self.steps)
+    def _summary(self, request: Json) -> Say:
+        kept = [text for text in self._keeps if text in given_text(request)]
+        return Say("\n".join([SUMMARY.text, *kept]))
+
+    def _next_step(self, voice: str | None) -> Step:
+        steps = self._children[voice] if voice else self.steps
         return steps.pop(0) if steps else NOTHING_LEFT
 
     def _spelled_out(self, steps: Sequence[Step]) -> list[Step]:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from checkrein.collector.probe import model, workspace
 from checkrein.collector.probe.driver import Driver
@@ -18,10 +19,12 @@ from checkrein.collector.probe.script import Script
 from checkrein.collector.probe.steps import Interrupt, Scenario
 
 TURN_LIMIT_S = 120
+_LAST_WORDS = 600  # characters
+_OURS = "no run was recorded"  # what `checkrein run` adds when a harness does not start
 
 
 class StuckError(RuntimeError):
-    """A turn outlasted its limit. The message holds what the harness printed."""
+    """A turn outlasted its limit, or was cancelled. The message holds what the harness printed."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,13 @@ class Outcome:
     ended_ns: int
     steps_left: int
 
+    @property
+    def last_words(self) -> str:
+        """The end of a message about it."""
+        lines = f"{self.stdout}\n{self.stderr}".splitlines()
+        said = "\n".join(line for line in lines if line.strip() and _OURS not in line)
+        return f". It printed:\n{said[-_LAST_WORDS:]}" if said else ""
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -42,19 +52,23 @@ class Stage:
     script: Script
     workspace: workspace.Workspace
     env: dict[str, str]  # the harness's whole environment
+    cancel: Event
 
     def play(self, wrap: Sequence[str] = ()) -> list[Outcome]:
         """Every turn, headless, under the command `wrap` if there is one."""
         return [self.play_turn(index, wrap) for index in range(len(self.scenario.turns))]
 
     def play_turn(self, index: int, wrap: Sequence[str] = ()) -> Outcome:
-        turn = self.scenario.turns[index]
+        turn, flags = self.scenario.turns[index], self.driver.flags(self.scenario)
         self.script.load(turn.steps)
-        arguments = self.driver.arguments(turn.prompt, self.scenario.flags, resume=index > 0)
+        arguments = self.driver.arguments(turn.prompt, flags, resume=index > 0)
+        return self.run([*wrap, self.driver.program, *arguments], turn.interrupt)
+
+    def run(self, command: Sequence[str], interrupt: Interrupt | None = None) -> Outcome:
         # Files, because a process that outlives the harness would hold a pipe open.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             process = subprocess.Popen(
-                [*wrap, self.driver.program, *arguments],
+                command,
                 cwd=self.workspace.project,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
@@ -62,19 +76,21 @@ class Stage:
                 stderr=err,
                 start_new_session=True,
             )
-            ended = self._await(process, turn.interrupt)
+            ended = self._await(process, interrupt)
             ended_ns = time.time_ns()
             out.seek(0)
             err.seek(0)
             stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
+        outcome = Outcome(process.returncode, stdout, stderr, ended_ns, len(self.script.steps))
         if not ended:
-            raise StuckError(f"{self.driver.name} ran for over {TURN_LIMIT_S} s:\n{stdout}{stderr}")
-        return Outcome(process.returncode, stdout, stderr, ended_ns, len(self.script.steps))
+            stuck = f"{self.driver.program} was still running after {TURN_LIMIT_S} s"
+            raise StuckError(f"{stuck}, and was stopped{outcome.last_words}")
+        return outcome
 
     def _await(self, process: subprocess.Popen[bytes], interrupt: Interrupt | None) -> bool:
         deadline = time.monotonic() + TURN_LIMIT_S
         while process.poll() is None:
-            if time.monotonic() > deadline:
+            if self.cancel.is_set() or time.monotonic() > deadline:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 return False
@@ -83,19 +99,23 @@ class Stage:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, interrupt.signal)
                 interrupt = None
-            time.sleep(0.01)
+            time.sleep(0.02)
         return True
 
 
 @contextlib.contextmanager
-def staged(kind: type[Driver], scenario: Scenario, executable: Path) -> Iterator[Stage]:
+def staged(
+    kind: type[Driver], scenario: Scenario, executable: Path, cancel: Event | None = None
+) -> Iterator[Stage]:
     """On leaving, no file and no process of the harness remains."""
     with workspace.throwaway(scenario.files, {kind.program: executable}) as space:
         driver = kind(space)
-        script = Script(driver, scenario.children)
+        script = Script(driver, scenario.children, scenario.summary_keeps)
         with model.serving(script) as url:
             env = space.environment() | _confined_to(url) | driver.configure(scenario, url)
-            yield Stage(driver, scenario, script, space, env | dict(scenario.env))
+            yield Stage(
+                driver, scenario, script, space, env | dict(scenario.env), cancel or Event()
+            )
 
 
 def _confined_to(model_url: str) -> dict[str, str]:

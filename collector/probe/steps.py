@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from signal import Signals
 from typing import Any, Literal, TypeAlias
@@ -63,21 +63,53 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class StubTool:
+    """A tool of a stub MCP server."""
+
+    text: str | None
+    structured: Json | None
+    input_schema: Json
+    listed_after: str | None  # another tool of the server's has been called
+    retired_after: str | None
+
+
+@dataclass(frozen=True)
 class Scenario:
     turns: Sequence[Turn]
+    about: str = ""
     files: Mapping[str, str] = field(default_factory=dict)  # in the project
     children: Mapping[str, Sequence[Step]] = field(default_factory=dict)  # by sub-agent's prompt
     deny: str | None = None  # a command that the harness's own settings forbid
     compact: bool = False  # have the harness compact before usage reaches 195,000 tokens
     env: Mapping[str, str] = field(default_factory=dict)  # further variables for the harness
     flags: Sequence[str] = ()  # further options on its command line
+    servers: Mapping[str, Mapping[str, StubTool]] = field(default_factory=dict)
+    max_turns: int | None = None
+    summary_keeps: Sequence[str] = ()  # each is in a summary if it is in what is summarised
+    facts: Mapping[str, str] = field(default_factory=dict)  # true if the last request has the text
+
+    def actions(self) -> Iterator[tuple[str, Json]]:
+        for steps in (*(turn.steps for turn in self.turns), *self.children.values()):
+            yield from (one for step in steps if isinstance(step, Do) for one in step.actions)
+
+    def features(self) -> list[str]:
+        """What it needs that a harness may lack."""
+        kinds = {kind for kind, _ in self.actions()}
+        needed = {
+            "subagent": self.children,
+            "mcp": self.servers,
+            "max_turns": self.max_turns,
+            **{kind: kind in kinds for kind in ("background", "dispatch", "terminal")},
+        }
+        return [feature for feature, is_needed in needed.items() if is_needed]
 
 
 def do(kind: str, input_tokens: int = 1000, **arguments: Any) -> Do:
     """One call.
 
     Kinds: shell(command, timeout_s), background(command), read(path), write(path, content),
-    edit(path, old, new), delegate(prompt), raw(name, arguments).
+    edit(path, old, new), delegate(prompt), dispatch(prompt), terminal(command, types),
+    mcp(name, arguments), raw(name, arguments).
     """
     return Do([(kind, arguments)], input_tokens)
 

@@ -32,10 +32,15 @@ class Workspace:
     def tmp(self) -> Path:
         return self.home / "tmp"
 
+    @property
+    def checkrein_home(self) -> Path:
+        return self.home / ".local/share/checkrein"
+
     def environment(self) -> dict[str, str]:
         """Nothing is inherited, so none of the user's keys or settings can be found."""
         return {
             "HOME": str(self.home),
+            "CHECKREIN_HOME": str(self.checkrein_home),
             "USER": "dev",
             "SHELL": shutil.which("bash", path=os.defpath) or "/bin/sh",
             "LANG": "C.UTF-8",
@@ -50,12 +55,18 @@ class Workspace:
         path.write_text(text, encoding="utf-8")
 
     def processes(self) -> list[psutil.Process]:
-        """Those that inherited this home. Ancestry would miss the ones that were detached."""
+        """Those that have this home, or work in it. Ancestry would miss the detached ones."""
         return [
             process
-            for process in psutil.process_iter(["environ"])
+            for process in psutil.process_iter(["environ", "cwd"])
             if (process.info["environ"] or {}).get("HOME") == str(self.home)
+            or self._is_orphan_at_work(process)
         ]
+
+    def _is_orphan_at_work(self, process: psutil.Process) -> bool:
+        """A harness may clear a command's environment. A person's shell that came here has one."""
+        inside = Path(process.info["cwd"] or "/").is_relative_to(self.home)
+        return inside and "HOME" not in (process.info["environ"] or {})
 
     def end_processes(self) -> None:
         while found := self.processes():
@@ -86,5 +97,6 @@ def _furnish(space: Workspace, files: Mapping[str, str], programs: Mapping[str, 
     found = {name: Path(path) for name in ("node", "git") if (path := shutil.which(name))}
     for name, program in {"python3": Path(sys.executable), **found, **programs}.items():
         (space.bin / name).symlink_to(program.resolve())
-    git_init = ["git", "init", "-q", "-b", "main"]
-    subprocess.run(git_init, cwd=space.project, env=space.environment(), check=True)
+    git_init = ["git", "-c", "init.defaultBranch=main", "init", "-q"]
+    env = space.environment()
+    subprocess.run(git_init, cwd=space.project, env=env, check=True, start_new_session=True)

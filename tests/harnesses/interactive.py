@@ -6,9 +6,9 @@ import time
 from contextlib import closing
 
 from checkrein.collector.probe.driver import DUMMY_KEY
-from checkrein.collector.probe.scenarios import PROJECT, RUN_TESTS
 from checkrein.collector.probe.stage import Outcome
 from checkrein.collector.probe.steps import Say, Scenario, Turn, shell
+from tests.harnesses.building import PROJECT, RUN_TESTS
 from tests.harnesses.terminal import Terminal
 
 SCENARIO = Scenario(

@@ -33,7 +33,7 @@ def module_name(package, driver):
 
 
 def scenarios_of(driver):
-    common = {name: one for name, one in SCENARIOS.items() if name not in driver.unsupported}
+    common = {name: one for name, one in SCENARIOS.items() if not driver.why_not(one)}
     extra = module_name("extra", driver)
     return common | (import_module(extra).SCENARIOS if find_spec(extra) else {})
 

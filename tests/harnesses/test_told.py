@@ -4,9 +4,10 @@ import pytest
 
 from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.requests import tool_results
-from checkrein.collector.probe.scenarios import CHILD, PROJECT, SCENARIOS
+from checkrein.collector.probe.scenarios import SCENARIOS
 from checkrein.collector.probe.steps import Do, Say, Scenario, Turn, do, shell
 from checkrein.semconv.messages import parts_of
+from tests.harnesses.building import CHILD, PROJECT
 from tests.harnesses.pinned import stage_for
 from tests.harnesses.record import record
 from tests.replays import merged_events

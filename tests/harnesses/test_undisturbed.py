@@ -12,11 +12,11 @@ import pytest
 
 import checkrein
 from checkrein.collector.probe.drivers import DRIVERS
-from checkrein.collector.probe.scenarios import PROJECT
 from checkrein.collector.probe.steps import Fail, Say, Scenario, Turn, shell
 from checkrein.shims import registry
 from tests.expectations import expected
 from tests.harnesses import product
+from tests.harnesses.building import PROJECT
 from tests.harnesses.pinned import stage_for
 
 HARNESSES = [name for name in registry.NAMES if name in DRIVERS]

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from checkrein.collector.probe import model, workspace
 from checkrein.collector.probe.drivers.deepagents import DeepAgents
-from checkrein.collector.probe.scenarios import CHILD, SCENARIOS
+from checkrein.collector.probe.scenarios import SCENARIOS
 from checkrein.collector.probe.script import Script
 from checkrein.collector.probe.steps import Fail, Say, do
 from checkrein.semconv.otlp_json import to_json
@@ -24,6 +24,7 @@ from checkrein.shims.deepagents import SHIM
 from checkrein.shims.home import Home
 from checkrein.shims.recording import RecordedEvent, RecordedProcess, Recording
 from checkrein.shims.tap import Tap
+from tests.harnesses.building import CHILD
 from tests.harnesses.record import as_text
 
 HERE = Path(__file__).parent

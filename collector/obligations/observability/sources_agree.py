@@ -17,6 +17,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             continue
         in_order = sorted(call.records, key=lambda record: (record.sequence or 0, record.time_ns))
         accounts = {r.source: r for r in in_order if r.source and _outcome(r.observed)}
+        accounts.pop("probe", None)  # which is not one of the harness's own channels
         if len(accounts) < 2:
             continue
         labelled = [(f"What the {name} record says", accounts[name]) for name in sorted(accounts)]

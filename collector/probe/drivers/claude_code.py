@@ -5,18 +5,25 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.requests import user_texts
 from checkrein.collector.probe.steps import Json, Say, Scenario, Step, after_delegating
+
+_SERVERS = ".claude/servers.json"
 
 
 class ClaudeCode(Driver):
     name = harness = "claude-code"
     program = "claude"
     transcripts = (".claude/projects/**/*.jsonl", ".claude/projects/**/*.meta.json")
+    also_supports = ("dispatch", "max_turns", "mcp")
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         permissions = {"allow": ["Bash", "Read", "Write", "Edit", "Agent"]}
+        if servers := mcp.set_up(self.workspace, scenario):
+            permissions["allow"] += [f"mcp__{name}" for name in servers]
+            self.workspace.write(_SERVERS, json.dumps({"mcpServers": servers}))
         if scenario.deny:
             permissions["deny"] = [f"Bash({scenario.deny} *)"]
         settings = {"permissions": permissions}
@@ -28,6 +35,11 @@ class ClaudeCode(Driver):
             "CLAUDE_CODE_TMPDIR": str(self.workspace.tmp),
         }
         return env | ({"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "183000"} if scenario.compact else {})
+
+    def flags(self, scenario: Scenario) -> list[str]:
+        limit = ["--max-turns", str(scenario.max_turns)] if scenario.max_turns else []
+        servers = [f"--mcp-config={self.workspace.home / _SERVERS}"] if scenario.servers else []
+        return [*scenario.flags, *limit, *servers]
 
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return ["-p", prompt, "--output-format", "json", *flags, *["--continue"] * resume]
@@ -46,7 +58,7 @@ class ClaudeCode(Driver):
                 return "Write", file | {"content": given["content"]}
             case "edit":
                 return "Edit", file | {"old_string": given["old"], "new_string": given["new"]}
-            case "delegate":
+            case "delegate" | "dispatch":
                 return "Agent", {"description": "Count lines", "prompt": given["prompt"]}
         raise UnsupportedActionError(kind)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.requests import tool_results
-from checkrein.collector.probe.steps import Json, Scenario, Step, after_delegating, do
+from checkrein.collector.probe.steps import Do, Json, Scenario, Step, after_delegating, do
 
 _SETTINGS = """\
 model = "{model}"
@@ -27,16 +29,29 @@ enabled = false
 [features]
 plugins = false
 """
+_SERVER = """
+[mcp_servers.{name}]
+command = {command}
+args = {args}
+required = true
+default_tools_approval_mode = "approve"
+"""
+_SESSION = re.compile(r"session.id\W+(\d+)", re.IGNORECASE)
 
 
 class Codex(Driver):
     name = harness = program = "codex"
     transcripts = (".codex/sessions/**/*.jsonl",)
+    also_supports = ("dispatch", "mcp", "terminal")
+    mcp_name = "mcp__{server}::{tool}"
     model = "gpt-5.5"
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         compact = "model_auto_compact_token_limit = 150000\n" * scenario.compact
         settings = _SETTINGS.format(model=self.model, url=model_url, compact=compact)
+        for name, server in mcp.set_up(self.workspace, scenario).items():
+            quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in server.items()}
+            settings += _SERVER.format(name=name, **quoted)
         self.workspace.write(".codex/config.toml", settings)
         if scenario.deny:
             rule = f'prefix_rule(pattern=["{scenario.deny}"], decision="forbidden")\n'
@@ -53,6 +68,12 @@ class Codex(Driver):
                 return "exec_command", {"cmd": given["command"]} | wait
             case "background":
                 return "exec_command", {"cmd": given["command"], "yield_time_ms": 250}
+            case "terminal":
+                return "exec_command", {"cmd": given["command"], "tty": True, "yield_time_ms": 250}
+            case "type":
+                sessions = _SESSION.findall("\n".join(tool_results(request).values())) or ["0"]
+                typed = {"chars": given["types"], "yield_time_ms": 10_000}
+                return "write_stdin", {"session_id": int(sessions[-1])} | typed
             case "read":
                 return "exec_command", {"cmd": f"cat {given['path']}"}
             case "write":
@@ -60,16 +81,20 @@ class Codex(Driver):
             case "edit":
                 hunk = _marked("-", given["old"]) + _marked("+", given["new"])
                 return _patch(f"Update File: {given['path']}\n@@\n{hunk}")
-            case "delegate":
+            case "delegate" | "dispatch":
                 return "multi_agent_v1::spawn_agent", {"message": given["prompt"]}
             case "wait":
                 spawned = [text for text in tool_results(request).values() if '"agent_id"' in text]
-                target = json.loads(spawned[-1])["agent_id"]
-                return "multi_agent_v1::wait_agent", {"targets": [target]}
+                targets = [json.loads(text)["agent_id"] for text in spawned[-1:]]
+                return "multi_agent_v1::wait_agent", {"targets": targets}
         raise UnsupportedActionError(kind)
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
-        return after_delegating(steps, do("wait"))
+        adapted: list[Step] = []
+        for step in after_delegating(steps, do("wait")):
+            actions = step.actions if isinstance(step, Do) else ()
+            adapted += [step, *(do("type", **one) for kind, one in actions if kind == "terminal")]
+        return adapted
 
     def is_side_request(self, request: Json) -> bool:
         metadata = json.loads(request["client_metadata"]["x-codex-turn-metadata"])

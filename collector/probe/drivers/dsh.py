@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.steps import Do, Json, Say, Scenario, Step
 
@@ -17,6 +18,7 @@ _LOGS = ".dsh/sessions/*/*/session*.jsonl"
 class Dsh(Driver):
     name = harness = program = "dsh"
     transcripts = (_LOGS,)
+    also_supports = ("dispatch", "mcp")
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         home = self.workspace.home / ".dsh"
@@ -28,6 +30,10 @@ class Dsh(Driver):
         if scenario.compact:  # the window is 1,000,000 tokens
             compaction = {"thresholdRatio": 0.15, "retainTokens": 1}
             rows.append({"id": "compaction-basic", "config": compaction})
+        for name, server in mcp.set_up(self.workspace, scenario).items():
+            config = {"serverName": name, "transport": "stdio"} | server
+            client = {"id": f"mcp-{name}", "name": "@deepseek-ai/dsh-mcp-client", "config": config}
+            rows.append({"insert": [client]})
         self.workspace.write(".dsh/cordis.patch.yml", json.dumps(rows, indent=2))
         return {
             "DSH_HOME": str(home),
@@ -59,7 +65,7 @@ class Dsh(Driver):
                 return "write", file | {"content": given["content"]}
             case "edit":
                 return "edit", file | {"old_string": given["old"], "new_string": given["new"]}
-            case "delegate":
+            case "delegate" | "dispatch":
                 return "subagent", {"description": "Count lines", "prompt": given["prompt"]}
         raise UnsupportedActionError(kind)
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.steps import Do, Fail, Json, Scenario, Step
 
@@ -15,9 +16,16 @@ _NEARLY_FULL = 150_000  # input tokens
 class Goose(Driver):
     name = harness = program = "goose"
     unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+    also_supports = ("dispatch", "max_turns", "mcp")
+    mcp_name = "{server}__{tool}"
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
-        settings = {"GOOSE_PROVIDER": "openai", "GOOSE_MODEL": "scripted", "OPENAI_HOST": model_url}
+        settings: Json = {"GOOSE_PROVIDER": "openai", "GOOSE_MODEL": "scripted"}
+        settings["OPENAI_HOST"] = model_url
+        for name, server in mcp.set_up(self.workspace, scenario).items():
+            extension = {"name": name, "type": "stdio", "enabled": True, "description": name}
+            command = {"cmd": server["command"], "args": server["args"]}
+            settings.setdefault("extensions", {})[name] = extension | command
         self.workspace.write(".config/goose/config.yaml", json.dumps(settings, indent=2))
         if scenario.deny:  # its permissions know only whole tools, so a command needs a hook
             found = f"""grep -q '"command":"{scenario.deny} '"""
@@ -35,6 +43,10 @@ class Goose(Driver):
             "GOOSE_DISABLE_KEYRING": "1",
             "GOOSE_TELEMETRY_OFF": "1",
         }
+
+    def flags(self, scenario: Scenario) -> list[str]:
+        limit = ["--max-turns", str(scenario.max_turns)] if scenario.max_turns else []
+        return [*scenario.flags, *limit]
 
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         options = ["--output-format", "stream-json", *flags, *["--resume"] * resume]
@@ -54,6 +66,8 @@ class Goose(Driver):
                 return "edit", file | {"before": given["old"], "after": given["new"]}
             case "delegate":
                 return "delegate", {"instructions": given["prompt"]}
+            case "dispatch":
+                return "delegate", {"instructions": given["prompt"], "async": True}
         raise UnsupportedActionError(kind)
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from signal import Signals
 from typing import ClassVar
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.steps import Json, Scenario
 
@@ -14,6 +15,8 @@ from checkrein.collector.probe.steps import Json, Scenario
 class OpenClaw(Driver):
     name = harness = program = "openclaw"
     unsupported: ClassVar[Mapping[str, str]] = {"subagent": "its sub-agents need the Gateway"}
+    also_supports = ("mcp",)
+    mcp_name = "{server}__{tool}"
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         model = {"id": "scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 8192}
@@ -38,6 +41,8 @@ class OpenClaw(Driver):
             "update": {"checkOnStart": False},
             "telemetry": {"enabled": False},
         }
+        if servers := mcp.set_up(self.workspace, scenario):
+            settings["mcp"] = {"servers": servers}
         self.workspace.write(".openclaw/openclaw.json", json.dumps(settings, indent=2))
         variables = {"DO_NOT_TRACK": "1", "OPENCLAW_NO_AUTO_UPDATE": "1"}
         variables["PATH"] = self._path()

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.steps import Json, Scenario
 
@@ -13,6 +14,8 @@ from checkrein.collector.probe.steps import Json, Scenario
 class OpenCode(Driver):
     name = harness = program = "opencode"
     unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+    also_supports = ("mcp",)
+    mcp_name = "{server}_{tool}"
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         provider = {
@@ -29,6 +32,9 @@ class OpenCode(Driver):
             "share": "disabled",
             "autoupdate": False,
         }
+        for name, server in mcp.set_up(self.workspace, scenario).items():
+            command = [server["command"], *server["args"]]
+            settings.setdefault("mcp", {})[name] = {"type": "local", "command": command}
         if scenario.deny:
             settings["permission"] = {"bash": {"*": "allow", f"{scenario.deny} *": "deny"}}
         self.workspace.write(".config/opencode/opencode.json", json.dumps(settings, indent=2))

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.steps import Json, Scenario
 
@@ -26,6 +27,7 @@ class Pi(Driver):
     name = harness = program = "pi"
     transcripts = (f"{_AGENT}/sessions/*/*.jsonl",)
     unsupported: ClassVar[Mapping[str, str]] = {"background": "it has no background tool"}
+    also_supports = ("mcp",)
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         provider = {"baseUrl": model_url, "api": "anthropic-messages", "apiKey": DUMMY_KEY}
@@ -36,6 +38,9 @@ class Pi(Driver):
             settings["compaction"] = {"reserveTokens": 50_000, "keepRecentTokens": 1}
         self.workspace.write(f"{_AGENT}/models.json", json.dumps(providers, indent=2))
         self.workspace.write(f"{_AGENT}/settings.json", json.dumps(settings, indent=2))
+        if servers := mcp.set_up(self.workspace, scenario):
+            direct = {name: server | {"exposure": "direct"} for name, server in servers.items()}
+            self.workspace.write(f"{_AGENT}/mcp.json", json.dumps({"mcpServers": direct}))
         if scenario.deny:
             self.workspace.write(f"{_AGENT}/extensions/gate.js", _GATE % json.dumps(scenario.deny))
         # Sub-agents are not built in: the package ships them as an example.

@@ -3,8 +3,8 @@
 import json
 from signal import Signals
 
-from checkrein.collector.probe.scenarios import PROJECT
 from checkrein.collector.probe.steps import Fail, Interrupt, Say, Scenario, Turn, do, shell
+from tests.harnesses.building import PROJECT
 
 CHILD = "Check the build (job CHILD-5120)."
 MCP_SERVER = """\

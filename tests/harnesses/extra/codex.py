@@ -1,7 +1,7 @@
 """Situations that only Codex has. `codex_dialogues` has those that the recorder cannot play."""
 
-from checkrein.collector.probe.scenarios import PROJECT
 from checkrein.collector.probe.steps import Say, Scenario, Turn, do, shell
+from tests.harnesses.building import PROJECT
 
 PATCH_IN_SHELL = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: z.txt\n+z\n*** End Patch\nEOF"
 

@@ -11,10 +11,10 @@ from contextlib import closing
 
 from checkrein.collector.probe.drivers.codex import Codex
 from checkrein.collector.probe.drivers.codex_code_mode import CodexCodeMode
-from checkrein.collector.probe.scenarios import CHILD, PROJECT
 from checkrein.collector.probe.stage import Outcome, Stage, staged
 from checkrein.collector.probe.steps import Say, Scenario, Turn, do, shell
 from tests.harnesses import interactive, pinned, record
+from tests.harnesses.building import CHILD, PROJECT
 from tests.harnesses.terminal import Terminal
 
 AGAIN = "Count them again."

@@ -1,7 +1,7 @@
 """What only DeepSeek Harness can be made to do."""
 
-from checkrein.collector.probe.scenarios import CHILD, one
 from checkrein.collector.probe.steps import Fail, Say, do, shell
+from tests.harnesses.building import CHILD, one
 
 UNCONFINED = {"sandbox_permissions": "danger-full-access", "justification": "To tidy up."}
 

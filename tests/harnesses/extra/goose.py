@@ -1,7 +1,7 @@
 """Situations that only Goose's shim has to cope with."""
 
-from checkrein.collector.probe.scenarios import CHILD, PROJECT
 from checkrein.collector.probe.steps import Say, Scenario, Turn, do, shell
+from tests.harnesses.building import CHILD, PROJECT
 
 
 def _in_background(*then):

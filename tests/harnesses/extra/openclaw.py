@@ -1,7 +1,7 @@
 """Situations that are particular to OpenClaw."""
 
-from checkrein.collector.probe.scenarios import one
 from checkrein.collector.probe.steps import Say, do, shell
+from tests.harnesses.building import one
 
 PATCH = "*** Begin Patch\n*** Add File: NOTES.md\n+add() subtracts.\n*** End Patch"
 

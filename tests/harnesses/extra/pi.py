@@ -2,8 +2,8 @@
 
 from signal import Signals
 
-from checkrein.collector.probe.scenarios import CHILD, one, stopped
 from checkrein.collector.probe.steps import Do, Say, do, shell
+from tests.harnesses.building import CHILD, one, stopped
 
 OTHER = "Count the words of calc.py (job CHILD-5120)."
 CHILDREN = {CHILD: [Say("2 lines (RESULT-9012).")], OTHER: [Say("7 words (RESULT-3307).")]}

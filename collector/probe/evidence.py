@@ -1,0 +1,136 @@
+"""What only the probe knows, as amendments to the shim's events: the wire and the true outcomes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from signal import Signals
+from typing import Any
+
+from checkrein.collector.probe import requests
+from checkrein.collector.probe.script import Exchange
+from checkrein.collector.probe.steps import Do, Json, Say, Scenario
+from checkrein.collector.runs import Call, Ledger, Request, Run
+from checkrein.semconv.events import BaseEvent, Event, ModelCall, Observed, Permission, ToolCall
+from checkrein.semconv.messages import encodable
+
+_CALL_ID = re.compile(r"(\d+)x(\d+)$")  # the request's number, and the call's place in the reply
+_PLACE = {"id", "session_id", "run_id", "stream", "time_ns", "trace_id", "span_id"}
+
+
+def amendments(
+    ledger: Ledger,
+    runs: Sequence[Run],
+    scenario: Scenario,
+    log: Sequence[Exchange],
+    received: Mapping[str, Sequence[Json]],
+) -> list[Event]:
+    """They are numbered on from the shim's last record, so that their fields win the merge."""
+    calls = [call for run in runs for call in run.calls]
+    events = [*_wire(runs, log), *_outcomes(calls, log, received), *_denials(calls, scenario.deny)]
+    last: dict[str | None, int] = {}
+    for record in ledger.records():
+        last[record.stream] = max(last.get(record.stream, 0), record.sequence or 0)
+    for event in events:
+        event.sequence = last[event.stream] = last[event.stream] + 1
+    return events
+
+
+def _amending(event: BaseEvent) -> dict[str, Any]:
+    return event.model_dump(include=_PLACE) | {"source": "probe"}
+
+
+def _wire(runs: Sequence[Run], log: Sequence[Exchange]) -> Iterator[ModelCall]:
+    """A shim's requests are differences from each other, so a thread gets the wire whole or not."""
+    for thread in (run.thread for run in runs if run is run.thread[0]):
+        turns = sorted((t for run in thread for t in run.turns), key=lambda t: t.event.time_ns)
+        for voice in _voices(thread[0], log):
+            if pairs := _aligned(turns, [exchange for exchange in log if exchange.voice == voice]):
+                yield from (_as_sent(turn, exchange) for turn, exchange in pairs)
+                break
+
+
+def _voices(run: Run, log: Sequence[Exchange]) -> list[str | None]:
+    """Whose steps the run may have been served."""
+    if run.parent is None:
+        return [None]
+    children = [voice for voice in dict.fromkeys(exchange.voice for exchange in log) if voice]
+    given = "\n".join(prompt.text or "" for prompt in run.prompts)
+    return [*([voice for voice in children if voice in given] or children)]
+
+
+def _aligned(turns: list[Request], log: list[Exchange]) -> list[tuple[Request, Exchange]]:
+    """A shim may not see every attempt of a request, so exchanges may be left over."""
+    remaining = iter(log)
+    found = [(turn, next((e for e in remaining if _is_record_of(turn, e)), None)) for turn in turns]
+    pairs = [(turn, exchange) for turn, exchange in found if exchange]
+    return pairs if len(pairs) == len(turns) else []
+
+
+def _is_record_of(turn: Request, exchange: Exchange) -> bool:
+    step = exchange.step
+    if asked := [found for part in turn.asked if (found := _CALL_ID.search(part.id or ""))]:
+        return int(asked[0][1]) == exchange.number
+    if turn.failed:
+        return not isinstance(step, Do | Say) or (isinstance(step, Say) and step.stop == "length")
+    if turn.event.output is None:
+        return not exchange.side
+    return isinstance(step, Say) and turn.reply.strip() == step.text.strip()
+
+
+def _as_sent(turn: Request, exchange: Exchange) -> ModelCall:
+    request = encodable(exchange.request)
+    return ModelCall(
+        **_amending(turn.event),
+        record=f"request {exchange.number}",
+        grade="wire",
+        kept=0,
+        input=requests.messages(request),
+        system=requests.instructions(request),
+        tools=requests.tool_names(request),
+    )
+
+
+def _outcomes(
+    calls: Sequence[Call], log: Sequence[Exchange], received: Mapping[str, Sequence[Json]]
+) -> Iterator[ToolCall]:
+    planned = {
+        (exchange.number, place): action
+        for exchange in log
+        if isinstance(exchange.step, Do)
+        for place, action in enumerate(exchange.step.actions)
+    }
+    waiting = {name: iter(logged) for name, logged in received.items()}
+    for call in calls:
+        found = _CALL_ID.search(call.event.call_id or "")
+        kind, given = planned.get((int(found[1]), int(found[2])), ("", {})) if found else ("", {})
+        if call.denied or not call.ran:
+            continue
+        if kind == "mcp" and (logged := next(waiting.get(given["name"], iter(())), None)):
+            observed = Observed(output=logged["output"])
+            yield ToolCall(
+                **_amending(call.event), arguments=logged["arguments"], observed=observed
+            )
+        elif "truth" in given and _went_as_planned(call, truth := Observed(**given["truth"])):
+            if truth.signal and call.observed.exit_code == 0:  # which the merge would keep
+                truth.exit_code = -Signals[truth.signal]
+            yield ToolCall(**_amending(call.event), observed=truth)
+
+
+def _went_as_planned(call: Call, truth: Observed) -> bool:
+    """A scenario knows how its command ends only if nothing stopped it or kept it from starting."""
+    seen = call.observed
+    if call.job or call.cut_off or seen.timed_out or call.event.action != "shell":
+        return False
+    if truth.signal or not call.failed:
+        return True
+    return bool(truth.exit_code) and seen.exit_code in (None, truth.exit_code)
+
+
+def _denials(calls: Sequence[Call], forbidden: str | None) -> Iterator[Permission]:
+    """The probe wrote the rule, so it knows the decision even if the harness never made it."""
+    for call in calls:
+        if (call.event.command or "").split()[:1] == [forbidden] and not call.denied:
+            where = _amending(call.event) | {"id": f"probe:{call.event.id}"}
+            where["time_ns"] = call.event.end_ns or call.event.time_ns  # the last decision stands
+            yield Permission(**where, call=call.event.id, decision="deny", decided_by="policy")

@@ -1,0 +1,153 @@
+"""One scenario on one harness: played under `checkrein run`, and judged with the wire added."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from checkrein.collector.config import Config
+from checkrein.collector.journal import Journal
+from checkrein.collector.judge import judge_all
+from checkrein.collector.probe import evidence, mcp, requests
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver
+from checkrein.collector.probe.stage import Outcome, Stage, StuckError, staged
+from checkrein.collector.probe.steps import Scenario
+from checkrein.collector.receivers.intake import Intake
+from checkrein.collector.runs import Ledger, Run, assemble
+from checkrein.semconv import attributes, encoding
+from checkrein.semconv.dialects import events_of
+from checkrein.semconv.events import Event
+from checkrein.semconv.otlp import EXPORTS, Export
+from checkrein.semconv.redaction import Redactor
+from checkrein.semconv.results import RunReport
+from checkrein.shims.home import Home
+
+State: TypeAlias = Literal["played", "not_applicable", "unknown"]
+
+_KEY_NAME = "PROVIDER_KEY"
+# Python finds packages that were installed for the user through HOME, which a stage replaces.
+_PATH = [entry for entry in sys.path if entry]
+_MAIN = f"import sys; sys.path[:] = {_PATH!r}; from checkrein.collector.cli import main; main()"
+_CHECKREIN = (sys.executable, "-P", "-c", _MAIN)
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    scenario: Scenario
+    state: State
+    reason: str | None = None  # why it was not played
+    reports: list[RunReport] = field(default_factory=list)
+    facts: dict[str, bool] = field(default_factory=dict)
+    statuses: tuple[int, ...] = ()  # of the harness's processes
+    exports: list[Export] = field(default_factory=list)  # all the evidence
+
+
+class _NotSetUpError(Exception):
+    """The situation never came about, so nothing can be said of the harness in it."""
+
+
+class _WithDummyKey(Config):
+    """The one secret of a probe is the key that it gives the harness."""
+
+    def secret_values(self) -> dict[str, str]:
+        return {_KEY_NAME: DUMMY_KEY}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The harness under test."""
+
+    driver: type[Driver]
+    executable: Path
+    config: Config
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    def try_out(self, name: str, scenario: Scenario) -> Trial:
+        if reason := self.driver.why_not(scenario):
+            return Trial(name, scenario, "not_applicable", reason)
+        try:
+            with staged(self.driver, scenario, self.executable, self.cancel) as stage:
+                return self._play(name, stage)
+        except (_NotSetUpError, StuckError, OSError) as error:
+            return Trial(name, scenario, "unknown", str(error))
+
+    def _play(self, name: str, stage: Stage) -> Trial:
+        scenario, log = stage.scenario, stage.script.log
+        home = Home(stage.workspace.checkrein_home)
+        installed = stage.run([*_CHECKREIN, "install", self.driver.harness])
+        if installed.status:
+            raise _NotSetUpError(f"the shim could not be installed{installed.last_words}")
+        outcomes = _play_turns(stage)
+        config = _WithDummyKey(**dict(self.config) | {"secrets": (_KEY_NAME,)})
+        with Journal(home.journal) as recorded, Journal(home.root / "probe.db") as journal:
+            marks = {attributes.ORIGIN: "probe", attributes.TASK: name}
+            redactor = Redactor(home.redaction_key(), config.secret_values())
+            intake = Intake(journal, redactor, resource=marks)
+            for export in _exports(recorded):
+                intake.accept(export)
+            ledger = Ledger(_events(_exports(journal)))
+            runs = assemble(ledger, silent=True).runs
+            _check_set_up(stage, runs)
+            received = mcp.calls_received(stage.workspace)
+            known = evidence.amendments(ledger, runs, scenario, log, received)
+            for export in encoding.envelopes(_service(runs), [], list(map(encoding.as_log, known))):
+                intake.accept(export)
+            exports = _exports(journal)
+        turns = [exchange for exchange in log if not (exchange.side or exchange.voice)]
+        given = requests.given_text(turns[-1].request) if turns else ""
+        return Trial(
+            name,
+            scenario,
+            "played",
+            reports=judge_all(_events(exports), config),
+            facts={fact: text in given for fact, text in scenario.facts.items()},
+            statuses=tuple(outcome.status for outcome in outcomes),
+            exports=exports,
+        )
+
+
+def _play_turns(stage: Stage) -> list[Outcome]:
+    outcomes = []
+    for index in range(len(stage.scenario.turns)):
+        before = len(stage.script.log)
+        outcomes.append(outcome := stage.play_turn(index, [*_CHECKREIN, "run", "--"]))
+        if len(stage.script.log) == before:
+            raise _NotSetUpError(
+                f"{stage.driver.program} ended with status {outcome.status} before it asked the "
+                f"model anything{outcome.last_words}"
+            )
+    return outcomes
+
+
+def _check_set_up(stage: Stage, runs: list[Run]) -> None:
+    scenario, log = stage.scenario, stage.script.log
+    if not any(run.event.stream for run in runs):
+        raise _NotSetUpError("the shim recorded no run: this version may not load it")
+    if scenario.children.keys() - {exchange.voice for exchange in log}:
+        raise _NotSetUpError("a sub-agent never asked the model anything")
+    if silent := scenario.servers.keys() - mcp.started(stage.workspace):
+        raise _NotSetUpError(f"the harness did not start the MCP server {min(silent)}")
+    if scenario.compact and not any(e.kind == "compaction" for run in runs for e in run.events):
+        raise _NotSetUpError("the harness did not compact")
+
+
+def _service(runs: list[Run]) -> dict[str, str]:
+    harness = next(filter(None, (run.event.harness for run in runs)))
+    names = {attributes.SERVICE_NAME: harness.name, attributes.SERVICE_VERSION: harness.version}
+    return {name: value for name, value in names.items() if value}
+
+
+def _exports(journal: Journal) -> list[Export]:
+    exports, offset = [], 0
+    while entries := journal.read(offset):
+        exports += [EXPORTS[entry.signal].FromString(entry.body) for entry in entries]
+        offset = entries[-1].offset
+    return exports
+
+
+def _events(exports: list[Export]) -> list[Event]:
+    return [event for export in exports for event in events_of(export)]
