@@ -63,10 +63,13 @@ def read_scores(path: Path) -> Scores:
     rows: dict[str, Row] = {}
     for line, cells in _records(path):
         run, where = cells.get("run", "").lower(), f"{path}:{line}"
+        if not run:
+            raise UserError(f"{where}: the row names no run")
         if not _RUN.fullmatch(run):
+            hint = ". A spreadsheet may have taken it for a number: format the column as text"
             raise UserError(
-                f"{where}: `{run[:80]}` is not a run's id, nor its first {SHORT_ID} characters. "
-                "If a spreadsheet took it for a number, format the column as text"
+                f"{where}: `{run[:80]}` is not a run's id, nor its first {SHORT_ID} characters"
+                + hint * bool(_NUMBER.fullmatch(run))
             )
         row = Row(line, _score(cells.get("score", ""), where), label(cells.get("task")) or None)
         first = rows.setdefault(run, row)
@@ -96,7 +99,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         above, delimiter, names = _headings(lines, path)
         reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
         for row in reader:
-            line, cells = above + reader.line_num, [cell.strip() for cell in row]
+            line, cells = above + reader.line_num, [" ".join(cell.split()) for cell in row]
             if any(cells[len(names) :]):
                 raise UserError(f"{path}:{line}: there are more cells than headings")
             if any(cells):

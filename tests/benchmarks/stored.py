@@ -6,7 +6,10 @@ import random
 import time
 import urllib.request
 from collections import defaultdict
+from functools import partial
 from statistics import median
+
+import psutil
 
 from checkrein.collector.config import Config
 from checkrein.collector.pipeline import Pipeline
@@ -66,10 +69,19 @@ def _varied(report, siblings, chance, now):
 
 
 def _fetch(url):
-    began = time.perf_counter()
     with urllib.request.urlopen(url, timeout=60) as response:
-        body = response.read()
-    return time.perf_counter() - began, body
+        return response.read()
+
+
+def _timed(act, pid, times):
+    """Medians. The CPU is that of all the process's threads and children."""
+    process, waits, work = psutil.Process(pid), [], []
+    for _ in range(times):
+        began, used = time.perf_counter(), sum(process.cpu_times()[:4])
+        act()
+        waits.append(time.perf_counter() - began)
+        work.append(sum(process.cpu_times()[:4]) - used)
+    return f"{median(waits) * 1e3:,.0f} ms ({median(work) * 1e3:,.0f} ms of CPU), {RUNS:,} runs"
 
 
 def measure(home, run_id):
@@ -85,14 +97,13 @@ def measure(home, run_id):
     }
     variables = {"CHECKREIN_HOME": str(home.root)}
     with serving(home.root / "log", **variables) as served:
-        overall = json.loads(_fetch(f"{served.web_url}/api/v1/report")[1])["overall"]
+        overall = json.loads(_fetch(f"{served.web_url}/api/v1/report"))["overall"]
         assert sum(overall["statuses"].values()) + overall["sub_agent_runs"] > 0.95 * RUNS
         for what, path in paths.items():
-            took = median(_fetch(served.web_url + path)[0] for _ in range(7))
-            yield f"{what}, with {RUNS:,} runs", f"{took * 1e3:.0f} ms"
+            yield what, _timed(partial(_fetch, served.web_url + path), served.process.pid, 7)
     for words in (["report"], ["report", "--json", "--by", "harness,team"]):
-        took = median(seconds([*COMMAND, *words], env=os.environ | variables) for _ in range(3))
-        yield f"`checkrein {' '.join(words)}`, with {RUNS:,} runs", f"{took:.2f} s"
+        command = partial(seconds, [*COMMAND, *words], env=os.environ | variables)
+        yield f"`checkrein {' '.join(words)}`", _timed(command, os.getpid(), 3)
 
 
 def pages():

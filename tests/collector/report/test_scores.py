@@ -20,16 +20,16 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        f"run,score,task\n{A},0.5,Añadir\n{B},1,\n",
-        f"\ufeffRun ID,Score,Task\r\n\r\n{A},50%,Añadir\r\n{B},TRUE,\r\n,,\r\n",
-        f"Scores of March\n\ntask;run;score\nAñadir;{A};0,5\n;{B};pass",
-        f'id\tnote\tscore\ttask\r{A.upper()}\t"a\rb"\t.5\tAñadir\r{B}\t\t1.00E+00\t',
-        f'"run", "score", "task"\n "{A}", "0,5", "Añadir"\n{B}, 1\n{B}, 1\n',
+        f"run,score,task\n{A},0.5,Añadir todo\n{B},1,\n",
+        f"\ufeffRun ID,Score,Task\r\n\r\n{A},50%,Añadir todo\r\n{B},TRUE,\r\n,,\r\n",
+        f"Scores of March\n\ntask;run;score\nAñadir\xa0todo ;{A};0,5\n;{B};pass",
+        f'id\tnote\tscore\ttask\r{A.upper()}\t"a\rb"\t.5\tAñadir todo\r{B}\t\t1.00E+00\t',
+        f'"run", "score", "task"\n "{A}", "0,5", "Añadir todo"\n{B}, 1\n{B}, 1\n',
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, text):
     rows = {name: (row.score, row.task) for name, row in read(text).rows.items()}
-    assert rows == {A: (0.5, "Añadir"), B: (1, None)}
+    assert rows == {A: (0.5, "Añadir todo"), B: (1, None)}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, text):
         (f"run,score\n{A},0,5", "csv:2: there are more cells than headings"),
         (f"run,score\n{A},1\n{A},0", "csv:3: line 2 says otherwise"),
         ("run,score\n1.23457E+15,1", "format the column as text"),
+        ("run,score\n,1", "csv:2: the row names no run"),
         (f"{A},1", "no line with the headings"),
         ("run,score,score\n", "two columns are headed `score`"),
         ("run,score\n", "has no scores"),
