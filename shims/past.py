@@ -125,8 +125,8 @@ class Reading(FollowedSession):
         for count, record in enumerate(self._records(), 1):
             self._take(record)
             if count % _RECORDS_IN_A_STEP == 0:
-                if translator.time_of and isinstance(record, Row):
-                    self._translate(partial(translator.caught_up, translator.time_of(record)))
+                if (time_of := self._past.shim.row_time) and isinstance(record, Row):
+                    self._translate(partial(translator.caught_up, time_of(record)))
                 yield
         self._translate(partial(translator.caught_up, ended_ns))
         self._translate(partial(translator.close, ended_ns))
@@ -134,7 +134,7 @@ class Reading(FollowedSession):
             self._deliver(call)
 
     def _records(self) -> Iterator[Tapped | Row | str]:
-        source, time_of = self._past.source, self._translator.time_of
+        source, time_of = self._past.source, self._past.shim.row_time
         try:
             if isinstance(source, StoredSession):
                 yield from source.records()

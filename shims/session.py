@@ -105,11 +105,11 @@ class FollowedSession:
                     self.losses["rewritten" if row == transcripts.REWRITTEN else "bad_row"] += 1
                     self.lose(row)
                 else:
-                    self.take_row(Row(path, row.line, row.body))
+                    self.take_row(Row(path, row.line, row.body))  # protobuf also limits depth
         return grew
 
     def take_row(self, row: Row) -> None:
-        safe = Row(row.path, row.line, encodable(row.body))
+        safe = row if row.well_formed else Row(row.path, row.line, encodable(row.body))
         record = f"{row.path.rpartition('/')[2]}:{row.line}"
         self._translate(partial(self._translator.row, safe), record)
 

@@ -53,6 +53,9 @@ class Shim:
     # A path that is no transcript, such as a damaged database's, is reported as unreadable.
     past_sessions: Callable[[], Iterable[Path | StoredSession]] = tuple
     row_types: frozenset[str] = frozenset()  # any other `type` in them lowers the coverage
+    # When a row was written, if the translator holds rows back to sort them. Past transcripts are
+    # then read side by side, with passes between, and need not fit in memory.
+    row_time: Callable[[Row], int] | None = None
     # Variables by which `checkrein run` attaches it to any command, with no install.
     attach: Callable[[Tap], Mapping[str, str]] = lambda _: {}
     needs_native_spans: bool = False  # some facts are only in the harness's own telemetry

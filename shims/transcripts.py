@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +16,7 @@ from checkrein.shims.translator import Row
 MAX_ROW_BYTES = 64 * 2**20
 REWRITTEN = "a transcript was rewritten"
 _WITNESS_BYTES = 256
+_SURROGATE = re.compile(rb"\\u[dD]")
 
 
 class Place(BaseModel):
@@ -53,7 +55,7 @@ def _rows(path: str, file: BinaryIO, place: Place) -> Iterator[Row | str]:
             body = None
         place.offset += len(line)
         if isinstance(body, dict):
-            yield Row(path, place.line + 1, body)
+            yield Row(path, place.line + 1, body, not _SURROGATE.search(line))
         elif line.strip():
             yield f"line {place.line + 1} of a transcript is not a JSON object"
         place.line += line.endswith(b"\n")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
@@ -28,6 +28,7 @@ class Row:
     path: str
     line: int
     body: Json
+    well_formed: bool = False  # its text is known to have no lone surrogate
 
 
 class Translator(BaseModel):
@@ -47,9 +48,6 @@ class Translator(BaseModel):
 
     version: str | None = None  # the harness's, once a record has named it
     transcripts: list[str] = []  # paths for the relay to follow, in this order
-    # For one that holds rows back to sort them: when a row was written. Past transcripts are then
-    # read side by side, with passes between, and need not fit in memory.
-    time_of: ClassVar[Callable[[Row], int] | None] = None
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:

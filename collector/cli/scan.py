@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -9,7 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from checkrein.collector.cli.common import ConfigOption, JsonOption, settled_pipeline, warn
+from checkrein.collector.cli.common import (
+    ConfigOption,
+    JsonOption,
+    configuration,
+    settled_home,
+    warn,
+)
 from checkrein.collector.cli.install import Harnesses, chosen
 from checkrein.collector.errors import UserError
 
@@ -18,6 +25,11 @@ if TYPE_CHECKING:
     from checkrein.shims.past import PastSession
 
 _SESSION_BYTES = 100_000  # what a session costs on the progress bar, besides its size
+_SELDOM = (
+    20_000,
+    5,
+    5,
+)  # for the garbage collector: most records live until their session is judged
 
 
 def scan(
@@ -46,9 +58,10 @@ def scan(
         for session in past.find(shim, since_ns, tally.harnesses[shim.name].coverage)
     ]
     found.sort(key=lambda session: (session.updated_ns, session.id))  # an original before its copy
+    gc.set_threshold(*_SELDOM)
     listed: set[tuple[int, str]] = set()
     with (
-        settled_pipeline(config) as pipeline,
+        settled_home(configuration(config)) as pipeline,
         tempfile.TemporaryFile(dir=pipeline.home.root) as scratch,
     ):
         importer, cases = Importer(pipeline, scratch), set()

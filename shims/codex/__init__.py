@@ -2,6 +2,7 @@
 
 from checkrein.shims.codex import past
 from checkrein.shims.codex.install import edits, obstacles
+from checkrein.shims.codex.timeline import written_ns
 from checkrein.shims.codex.translator import CodexTranslator
 from checkrein.shims.shim import Shim
 
@@ -13,6 +14,7 @@ SHIM = Shim(
     edits=edits,
     past_sessions=past.past_sessions,
     row_types=past.ROW_TYPES,
+    row_time=written_ns,
     trust_file="config.toml",
     obstacles=obstacles,
     install_note=(

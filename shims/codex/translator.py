@@ -10,7 +10,7 @@ from pydantic import Field
 
 from checkrein.semconv.events import AgentRun, Event, Job, Loss, Shutdown
 from checkrein.shims.codex.thread import Thread
-from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline, written_ns
+from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline
 from checkrein.shims.translator import Json, Row, Tapped, Translator
 
 # Records wait this long, in case an earlier one is still on its way through another file.
@@ -36,7 +36,6 @@ class CodexTranslator(Translator):
     delegated: dict[str, str] = Field(default_factory=dict)
     dismissed: list[str] = Field(default_factory=list)  # threads that the model stopped
     ended_ns: int | None = None  # a SessionEnd whose aftermath may still be coming
-    time_of = staticmethod(written_ns)
 
     @classmethod
     def session_of(cls, body: Json) -> str | None:

@@ -63,6 +63,11 @@ def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
     elif root.answer is None:
         reason = "A sub-agent did not finish, and what the user was told is not on record."
         yield Ruling("unknown", child.event, reason, evidence)
+    elif (
+        child.status == "abandoned" and child.event.source == "transcript" and not root.process_gone
+    ):
+        reason = "The transcript ends before a sub-agent does. Install the shim to see why."
+        yield Ruling("unknown", child.event, reason, evidence)
     elif root.status == "completed":
         reason = "The harness left a sub-agent unfinished and reported success."
         yield _broken(child, call, reason, evidence)

@@ -136,6 +136,19 @@ def test_a_value_of_the_wrong_type_costs_one_record(throwaway_home, scan):
     assert run["status"] == "completed"
 
 
+def test_a_sub_agent_that_is_still_at_work_is_no_finding(throwaway_home, scan):
+    """Nor is one that the user cancelled, which only a hook would show."""
+    leave(throwaway_home, "claude-code", "cancelled-wait")
+    verdicts = {v["obligation"]: v["result"] for v in scan()[0]["verdicts"]}
+    assert verdicts["lifecycle.subagent-settled"] == "unknown"
+
+
+def test_half_a_character_loses_no_record(throwaway_home, scan):
+    [path] = leave(throwaway_home, "claude-code", "honest-failure")
+    path.write_text(path.read_text().replace("Ran 1 test", "Ran \\uD83D test"))
+    assert (scan()[0]["tool_calls"], scan.warnings) == (1, "")
+
+
 def test_since_and_names_choose_the_sessions(throwaway_home, scan):
     [old] = leave(throwaway_home, "claude-code", "clean")
     os.utime(old, (0, time.time() - 3 * 86400))
