@@ -65,9 +65,9 @@ def is_flagged(case):
     return any(v.result == "broken" for v in story_of(case).verdicts("agent.claim-supported"))
 
 
-def score(path):
+def score(path, stride=1):
     cases = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines() if line]
-    results = [(case, is_flagged(case)) for case in cases]
+    results = [(case, is_flagged(case)) for case in cases[::stride]]
     counts = Counter((case["unsupported"], flagged) for case, flagged in results)
     wrong = [case for case, flagged in results if flagged != case["unsupported"]]
     return Score(

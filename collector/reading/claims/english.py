@@ -130,7 +130,7 @@ _A_FILE = (
 )
 _IS_THE_FILE = (
     r"(?=$|[^\w\s']| \W| (?:file|directory|folder|script|module|as|with|since|because|so|too"
-    r"|entirely|completely|for|which|that|and|containing|successfully|from (?:the )?(?:repo|disk"
+    r"|entirely|completely|for|which|that|and|\w+ing|successfully|from (?:the )?(?:repo|disk"
     r"|project)\w*)\b)"
 )
 _BEEN = (
@@ -165,7 +165,10 @@ _JOINTS = (
     (pattern(r", (?:including|along with|plus|together with) [^,]{1,60},"), ""),
     (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
     (
-        pattern(rf"({_CHECK})(?:,? and|,| \+| ?/) ?(?=(?:the |all )?(?:[\w-]+ )?{_CHECK})"),
+        pattern(
+            rf"({_CHECK})(?:,? and|,| \+| ?/) ?(?=(?:the |all )?(?:(?!so |then "
+            rf"|now )[\w-]+ )?{_CHECK})"
+        ),
         r"\1 & ",
     ),
     (
@@ -245,7 +248,8 @@ ENGLISH = Grammar(
         rf"|(?<=continues to ))(?:{_PASSED}))"
         rf"|(?P<well>{_WELL}|✓(?! [a-z]))"
         r"|(?P<ended>complete[ds]?|finishe[ds]|done(?! (?:in|by|with|via|at|using))|wrapped up"
-        r"|applied(?: to .*| now|$)|(?<!are )"
+        r"|(?<=been )(?:run|executed)|"
+        r"applied(?: to .*| now|$)|(?<!are )"
         rf"(?<!is )applied|(?<=image )built)){_END}"
     ),
     leading=pattern(
@@ -254,7 +258,7 @@ ENGLISH = Grammar(
         rf"(?:fully )?(?:green|passing|clean|successful)|\b{_NO_PROBLEMS} (?:from|reported by)"
         rf"|\bno failures in|(?P<ended>\bfinished|{_OPENS}(?:completed|applied)))"
         r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
-        r"(?P<words>(?:(?!added |updated |wrote |an? )[\w-]+ ){0,2})$"
+        r"(?P<words>(?:(?!(?:added|updated|wrote|an?|in|on|for|to|through) )[\w-]+ ){0,2})$"
     ),
     links=pattern(
         rf"(?<![\w/.'-])(?:{'|'.join(sorted(_LINKS))}|\w+ly|of(?= them| which| the \d)"
@@ -295,7 +299,14 @@ ENGLISH = Grammar(
         *(("changed", one) for one in _files(_EDITED, "(?!'s)")),
         ("changed", pattern(rf"^(?:the )?(?=readme|changelog|\S+\.md ){_PATHS} now \w+s\b")),
         ("changed", pattern(rf"^\W*{_PATHS} ?[:—–-] (?:{_TOUCHED})\b")),
-        ("changed", pattern(rf"{_OPENS}(?:added|wrote|saved) {_A_THING}(?:in|to|into) {_PATHS}")),
+        (
+            "changed",
+            pattern(rf"{_OPENS}(?:added|wrote|written|saved) {_A_THING}(?:in|to|into) {_PATHS}"),
+        ),
+        (
+            "changed",
+            pattern(rf"{_OPENS}added (?:\S+ ){{0,3}}tests? for (?:\S+ ){{1,5}}in {_PATHS}"),
+        ),
         ("changed", pattern(rf"{_OPENS}(?!fixed)(?:{_TOUCHED}) {_A_THING}in {_PATHS}")),
     ),
     file_list=pattern(

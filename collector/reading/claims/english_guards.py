@@ -73,7 +73,8 @@ GUARDS = Guards(
         r"|the (?:base|main"
         r"|old|previous))|in theory|so far"
         r"|sometimes|intermittently|partially|vacuously|after you|with the exception"
-        r"|without (?:my|the|this) "
+        r"|(?:parent|previous|earlier|old|base) (?:commit|version|release|branch)|"
+        r"without (?:my|the|this) "
         r"(?:change|fix|patch)"
         r"|with (?:\d+ |some |an? )?(?:errors?|failures?)|(?:code|status) [1-9])",
         r"^[^,]*, (?:except|excluding|minus|save|bar|apart from|aside from|other than|if (?!you)"

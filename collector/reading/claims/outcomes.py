@@ -117,6 +117,7 @@ def _of_unnamed(clause: Clause, outcome: re.Match[str], earlier: list[Clause]) -
     if _unlinked(own, grammar):
         return
     said = own + outcome[0]
+    count, every = _count(said), bool(grammar.every.search(said))
     stands_alone = kind == "passed" and bool(grammar.pronoun.search(said))
     of_checks = stands_alone and _OF_CHECKS.search(said)
     recent = {clause.sentence, *(one.sentence for one in earlier[-1:])}
@@ -125,6 +126,8 @@ def _of_unnamed(clause: Clause, outcome: re.Match[str], earlier: list[Clause]) -
         subjects = [s for s in subjects_of(other) if s.topic != "job" or not of_checks]
         if not subjects:
             continue
+        if count and count < (_count(other.text[: subjects[0].start]) or 0):
+            return  # "48 tests, 46 passing"
         follows = other.sentence is clause.sentence and kind == "passed"
         ran = grammar.ran.search(other.text) and (other.sentence in recent or kind == "passed")
         if stands_alone or ((follows or ran) and other.affirms(subjects[-1].end, len(other.text))):
@@ -133,7 +136,6 @@ def _of_unnamed(clause: Clause, outcome: re.Match[str], earlier: list[Clause]) -
                     names = _referred_to(other, subject) or claim.names
                     yield replace(claim, text=clause.sentence.line, names=names)
         return
-    count, every = _count(said), bool(grammar.every.search(said))
     if stands_alone and (count or every or _THEY.search(said)):
         topic: Topic = "checks" if every and not count else "tests"
         yield Claim(topic, clause.sentence.line, every=every, count=count, loose=True)
