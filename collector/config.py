@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from checkrein.collector.alerts.settings import Alerts
+from checkrein.collector.cluster.settings import Cluster
 from checkrein.collector.errors import UserError
 from checkrein.collector.exporting.settings import Exporter
 from checkrein.collector.obligations.policy import YEAR_SECONDS, Policy, Section
@@ -73,9 +74,11 @@ class Timing(Section):
 
 class Retention(Section):
     journal_days: Days = Field(7, description="How long `recheck` can reach back.")
-    journal_mb: Megabytes = Field(1024, description="The oldest batches go first.")
+    journal_mb: Megabytes = Field(
+        1024, description="The oldest batches go first. Not in a cluster."
+    )
     store_days: Days = Field(90, description="How long runs are kept.")
-    store_mb: Megabytes = Field(4096, description="The oldest sessions go first.")
+    store_mb: Megabytes = Field(4096, description="The oldest sessions go first. Not in a cluster.")
 
 
 class Listen(Section):
@@ -110,6 +113,7 @@ class Config(Policy):
     listen: Listen = Listen()
     exporters: tuple[Exporter, ...] = Field((), description="Where `serve` sends what it has.")
     alerts: Alerts = Alerts()
+    cluster: Cluster | None = Field(None, description="Kafka and PostgreSQL, for many machines.")
 
     @model_validator(mode="before")
     @classmethod

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from checkrein.collector import endpoint
+from checkrein.collector import endpoint, shipper
+from checkrein.collector.cluster.settings import Role
 from checkrein.collector.config import Config, redactor
+from checkrein.collector.errors import UserError
 from checkrein.collector.journal import Journal
 from checkrein.collector.locks import FileLock
 from checkrein.collector.receivers.intake import Intake
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from checkrein.collector.processor import Processor
     from checkrein.collector.standing import Update
     from checkrein.collector.store import Store
+    from checkrein.collector.worker import Worker
 
 _JOURNAL_READER = "journal"
 _DAY_NS = 24 * 3600 * 10**9
@@ -32,7 +35,9 @@ def outbox_readers(home: Home) -> list[str]:
 
 
 class Pipeline:
-    """Any number of processes may relay and append. One at a time processes."""
+    """One machine's `Backend`. Any number of processes may relay and append; one processes."""
+
+    roles: Set[Role] = frozenset(Role)
 
     def __init__(self, home: Home, config: Config) -> None:
         self.home = home.create()
@@ -40,7 +45,8 @@ class Pipeline:
         self.server_lock = FileLock(home.root / "server.lock")
         self._processing = FileLock(home.root / "processor.lock")
         self._open = ExitStack()
-        self.redactor = redactor(home.redaction_key(), config)
+        self.redaction_key = home.redaction_key()
+        self.redactor = redactor(self.redaction_key, config)
         self.journal = self._open.enter_context(Journal(home.journal))
         self.intake = Intake(self.journal, self.redactor)
         self.relay = Relay(home, self.redactor)
@@ -63,6 +69,24 @@ class Pipeline:
         from checkrein.collector.processor import Processor
 
         return Processor(self.journal, self.store, self.config)
+
+    @contextmanager
+    def serving(self, _: Intake) -> Iterator[Sequence[Worker]]:
+        if self.server_lock.is_taken():
+            raise UserError(f"another `checkrein serve` is using {self.home.root}")
+        with self.server_lock.held(), ExitStack() as stack:
+            remote = endpoint.Endpoint.load(self.home)
+            if remote and (alone := shipper.lock(self.home)).acquire():
+                stack.callback(alone.release)
+                yield [remote.delivery(self.home)]
+            else:
+                yield []
+
+    def follow(self, _: str) -> Journal:
+        return self.journal
+
+    def alone(self, make: Callable[[Store], Sequence[Worker]]) -> Sequence[Worker]:
+        return make(self.store)
 
     def publish(self, exports: Iterable[Export]) -> None:
         """Send records the way that the shims' go: to the journal, and to any endpoint."""

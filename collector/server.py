@@ -14,12 +14,10 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from checkrein.collector import shipper
 from checkrein.collector.access import Access
+from checkrein.collector.backend import Backend
 from checkrein.collector.clock import ClockWatch
-from checkrein.collector.endpoint import Endpoint
-from checkrein.collector.errors import UserError
-from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.cluster.settings import Role
 from checkrein.collector.receivers.backlog import Backlog
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.http import serve_http
@@ -40,6 +38,8 @@ _DRAIN_SECONDS = 5
 
 @dataclass(frozen=True)
 class Ports:
+    """The first two are 0 in a server that is no receiver."""
+
     grpc: int
     http: int
     web: int
@@ -48,7 +48,7 @@ class Ports:
 class Server:
     """Add to `workers`, `observers` and the routes of `app` before it runs."""
 
-    def __init__(self, pipeline: Pipeline, access: Access) -> None:
+    def __init__(self, pipeline: Backend, access: Access) -> None:
         self.pipeline = pipeline
         backlog = Backlog(pipeline.unprocessed_bytes, pipeline.config.listen.max_backlog_mb * 2**20)
         self.intake = Intake(
@@ -58,7 +58,10 @@ class Server:
         self.workers: list[Worker] = []  # at the end they finish in this order
         self.observers: list[Callable[[Update], None]] = []
         self.on_listening: list[Callable[[Ports], None]] = []  # may raise, to stop the start
-        self.app = site.application(pipeline.store, pipeline.config, self.intake.submit)
+        if Role.WEB in pipeline.roles:
+            self.app = site.application(pipeline.store, pipeline.config, self.intake.submit)
+        else:
+            self.app = web.Application()
         self.app.router.add_get("/healthz", self._health)
         self.problem: str | None = None  # why the last round of work failed
         self.pages_url = ""  # for links, with no slash at the end. Set before the workers start
@@ -78,14 +81,14 @@ class Server:
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[Ports]:
         pipeline, listen, access = self.pipeline, self.pipeline.config.listen, self._access
-        access.check(listen.host)
-        pipeline.processor.forget()  # opens the store, so that a bad one stops us here
+        receives, works = Role.RECEIVER in pipeline.roles, Role.WORKER in pipeline.roles
+        if receives:
+            access.check(listen.host)
+        if works:
+            pipeline.processor.forget()  # opens the store, so that a bad one stops us here
         async with AsyncExitStack() as stack:
-            if pipeline.server_lock.is_taken():
-                raise UserError(f"another `checkrein serve` is using {pipeline.home.root}")
-            stack.enter_context(pipeline.server_lock.held())
-            self._deliver_to_endpoint(stack)
-            threads = [threading.Thread(target=self._work, name="processor")]
+            self.workers += stack.enter_context(pipeline.serving(self.intake))
+            threads = [threading.Thread(target=self._work if works else None, name="processor")]
             threads += [threading.Thread(target=one.run, name=one.name) for one in self.workers]
             stack.push_async_callback(asyncio.to_thread, self._finish, threads)
             listeners = [
@@ -99,9 +102,11 @@ class Server:
                     anonymous=access.anonymous,
                 )
                 for serve, port in ((serve_grpc, listen.grpc_port), (serve_http, listen.http_port))
+                if receives
             ]
             listeners.append(serve_web(self.app, listen.host, listen.web_port, access))
-            ports = Ports(*[await stack.enter_async_context(one) for one in listeners])
+            bound = [await stack.enter_async_context(one) for one in listeners]
+            ports = Ports(*bound) if receives else Ports(0, 0, *bound)
             self.pages_url = (listen.public_url or self._own_url(ports.web)).rstrip("/")
             for tell in self.on_listening:
                 tell(ports)
@@ -125,12 +130,6 @@ class Server:
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.Response(text=f"{self.problem or 'ok'}\n", status=503 if self.problem else 200)
-
-    def _deliver_to_endpoint(self, stack: AsyncExitStack) -> None:
-        home = self.pipeline.home
-        if (endpoint := Endpoint.load(home)) and (alone := shipper.lock(home)).acquire():
-            stack.callback(alone.release)
-            self.workers.append(endpoint.delivery(home))
 
     def _work(self) -> None:
         tidied = float("-inf")

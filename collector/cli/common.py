@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from checkrein.collector.backend import Backend
     from checkrein.collector.config import Config
     from checkrein.collector.pipeline import Pipeline
     from checkrein.semconv.results import RunReport
@@ -43,12 +44,29 @@ def configuration(path: Path | None) -> Config:
 
 
 @contextmanager
-def settled_pipeline(config: Path | None) -> Iterator[Pipeline]:
+def settled_pipeline(config: Path | None) -> Iterator[Backend]:
+    """The cluster, if one is configured, or else the home's pipeline."""
+    from checkrein.collector.backend import open_backend
+    from checkrein.shims.home import Home
+
+    settings = configuration(config)
+    if settings.cluster is None:
+        with settled_home(settings) as pipeline:
+            yield pipeline
+        return
+    with open_backend(Home.find(), settings) as cluster:
+        if not cluster.settle(patience=5):
+            warn("the cluster's workers are behind, so the latest records are not shown")
+        yield cluster
+
+
+@contextmanager
+def settled_home(settings: Config) -> Iterator[Pipeline]:
     """The home's pipeline, with whatever the taps have recorded already judged."""
     from checkrein.collector.pipeline import Pipeline
     from checkrein.shims.home import Home
 
-    with Pipeline(Home.find(), configuration(config)) as pipeline:
+    with Pipeline(Home.find(), settings) as pipeline:
         pipeline.relay.let_transcripts_land()
         if not pipeline.settle(patience=5):
             warn("the running collector is behind, so the latest records are not shown")

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from checkrein.collector.cli.common import ConfigOption, configuration
+from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
+    from checkrein.collector.config import Config
     from checkrein.collector.server import Ports
 
 
@@ -22,6 +24,21 @@ def _port(protocol: str, default: int) -> typer.models.OptionInfo:
 def _pem(words: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(exists=True, metavar="PEM", help=words)
     return option
+
+
+def _with_roles(settings: Config, names: list[str]) -> Config:
+    from checkrein.collector.cluster.settings import Role
+
+    if not names:
+        return settings
+    if settings.cluster is None:
+        raise UserError("--role needs a `cluster` section in the configuration")
+    try:
+        roles = tuple(Role(one.strip()) for name in names for one in name.split(","))
+    except ValueError:
+        raise UserError(f"--role takes {', '.join(Role)}") from None
+    cluster = settings.cluster.model_copy(update={"roles": roles})
+    return settings.model_copy(update={"cluster": cluster})
 
 
 def serve(
@@ -44,19 +61,23 @@ def serve(
     allow_anonymous: Annotated[
         bool, typer.Option("--allow-anonymous", help="Ask for no token, even beyond loopback.")
     ] = False,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="In a cluster, be only a receiver, a worker or web."),
+    ] = None,
 ) -> None:
     """Receive OTLP and the shims' records, and print each finding as it occurs."""
     import asyncio
 
     from checkrein.collector.access import Access
     from checkrein.collector.alerts import wiring as alerts
+    from checkrein.collector.backend import open_backend
     from checkrein.collector.exporting import wiring as exporting
-    from checkrein.collector.pipeline import Pipeline
     from checkrein.collector.server import Server
     from checkrein.collector.terminal.findings import print_update
     from checkrein.shims.home import Home
 
-    settings = configuration(config)
+    settings = _with_roles(configuration(config), role or [])
     given = {
         "host": host,
         "grpc_port": grpc_port,
@@ -70,13 +91,15 @@ def serve(
     access = Access.from_environment(listen)
 
     def announce(ports: Ports) -> None:
-        print(
-            f"Listening on {listen.host}: OTLP/gRPC {ports.grpc}, OTLP/HTTP {ports.http}, "
-            f"web {ports.web}. State is in {pipeline.home.root}.",
-            flush=True,
-        )
+        otlp = f"OTLP/gRPC {ports.grpc}, OTLP/HTTP {ports.http}, " if ports.grpc else ""
+        state = f"State is in {pipeline.home.root}"
+        if settings.cluster:
+            state = (
+                f"In the cluster {settings.cluster.topic} as {', '.join(sorted(pipeline.roles))}"
+            )
+        print(f"Listening on {listen.host}: {otlp}web {ports.web}. {state}.", flush=True)
 
-    with Pipeline(Home.find(), settings.model_copy(update={"listen": listen})) as pipeline:
+    with open_backend(Home.find(), settings.model_copy(update={"listen": listen})) as pipeline:
         server = Server(pipeline, access)
         server.observers.append(print_update)
         alerts.attach(server, webhook or [])

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple
 
+from checkrein.collector.cluster.settings import Role
 from checkrein.collector.config import Config
 from checkrein.collector.errors import UserError
 from checkrein.collector.exporting import environment, streams
@@ -30,7 +31,7 @@ def attach(server: Server, urls: Sequence[str]) -> None:
     host = pipeline.config.listen.host
     # A port of 0 is known only once it is bound.
     server.on_listening.append(lambda ports: _refuse_own(exporters, host, astuple(ports)))
-    collector_id = ids.digest(8, "collector", pipeline.home.redaction_key().hex())
+    collector_id = ids.digest(8, "collector", pipeline.redaction_key.hex())
     meters = measure(server, collector_id)
     for exporter in exporters:
         server.workers += _deliveries(exporter, server, meters, collector_id)
@@ -72,9 +73,10 @@ def _deliveries(
     exporter: Exporter, server: Server, meters: Meters, collector_id: str
 ) -> Iterator[Worker]:
     pipeline = server.pipeline
-    if exporter.forward:
-        yield streams.forwarding(exporter, pipeline.journal, collector_id)
-    if exporter.verdicts != "none" and {"traces", "logs"} & {*exporter.signals}:
-        yield streams.verdicts(exporter, Feed(pipeline.store), collector_id)
+    works = Role.WORKER in pipeline.roles
+    if works and exporter.forward:
+        yield streams.forwarding(exporter, pipeline.follow(exporter.label), collector_id)
+    if works and exporter.verdicts != "none" and {"traces", "logs"} & {*exporter.signals}:
+        yield from pipeline.alone(lambda one: [streams.verdicts(exporter, Feed(one), collector_id)])
     if exporter.own_metrics and "metrics" in exporter.signals:
         yield streams.OwnMetrics(exporter, Pushed(meters).take)

@@ -12,6 +12,7 @@ from opentelemetry.metrics import Meter, Observation
 
 from checkrein.collector import catalogue
 from checkrein.collector.clock import DIRECTIONS
+from checkrein.collector.cluster.settings import Role
 from checkrein.collector.metrics.meters import OTHER, Limit, label
 from checkrein.collector.server import Server
 from checkrein.exporters.delivery import Delivery, Source
@@ -35,7 +36,7 @@ def watch(meter: Meter, server: Server) -> None:
 
     def each_delivery(read: Callable[[Delivery[Any, Any]], float | None]) -> _Read:
         def observe() -> Iterable[Observation]:
-            for worker in list(server.workers):
+            for worker in [job for one in server.workers for job in getattr(one, "jobs", [one])]:
                 with suppress(OSError):  # its source is unavailable, so the figure is not known
                     if isinstance(worker, Delivery) and (value := read(worker)) is not None:
                         yield Observation(value, {"destination": worker.name})
@@ -43,13 +44,12 @@ def watch(meter: Meter, server: Server) -> None:
         return observe
 
     pipeline, intake = server.pipeline, server.intake
-    processor = pipeline.processor
     obligations = [obligation.id for obligation in catalogue.in_force(pipeline.config)]
     services = Limit(_NOISY_SERVICES)
 
     def noise() -> Iterable[Observation]:
         bounded: Counter[str] = Counter()
-        for service, records in dict(processor.noise).items():
+        for service, records in dict(pipeline.processor.noise).items():
             bounded[label(service) if services.admits(service) else OTHER] += records
         return _by("service", bounded)()
 
@@ -70,17 +70,20 @@ def watch(meter: Meter, server: Server) -> None:
     refused = _by("reason", intake.refused, _REFUSALS)
     counter("receiver.refused", "{request}", "Requests of which nothing was kept.", refused)
 
-    counter("relay.losses", "{loss}", "Evidence that the relay could not have.", losses)
+    if pipeline.config.cluster is None:
+        counter("relay.losses", "{loss}", "Evidence that the relay could not have.", losses)
     jumps = _by("direction", server.clock.jumps, DIRECTIONS)
     counter("clock.jumps", "{jump}", "Times that the clock was set, or the machine slept.", jumps)
 
-    gauge("processor.up", "", "0 while processing fails.", up)
-    gauge("processor.lag", "s", "The age of the oldest batch not yet processed.", lag)
-    errors = _by("kind", processor.errors, _FAILURES)
-    counter("processor.errors", "{error}", "Batches, sessions and records not judged.", errors)
-    raised = _by("obligation", processor.judge.errors, obligations)
-    counter("check.errors", "{error}", "Checks that failed in themselves.", raised)
-    counter("processor.noise", "{record}", "Native records that no check needs.", noise)
+    if Role.WORKER in pipeline.roles:
+        processor = pipeline.processor
+        gauge("processor.up", "", "0 while processing fails.", up)
+        gauge("processor.lag", "s", "The age of the oldest batch not yet processed.", lag)
+        errors = _by("kind", processor.errors, _FAILURES)
+        counter("processor.errors", "{error}", "Batches, sessions and records not judged.", errors)
+        raised = _by("obligation", processor.judge.errors, obligations)
+        counter("check.errors", "{error}", "Checks that failed in themselves.", raised)
+        counter("processor.noise", "{record}", "Native records that no check needs.", noise)
 
     gauge("delivery.lag", "s", "The age of the oldest batch not yet sent.", each_delivery(_lag))
     readings: list[tuple[str, str, str, Callable[[Delivery[Any, Any]], float | None]]] = [

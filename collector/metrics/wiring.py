@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from checkrein.collector.cluster.settings import Role
 from checkrein.collector.metrics import health
 from checkrein.collector.metrics.agents import AgentMetrics
 from checkrein.collector.metrics.meters import Meters
@@ -11,9 +12,10 @@ from checkrein.collector.server import Server
 
 def measure(server: Server, collector_id: str) -> Meters:
     meters = Meters(collector_id)
-    agents = AgentMetrics(meters.meter)
-    server.observers.append(agents.on_update)
-    server.pipeline.processor.on_ended = agents.on_ended
+    if Role.WORKER in server.pipeline.roles:
+        agents = AgentMetrics(meters.meter)
+        server.observers.append(agents.on_update)
+        server.pipeline.processor.on_ended = agents.on_ended
     health.watch(meters.meter, server)
     server.app.router.add_get("/metrics", Scrapes(meters).answer)
     return meters

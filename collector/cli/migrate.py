@@ -1,0 +1,34 @@
+"""`migrate`, which moves one machine's runs into a cluster."""
+
+from __future__ import annotations
+
+from checkrein.collector.cli.common import ConfigOption, configuration, settled_home
+from checkrein.collector.errors import UserError
+
+
+def migrate(config: ConfigOption = None) -> None:
+    """Copy this machine's store into the cluster's PostgreSQL. It can be run again."""
+    from contextlib import closing
+
+    from checkrein.collector.backend import require_drivers
+    from checkrein.collector.terminal.text import counted
+    from checkrein.shims.home import Home
+
+    settings, home = configuration(config), Home.find()
+    if settings.cluster is None:
+        raise UserError("the configuration has no `cluster` section, which names the database")
+    if not (home.store.exists() or home.journal.exists()):
+        raise UserError(f"there is no store in {home.root}: set CHECKREIN_HOME to the one to copy")
+    require_drivers()
+    from checkrein.collector.cluster.migration import copy_store
+    from checkrein.collector.cluster.postgres import PostgresStore, reporting
+
+    with (
+        closing(PostgresStore.connect(settings.cluster.postgres)) as target,
+        settled_home(settings) as pipeline,
+        reporting(target.engine),
+    ):
+        copied = copy_store(pipeline.store, target)
+    print(f"Copied {counted(copied.runs, 'run')} into the database {target.engine.url.database}.")
+    if copied.skipped:
+        print(f"Left out {counted(copied.skipped, 'session')} that it has already.")

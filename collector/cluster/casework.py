@@ -1,0 +1,151 @@
+"""Casework on a shared store. Any worker may update any case, and a transaction decides.
+
+A step checks in its transaction that its cases are as it found them. If not, it stores nothing
+and is done again.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from psycopg.errors import DeadlockDetected, UniqueViolation
+from sqlalchemy import ColumnElement, Select, any_, delete, insert, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.exc import DBAPIError
+
+from checkrein.collector.cluster import progress
+from checkrein.collector.cluster.postgres import Lock, lock
+from checkrein.collector.cluster.progress import Conflict
+from checkrein.collector.config import Config
+from checkrein.collector.processor import CASES_AT_ONCE, HELD_STEPS, Arrival, Casework, Changes
+from checkrein.collector.standing import Standing, Update
+from checkrein.collector.store import Store, tables
+from checkrein.collector.store.packing import pack_events, unpack_events
+from checkrein.collector.store.writer import Writer, in_groups
+from checkrein.semconv.events import Event
+
+_HOPEFUL_ATTEMPTS = 2  # then the other workers wait, so that none can starve this one
+_ATTEMPTS = 5
+_cases, _keys, _held = tables.cases.c, tables.case_keys.c, tables.held.c
+
+
+class SharedCasework(Casework):
+    def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
+        super().__init__(store, config, clock)
+        self.conflicts = 0
+        self._has_the_turn = False
+        self._released: list[int] = []  # the rows of `held` that this step has taken
+
+    def recheck(self) -> Iterator[Update]:
+        """Judge every stored case with today's obligations."""
+        for case_ids in in_groups(self._store.case_ids(), CASES_AT_ONCE):
+            yield from self._persistently(partial(self._recheck, case_ids))
+
+    def _recheck(self, case_ids: list[str]) -> list[Update]:
+        now = progress.read_ns(self._store) or self._clock()
+        left = [row.id for row in self._store.rows(_revisions(case_ids))]
+        return self._judge_again(left, now, self._checked)
+
+    def _persistently(self, attempt: Callable[[], list[Update]]) -> list[Update]:
+        lost = 0
+        while True:
+            self._held, self._released = {}, []
+            try:
+                return attempt() if lost < _HOPEFUL_ATTEMPTS else self._in_turn(attempt)
+            except Exception as error:
+                self.forget()
+                cause = error.orig if isinstance(error, DBAPIError) else error
+                lost += 1
+                is_race = isinstance(cause, Conflict | UniqueViolation | DeadlockDetected)
+                if not is_race or lost == _ATTEMPTS:
+                    raise
+                self.conflicts += 1
+
+    def _in_turn(self, attempt: Callable[[], list[Update]]) -> list[Update]:
+        with self._store.writing() as turn:
+            lock(turn, Lock.STEPS)
+            self._has_the_turn = True
+            try:
+                return attempt()
+            finally:
+                self._has_the_turn = False
+
+    def _take(self, arrivals: Sequence[Arrival], changes: Changes) -> None:
+        self._evict_stale()
+        super()._take(arrivals, changes)
+        if new := [key for _, key in changes.keys]:
+            for row in self._store.rows(select(tables.held).where(among(_held.key, new))):
+                case, steps = self._by_key[row.key], unpack_events(row.records)
+                changes.records[case] += [one for one in steps if case.add(one, case.received_ns)]
+                self._released.append(row.id)
+
+    def _evict_stale(self) -> None:
+        found = self._store.rows(_revisions(self._cases)) if self._cases else ()
+        current = {row.id: row.revision for row in found}
+        for case in [one for one in self._cases.values() if one.revision != current.get(one.id)]:
+            self._evict(case)
+
+    def _hold(self, step: Event, key: str) -> None:
+        """Until the end of the step, and then in the store, where every worker finds them."""
+        self._held.setdefault(key, []).append(step)
+
+    @contextmanager
+    def _checked(self, written: Set[Standing], changes: Changes) -> Iterator[Writer]:
+        with self._store.writing() as writer:
+            if not self._has_the_turn:
+                lock(writer, Lock.STEPS, shared=True)
+            _claim(writer, {*written, *chain(*changes.joined)})
+            self._store_held(writer)
+            yield writer
+            _check_held(writer, [*self._held, *(key for _, key in changes.keys)])
+
+    def _store_held(self, writer: Writer) -> None:
+        if self._released:
+            writer.connection.execute(delete(tables.held).where(among(_held.id, self._released)))
+        if self._held:
+            now = self._clock()
+            rows = [
+                {"key": key, "received_ns": now, "records": pack_events(steps[-HELD_STEPS:])}
+                for key, steps in self._held.items()
+            ]
+            writer.connection.execute(insert(tables.held), rows)
+
+
+def _claim(writer: Writer, cases: Collection[Standing]) -> None:
+    """A case that is new has no row to lock. Its keys are unique, which does as well."""
+    if cases:
+        query = _revisions([case.id for case in cases]).order_by(_cases.id).with_for_update()
+        current = {row.id: row.revision for row in writer.connection.execute(query)}
+        if any(case.revision != current.get(case.id, 0) for case in cases):
+            raise Conflict
+        revision = new_revision()
+        for case in cases:
+            case.revision = revision
+
+
+def new_revision() -> int:
+    """Not a count, which a case that was dropped and begun again would repeat."""
+    return 1 + secrets.randbits(62)
+
+
+def _check_held(writer: Writer, keys: list[str]) -> None:
+    """Of a worker that holds a trace's spans and one that opens its case, the later gives way."""
+    if keys:
+        lock(writer, Lock.LAST_WORD)
+        both = select(_held.id).where(among(_held.key, keys), _keys.key == _held.key)
+        if writer.connection.scalar(both.limit(1)) is not None:
+            raise Conflict
+
+
+def _revisions(case_ids: Collection[str]) -> Select[*tuple[Any, ...]]:
+    return select(_cases.id, _cases.revision).where(among(_cases.id, case_ids))
+
+
+def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """One parameter, however many values."""
+    return column == any_(literal(list(values), ARRAY(column.type)))

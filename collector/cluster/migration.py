@@ -1,0 +1,68 @@
+"""Copies one machine's store into a cluster's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from checkrein.collector.alerts.alerter import Alerter
+from checkrein.collector.cluster.casework import among, new_revision
+from checkrein.collector.cluster.postgres import Lock, lock
+from checkrein.collector.store import Store, tables
+from checkrein.collector.store.writer import in_groups
+
+_CASES_AT_ONCE = 50
+
+
+@dataclass
+class Copied:
+    runs: int = 0
+    skipped: int = 0  # cases of which the cluster has a session or a trace already
+
+
+def copy_store(source: Store, target: Store) -> Copied:
+    """Each case is copied whole or not at all, so it can be run again after a failure.
+
+    The feed stays behind, so that no history is exported or alerted twice.
+    """
+    copied = Copied()
+    if not target.case_ids():  # the cluster takes this collector's place, and so its incidents
+        with target.writing() as writer:
+            writer.put_states(Alerter.name, source.states(Alerter.name))
+    for group in in_groups(source.case_ids(), _CASES_AT_ONCE):
+        with source.engine.begin() as old, target.writing() as writer:
+            lock(writer, Lock.STEPS)  # workers wait, so none opens one of these cases meanwhile
+            keys = _read(old, tables.case_keys, tables.case_keys.c.case_id.in_(group))
+            taken = target.cases_of([row["key"] for row in keys])
+            known = {row["case_id"] for row in keys if row["key"] in taken}
+            copied.runs += _copy(old, writer.connection, [c for c in group if c not in known])
+            copied.skipped += len(known)
+    return copied
+
+
+def _copy(old: Connection, new: Connection, case_ids: list[str]) -> int:
+    cases = _read(old, tables.cases, tables.cases.c.id.in_(case_ids))
+    keys, evidence, runs = (
+        _read(old, table, table.c.case_id.in_(case_ids))
+        for table in (tables.case_keys, tables.evidence, tables.runs)
+    )
+    case_of = {row["key"]: row["case_id"] for row in keys}
+    waiting = delete(tables.held).where(among(tables.held.c.key, case_of)).returning(tables.held)
+    evidence += [{"case_id": case_of[r.key], "records": r.records} for r in new.execute(waiting)]
+    _write(new, tables.cases, [row | {"revision": new_revision()} for row in cases])
+    _write(new, tables.case_keys, keys)
+    _write(new, tables.evidence, [{n: row[n] for n in ("case_id", "records")} for row in evidence])
+    _write(new, tables.runs, runs)
+    return len(runs)
+
+
+def _read(old: Connection, table: Table, where: ColumnElement[bool]) -> list[dict[str, Any]]:
+    return [row._asdict() for row in old.execute(select(table).where(where))]
+
+
+def _write(new: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        new.execute(insert(table).on_conflict_do_nothing(), rows)

@@ -1,0 +1,160 @@
+"""One process of a cluster. It keeps nothing on its own disk, and opens only what it uses."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import Self
+
+from sqlalchemy import delete, func, select
+
+from checkrein.collector.cluster import progress
+from checkrein.collector.cluster.casework import SharedCasework
+from checkrein.collector.cluster.duties import Duties
+from checkrein.collector.cluster.group_log import GroupLog
+from checkrein.collector.cluster.ingest import Ingest
+from checkrein.collector.cluster.journal import LARGEST_MESSAGE, KafkaJournal
+from checkrein.collector.cluster.kafka import Kafka
+from checkrein.collector.cluster.postgres import Lock, PostgresStore, reporting
+from checkrein.collector.cluster.processor import GroupProcessor
+from checkrein.collector.cluster.settings import Cluster, Role
+from checkrein.collector.config import Config, redactor
+from checkrein.collector.errors import UserError
+from checkrein.collector.receivers.intake import Intake
+from checkrein.collector.standing import Update
+from checkrein.collector.store import Store, tables
+from checkrein.collector.worker import Worker
+from checkrein.semconv.redaction import Redactor
+from checkrein.shims.home import Home
+
+KEY_VARIABLE = "CHECKREIN_REDACTION_KEY"
+_DAY_NS = 24 * 3600 * 10**9
+_CASES_AT_ONCE = 200
+_ROUND_SECONDS = 1
+
+
+class Node:
+    def __init__(self, home: Home, config: Config, settings: Cluster) -> None:
+        self.home, self.config = home, config
+        self.roles: Set[Role] = frozenset(settings.roles)
+        self._settings = settings
+        self._open = ExitStack()
+        self._duties: Duties | None = None
+        self._retention_is_behind = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    @cached_property
+    def redaction_key(self) -> bytes:
+        """Every receiver has the same one, so that placeholders can be compared."""
+        given = os.getenv(KEY_VARIABLE, "").strip()
+        if not re.fullmatch(r"[0-9a-fA-F]{64}", given):
+            raise UserError(
+                f"a cluster needs {KEY_VARIABLE}, the same 64 hex digits on every machine. "
+                "`openssl rand -hex 32` makes them"
+            )
+        return bytes.fromhex(given)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return redactor(self.redaction_key, self.config)
+
+    @cached_property
+    def store(self) -> Store:
+        return self._open.enter_context(closing(PostgresStore.connect(self._settings.postgres)))
+
+    @cached_property
+    def journal(self) -> KafkaJournal:
+        return KafkaJournal(self._kafka, self._settings.topic)
+
+    @cached_property
+    def processor(self) -> GroupProcessor:
+        made = GroupProcessor(self._kafka, self._settings.topic, self.store, self.config)
+        return self._open.enter_context(closing(made))
+
+    @cached_property
+    def _kafka(self) -> Kafka:
+        kafka, settings = Kafka(self._settings.kafka), self._settings
+        limits = {
+            "retention.ms": str(int(self.config.retention.journal_days * _DAY_NS) // 10**6),
+            "max.message.bytes": str(LARGEST_MESSAGE),
+        }
+        kafka.make_topic(settings.topic, settings.partitions, limits)
+        return kafka
+
+    @contextmanager
+    def serving(self, intake: Intake) -> Iterator[Sequence[Worker]]:
+        topics = self._settings.ingest if Role.RECEIVER in self.roles else {}
+        workers = []
+        for signal, topic in topics.items():
+            source = GroupLog(self._kafka, topic, f"{self._settings.topic}.ingest.{signal}", signal)
+            workers.append(Ingest(topic, self._open.enter_context(closing(source)), intake))
+        yield workers
+
+    def work(self, *, tidy: bool = False) -> Iterator[list[Update]]:
+        deadline = time.monotonic() + _ROUND_SECONDS
+        with reporting(self.store.engine):
+            while True:
+                yield self.processor.step()
+                if not self.processor.is_behind or time.monotonic() > deadline:
+                    break
+            if tidy or self._retention_is_behind:
+                self._retention_is_behind = self._apply_retention()
+
+    def follow(self, name: str) -> GroupLog:
+        topic = self._settings.topic
+        source = GroupLog(self._kafka, topic, f"{topic}.export.{name}")
+        self._open.callback(source.close)
+        source.skip_history()
+        return source
+
+    def alone(self, make: Callable[[Store], Sequence[Worker]]) -> Sequence[Worker]:
+        make(self.store)  # so that a bad setting stops every worker at its start
+        new = []
+        if self._duties is None:
+            new.append(duties := Duties(self.store.engine.url))
+            self._duties = duties
+        self._duties.makers.append(make)
+        return new
+
+    def lag_ns(self) -> int:
+        """Of the partition that is furthest behind, whoever reads it."""
+        read_ns = progress.read_ns(self.store)
+        return max(0, time.time_ns() - read_ns) if read_ns else 0
+
+    def unprocessed_bytes(self) -> int:
+        return 0
+
+    def settle(self, patience: float = 30) -> bool:
+        now, deadline = time.time_ns(), time.monotonic() + patience
+        while (read_ns := progress.read_ns(self.store)) is not None and read_ns < now:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+        return True
+
+    def recheck(self) -> Iterator[Update]:
+        return SharedCasework(self.store, self.config, time.time_ns).recheck()
+
+    def _apply_retention(self) -> bool:
+        """A little at a time, between steps. Says whether there is more."""
+        limits, now = self.config.retention, time.time_ns()
+        with self.store.writing() as writer:
+            alone = select(func.pg_try_advisory_xact_lock(Lock.RETENTION.value))
+            if not writer.connection.scalar(alone):
+                return False
+            writer.trim_feeds(now - int(limits.journal_days * _DAY_NS))
+            given_up = now - self.lag_ns() - int(self.config.timing.abandon_seconds * 1e9)
+            writer.connection.execute(
+                delete(tables.held).where(tables.held.c.received_ns < given_up)
+            )
+            too_old = now - int(limits.store_days * _DAY_NS)
+            return writer.drop_oldest_cases(_CASES_AT_ONCE, too_old) == _CASES_AT_ONCE

@@ -1,0 +1,85 @@
+"""A worker's processor. Its results and its places in the journal are stored together."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterator, Set
+from contextlib import contextmanager
+from functools import partial
+
+from checkrein.collector.cluster import progress
+from checkrein.collector.cluster.casework import SharedCasework
+from checkrein.collector.cluster.kafka import Extent, Kafka
+from checkrein.collector.cluster.partitions import Partitions
+from checkrein.collector.cluster.progress import Place
+from checkrein.collector.config import Config
+from checkrein.collector.processor import Changes
+from checkrein.collector.standing import Standing, Update
+from checkrein.collector.store import Store, tables
+from checkrein.collector.store.writer import Writer
+
+
+class GroupProcessor(SharedCasework):
+    def __init__(
+        self,
+        kafka: Kafka,
+        topic: str,
+        store: Store,
+        config: Config,
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        super().__init__(store, config, clock)
+        self.is_behind = False
+        self._kafka, self._topic = kafka, topic
+        self._partitions = Partitions(kafka, topic)
+        self._share: tuple[Collection[int], int] = (), 1  # our partitions, and of how many
+
+    def step(self) -> list[Update]:
+        self.is_behind = False
+        topic_id, stored = progress.places(self._store)
+        asked_ns, extent = self._clock(), self._kafka.extent(self._topic)
+        if topic_id != extent.topic_id or not progress.fit(stored, extent):
+            with self._store.writing() as writer:
+                progress.adopt(writer, extent, stored)
+            return []
+        self._partitions.fetch(_positions(stored))
+        return self._persistently(partial(self._attempt, extent, asked_ns))
+
+    def close(self) -> None:
+        self._partitions.close()
+
+    def _attempt(self, extent: Extent, asked_ns: int) -> list[Update]:
+        topic_id, before = progress.places(self._store)
+        mine = self._partitions.after(_positions(before))
+        if not mine or topic_id != extent.topic_id or mine.keys() - extent.heads.keys():
+            return []
+        entries, after, behind = [], {}, False
+        for number, stretch in mine.items():
+            entries += (read := stretch.entries())
+            if stretch.end >= extent.heads[number]:
+                read_ns = asked_ns
+            else:
+                read_ns, behind = min(read[-1].received_ns if read else 0, asked_ns), True
+            after[number] = Place(stretch.end, max(read_ns, before[number].read_ns))
+        entries.sort(key=lambda entry: entry.received_ns)
+
+        @contextmanager
+        def storing(written: Set[Standing], changes: Changes) -> Iterator[Writer]:
+            with self._checked(written, changes) as writer:
+                progress.move(writer, extent.topic_id, before, after)
+                yield writer
+
+        self._share = list(mine), len(extent.heads)
+        now = min(place.read_ns for place in (before | after).values())
+        updates = self._process(entries, now, storing, moved=True)
+        self._partitions.stored(_positions(after))
+        self.is_behind = behind and bool(entries)
+        return updates
+
+    def _due_cases(self, now: int) -> list[Standing]:
+        mine, count = self._share
+        return self._store.due_cases(now, (tables.cases.c.affinity % count).in_(mine))
+
+
+def _positions(places: dict[int, Place]) -> dict[int, int]:
+    return {number: place.position for number, place in places.items()}
