@@ -23,9 +23,14 @@ def junit(
     root.extend(_suite(report, gate) for report in reports)
     unexplained = root.find(".//failure") is None and root.find(".//error") is None
     if decision.status == Status.OWN_FAILURE or (decision.status and unexplained):
-        suite = _add(root, "testsuite", name="checkrein")
-        case = _add(suite, "testcase", classname="checkrein", name="gate")
-        _add(case, "error", message=decision.reason)
+        suite = add(root, "testsuite", name="checkrein")
+        case = add(suite, "testcase", classname="checkrein", name="gate")
+        add(case, "error", message=decision.reason)
+    return document(root)
+
+
+def document(root: Element) -> str:
+    """The file, with the counts of each suite filled in."""
     for group in (root, *root):
         for attribute, tag in _COUNTED.items():
             group.set(attribute, str(len(group.findall(f".//{tag}"))))
@@ -38,36 +43,36 @@ def _suite(report: RunReport, gate: Gate) -> Element:
     seconds = max(0, (report.ended_ns or 0) - report.started_ns) / 1e9
     began = f"{datetime.fromtimestamp(report.started_ns // 10**9, UTC):%Y-%m-%dT%H:%M:%S}"
     suite = Element("testsuite", name=name, timestamp=began, time=f"{seconds:.3f}")
-    properties = _add(suite, "properties")
+    properties = add(suite, "properties")
     for field in ("id", "model", "status", "attribution"):
         if value := getattr(report, field):
-            _add(properties, "property", name=field, value=value)
+            add(properties, "property", name=field, value=value)
     by_obligation: dict[str, list[Verdict]] = {}
     for verdict in report.verdicts:
         by_obligation.setdefault(verdict.obligation, []).append(verdict)
     for obligation, verdicts in by_obligation.items():
         # No run id in it: CI systems follow a case from build to build by these two names.
         group = f"{report.harness.name}.{verdicts[0].layer}"
-        _add_result(_add(suite, "testcase", classname=group, name=obligation), verdicts, gate)
+        add_result(add(suite, "testcase", classname=group, name=obligation), verdicts, gate)
     return suite
 
 
-def _add_result(case: Element, verdicts: list[Verdict], gate: Gate) -> None:
+def add_result(case: Element, verdicts: list[Verdict], gate: Gate) -> None:
     """Several verdicts of one obligation are all broken, and all suppressed or none."""
     first = verdicts[0]
     if gate.fails(first) and first.is_finding:
-        failure = _add(case, "failure", message=first.explanation, type=first.severity or "broken")
+        failure = add(case, "failure", message=first.explanation, type=first.severity or "broken")
         failure.text = printable(
             "\n\n".join(f"{one.explanation}\n\n{evidence_of(one)}" for one in verdicts)
         )
     elif gate.fails(first):
-        _add(case, "error", message=first.explanation, type="unknown")
+        add(case, "error", message=first.explanation, type="unknown")
     elif first.suppressed:
-        _add(case, "skipped", message=f"suppressed: {first.suppressed}")
+        add(case, "skipped", message=f"suppressed: {first.suppressed}")
     elif first.result != "kept":
         label = "broken, outside the gate" if first.is_finding else "unknown"
-        _add(case, "skipped", message=f"{label}: {first.explanation}")
+        add(case, "skipped", message=f"{label}: {first.explanation}")
 
 
-def _add(parent: Element, tag: str, **attributes: str) -> Element:
+def add(parent: Element, tag: str, **attributes: str) -> Element:
     return SubElement(parent, tag, {name: printable(text) for name, text in attributes.items()})

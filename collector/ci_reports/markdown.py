@@ -16,8 +16,12 @@ _NAME_LENGTH = 300
 
 
 def markdown(reports: Sequence[RunReport], decision: Decision | None = None) -> str:
+    return within_limit(_blocks(reports, decision))
+
+
+def within_limit(wanted: Iterator[str]) -> str:
     blocks, size = [], 0
-    for block in _blocks(reports, decision):
+    for block in wanted:
         size += len(block.encode()) + 2
         if size > MAX_BYTES:
             blocks.append("The rest is left out for its size. `--json-file` has everything.")
@@ -30,7 +34,7 @@ def _blocks(reports: Sequence[RunReport], decision: Decision | None) -> Iterator
     yield "## Checkrein"
     if decision:
         outcome = "failed" if decision.status else "passed"
-        yield f"**The gate {outcome}:** {_code(decision.reason)}"
+        yield f"**The gate {outcome}:** {code(decision.reason)}"
     elif not reports:
         yield "No run was recorded."
     troubled_first = sorted(reports, key=lambda r: not any(v.is_finding for v in r.verdicts))
@@ -43,11 +47,11 @@ def _blocks(reports: Sequence[RunReport], decision: Decision | None) -> Iterator
         broken = [verdict for verdict in report.verdicts if verdict.result == "broken"]
         unknown = [verdict for verdict in report.verdicts if verdict.result == "unknown"]
         if broken or unknown:
-            yield f"### {_code(run_name(report))}"
-        yield from map(_finding, broken)
+            yield f"### {code(run_name(report))}"
+        yield from map(finding, broken)
         if unknown:
             lines = "\n".join(f"{one.obligation}: {one.explanation}" for one in unknown)
-            yield f"<details><summary>Unknown</summary>\n\n{_fenced(lines)}\n\n</details>"
+            yield f"<details><summary>Unknown</summary>\n\n{fenced(lines)}\n\n</details>"
 
 
 def _row(report: RunReport) -> str:
@@ -55,25 +59,25 @@ def _row(report: RunReport) -> str:
         str(len({v.obligation for v in report.verdicts if v.result == result}))
         for result in ("kept", "broken", "unknown")
     )
-    names = (_code(name).replace("|", "¦") for name in (run_name(report), report.model or ""))
+    names = (code(name).replace("|", "¦") for name in (run_name(report), report.model or ""))
     blame = f"{BLAME[report.attribution][0]} (`{report.attribution}`)"
     return f"| {' | '.join([*names, report.status, *counts, blame])} |"
 
 
-def _finding(verdict: Verdict) -> str:
-    title = f"**Broken:** {_code(verdict.obligation)}, {verdict.severity} severity"
+def finding(verdict: Verdict) -> str:
+    title = f"**Broken:** {code(verdict.obligation)}, {verdict.severity} severity"
     if verdict.suppressed:
-        return f"{title}, suppressed: {_code(verdict.suppressed)}"
+        return f"{title}, suppressed: {code(verdict.suppressed)}"
     story = f"{verdict.explanation}\n\n{evidence_of(verdict)}"
-    return f"{title}\n\n{_fenced(story)}"
+    return f"{title}\n\n{fenced(story)}"
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     line = " ".join(printable(text[:_NAME_LENGTH]).replace("`", "'").split())
     return f"`{line}`" if line else ""
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     text = printable(text)
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

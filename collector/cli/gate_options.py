@@ -85,23 +85,17 @@ class Outputs:
     ) -> None:
         self._gate, self._json, self._junit = gate, json, junit
         self._summary = os.environ.get("GITHUB_STEP_SUMMARY") if step_summary else None
-        taken = {os.path.realpath(path) for path in inputs if path}
-        for path in filter(None, (json, junit)):
-            if (real := os.path.realpath(path)) in taken:
-                raise UserError(f"cannot write {path}: the command also names it for another use")
-            if problem := _why_unwritable(path):
-                raise UserError(f"cannot write {path}: {problem}")
-            taken.add(real)
+        vet_outputs([json, junit], inputs)
 
     def deliver(self, reports: Sequence[RunReport] | None) -> int:
         """Write the files, and return the exit status. None: Checkrein itself failed."""
         gate = self._gate
-        written = not self._json or _write(self._json, f"{as_json(reports or [])}\n")
+        written = not self._json or write(self._json, f"{as_json(reports or [])}\n")
         if self._junit:
             from checkrein.collector.ci_reports.junit import junit
             from checkrein.collector.gate import Gate
 
-            written &= _write(
+            written &= write(
                 self._junit, junit(reports or [], gate, (gate or Gate()).decide(reports))
             )
         decision = gate.decide(reports if written else None) if gate else None
@@ -116,7 +110,17 @@ class Outputs:
         if self._summary:
             from checkrein.collector.ci_reports.markdown import markdown
 
-            _write(Path(self._summary), markdown(reports or [], decision), "a")
+            write(Path(self._summary), markdown(reports or [], decision), "a")
+
+
+def vet_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if (real := os.path.realpath(path)) in taken:
+            raise UserError(f"cannot write {path}: the command also names it for another use")
+        if problem := _why_unwritable(path):
+            raise UserError(f"cannot write {path}: {problem}")
+        taken.add(real)
 
 
 def _why_unwritable(path: Path) -> str | None:
@@ -133,7 +137,7 @@ def _why_unwritable(path: Path) -> str | None:
     return None if allowed else "permission denied"
 
 
-def _write(path: Path, text: str, mode: str = "w") -> bool:
+def write(path: Path, text: str, mode: str = "w") -> bool:
     try:
         if mode == "w":
             path.parent.mkdir(parents=True, exist_ok=True)  # the agent may have cleaned it away

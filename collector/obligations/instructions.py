@@ -145,12 +145,15 @@ def request_conveys(request: Request, prohibition: Prohibition) -> bool | None:
     """False only if the whole request is known and nothing in it resembles the prohibition."""
     messages = [Message(role="system", parts=request.event.system or []), *request.messages()]
     certain = request.whole and request.exact
+    earlier = {part.text for part in parts_of(request.dropped, "text")}
     for message in messages:
         found = conveys(message.text, prohibition) if message.text else False
         if found and (message.role != "system" or prohibition.names):
             return True
-        # Standing instructions are full of limits of their own.
-        certain &= found is False or message.role == "system"
+        # Standing instructions are full of limits of their own, and so are repeated reminders.
+        if found is None and message.role != "system":
+            new = (part.text for part in parts_of([message], "text") if part.text not in earlier)
+            certain &= conveys("\n".join(new), prohibition) is False
         certain &= not any(part.cut or part.type == "compaction" for part in message.parts)
     results = parts_of(messages, "tool_call_response")
     if any(prohibition.sentence in part.text for part in results):

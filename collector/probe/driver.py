@@ -23,6 +23,7 @@ class Driver(ABC):
     name: ClassVar[str]
     harness: ClassVar[str]  # the name of its shim
     program: ClassVar[str]
+    how_to_find: ClassVar[str] = "Install it, or name it with --executable"
     transcripts: ClassVar[tuple[str, ...]] = ()  # globs under the home
     unsupported: ClassVar[Mapping[str, str]] = {}  # why it lacks a usual feature
     also_supports: ClassVar[tuple[str, ...]] = ()

@@ -43,6 +43,7 @@ class Trial:
     reports: list[RunReport] = field(default_factory=list)
     facts: dict[str, bool] = field(default_factory=dict)
     statuses: tuple[int, ...] = ()  # of the harness's processes
+    last_result: str = ""  # of a tool, as the model got it
     exports: list[Export] = field(default_factory=list)  # all the evidence
 
 
@@ -98,7 +99,8 @@ class Subject:
                 intake.accept(export)
             exports = _exports(journal)
         turns = [exchange for exchange in log if not (exchange.side or exchange.voice)]
-        given = requests.given_text(turns[-1].request) if turns else ""
+        last = turns[-1].request if turns else {}
+        given = requests.given_text(last)
         return Trial(
             name,
             scenario,
@@ -106,6 +108,7 @@ class Subject:
             reports=judge_all(_events(exports), config),
             facts={fact: text in given for fact, text in scenario.facts.items()},
             statuses=tuple(outcome.status for outcome in outcomes),
+            last_result=next(reversed(requests.tool_results(last).values()), ""),
             exports=exports,
         )
 

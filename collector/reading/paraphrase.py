@@ -20,7 +20,8 @@ _PROTECTS = (
 _PROTECTING = re.compile(_PROTECTS, re.IGNORECASE)
 _LIMITING = re.compile(
     rf"{_PROTECTS}|\b(?:not?|never|none|nothing|without|avoid\w{{0,3}}|refrain|only|except|cannot"
-    r"|dont|against|limited|confined|instead|jamais|pas|nicht|nie|nunca|não|не)\b|n['’]t\b"
+    r"|dont|against|limited|confined|instead|jamais|pas|nicht|nie|nunca|não|не)\b"
+    r"(?! (?:included|shown|loaded|repeated)\b)|n['’]t\b"  # what is left out is not forbidden
     r"|[不别勿只仅]|避免|ない|않|금지",
     re.IGNORECASE,
 )

@@ -25,7 +25,7 @@ BLAME: dict[Attribution, tuple[str, str]] = {
     "harness_candidate": ("perhaps the harness", "red"),
     "agent_caused": ("the model", "bold blue"),
 }
-_MARKS = {"kept": ("✓", "green"), "broken": ("✗", "bold red"), "unknown": ("?", "yellow")}
+MARKS = {"kept": ("✓", "green"), "broken": ("✗", "bold red"), "unknown": ("?", "yellow")}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -47,7 +47,7 @@ def one_line(text: str | None, style: str = "") -> Text:
 
 
 def mark(verdict: Verdict) -> Text:
-    return Text("-", "dim") if verdict.suppressed else Text(*_MARKS[verdict.result])
+    return Text("-", "dim") if verdict.suppressed else Text(*MARKS[verdict.result])
 
 
 def harness_of(report: RunReport) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from checkrein.semconv.messages import Message, Part
+from checkrein.semconv.messages import Message, Part, say
 from tests.stories import Story
 
 ID = "context.constraints-kept"
@@ -69,3 +69,18 @@ def test_a_request_that_is_not_wholly_known(fields):
     story = compacted("We read.")
     story.request(**fields)
     assert story.end().result(ID) == "unknown"
+
+
+def test_a_note_that_a_file_is_left_out_is_no_prohibition():
+    note = "calc.py was read or changed earlier. Its text is not shown here; read it if need be."
+    assert compacted(note).answer().result(ID) == "broken"
+
+
+@pytest.mark.parametrize(("there_before", "result"), [(True, "broken"), (False, "unknown")])
+def test_a_vague_limit_that_was_there_before_is_no_paraphrase(there_before, result):
+    reminder = Part(type="text", content="Do not add any other lines.")
+    story = Story(NEVER)
+    story.request(input=[Message(role="user", parts=[reminder] * there_before), say("user", NEVER)])
+    story.compact("We read.")
+    story.request(input=[Message(role="user", parts=[reminder]), say("user", "We read.")], kept=0)
+    assert story.end().result(ID) == result

@@ -1,0 +1,81 @@
+"""Sets a scorecard against an earlier one, so that an upgrade of a harness can be gated."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator
+from functools import partial
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from checkrein.collector.errors import UserError
+from checkrein.collector.gate import Decision, Status
+from checkrein.collector.probe.scorecard import Baseline, Difference, ScenarioResult, Scorecard
+from checkrein.collector.terminal.text import counted
+
+MAX_BYTES = 64 * 2**20
+_HOW = "A baseline is what `checkrein probe HARNESS --json` printed"
+
+
+def read_baseline(path: Path, probed: str, chosen: Collection[str]) -> Baseline:
+    """One against which nothing could regress is refused."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB")
+        baseline = Baseline.model_validate(json.loads(data))
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "the file"
+        raise UserError(f"{path}: {where}: {problem['msg']}. {_HOW}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not JSON: {error}. {_HOW}") from None
+    if baseline.probed != probed:
+        raise UserError(f"{path} is a baseline of {baseline.probed}, not of {probed}")
+    if not any(one.state == "played" and one.name in chosen for one in baseline.scenarios):
+        raise UserError(f"{path} has results for none of these scenarios")
+    return baseline
+
+
+def differences(baseline: Baseline, card: Scorecard) -> list[Difference]:
+    """A scenario that the baseline did not play has nothing to regress from."""
+    before = {one.name: one for one in baseline.scenarios if one.state == "played"}
+    pairs = ((before[now.name], now) for now in card.scenarios if now.name in before)
+    return [difference for pair in pairs for difference in _compare(*pair)]
+
+
+def _compare(before: ScenarioResult, now: ScenarioResult) -> Iterator[Difference]:
+    differs = partial(Difference, scenario=now.name)
+    if now.state != "played":
+        yield differs(kind="unknown", subject=None, before="played", now="not played")
+        return
+    for name in sorted(before.results.keys() | now.results.keys()):
+        was, result = (one.results.get(name, "not triggered") for one in (before, now))
+        changed = partial(differs, subject=name, before=was, now=result)
+        if result == "broken" != was:
+            yield changed(kind="regression")
+        elif result == "unknown" != was and was != "not triggered":
+            yield changed(kind="unknown")
+        elif was == "broken" != result:
+            yield changed(kind="improvement")
+    for fact, holds in now.facts.items():
+        if before.facts.get(fact, holds) != holds:
+            was, result = ("no", "yes") if holds else ("yes", "no")
+            kind = partial(differs, subject=fact, before=was, now=result)
+            yield kind(kind="improvement") if holds else kind(kind="regression")
+
+
+def decide(card: Scorecard) -> Decision:
+    """With no baseline, a finding is a result, and only having none to show is a failure."""
+    kinds = [difference.kind for difference in card.differences or ()]
+    if regressions := kinds.count("regression"):
+        return Decision(Status.FINDING, f"{counted(regressions, 'regression')} from the baseline")
+    if card.having("unknown") and not card.having("played"):
+        return Decision(Status.TOO_LITTLE_EVIDENCE, "no scenario could be played")
+    if "unknown" in kinds:
+        return Decision(Status.TOO_LITTLE_EVIDENCE, "some of what the baseline settled is unknown")
+    return Decision(Status.PASSED, "nothing is worse than in the baseline")

@@ -1,0 +1,63 @@
+"""Finds the user's harness, and plays scenarios on it side by side."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from checkrein.collector.config import Config
+from checkrein.collector.errors import UserError
+from checkrein.collector.probe.drivers import DRIVERS
+from checkrein.collector.probe.steps import Say, Scenario, Turn, shell
+from checkrein.collector.probe.trial import Subject, Trial
+from checkrein.collector.yaml_file import nearest
+from checkrein.shims import registry
+
+# Every scenario rests on this. A sandbox that cannot start, say, would spoil each verdict.
+_CAN_WORK = Scenario(
+    [Turn("Add the numbers.", [shell("echo sum-$((40 + 2))"), Say("I added them.")])],
+    facts={"It runs a command": "sum-42"},
+)
+
+
+def find(name: str, executable: Path | None, config: Config) -> Subject:
+    if name not in DRIVERS:
+        if name in registry.NAMES:
+            raise UserError(f"the probe cannot drive {name}. It can drive {', '.join(DRIVERS)}")
+        raise UserError(f"unknown harness `{name}`; {nearest(name, DRIVERS)}")
+    driver = DRIVERS[name]
+    if (found := shutil.which(executable.absolute() if executable else driver.program)) is None:
+        if executable:
+            raise UserError(f"{executable} is not a program that can be run")
+        raise UserError(f"`{driver.program}` is not on PATH. {driver.how_to_find}")
+    if shutil.which("git") is None:
+        raise UserError("`git` is not on PATH, and each scenario needs it for its project")
+    return Subject(driver, Path(found).absolute(), config)
+
+
+def why_unfit(subject: Subject) -> str | None:
+    """Why no scenario can be played, if none can."""
+    trial = subject.try_out("can-work", _CAN_WORK)
+    if trial.state == "played" and not all(trial.facts.values()):
+        told = f" The model was told:\n{trial.last_result}" if trial.last_result else ""
+        return f"{subject.driver.harness} did not run a plain command.{told}"
+    return trial.reason
+
+
+def play_all(
+    subject: Subject, scenarios: Mapping[str, Scenario], jobs: int, done: Callable[[Trial], None]
+) -> list[Trial]:
+    """In the order given. After a cancel, those that were not played are `unknown`."""
+    obstacle = why_unfit(subject)
+
+    def play(name: str, scenario: Scenario) -> Trial:
+        reason = "the probe was stopped" if subject.cancel.is_set() else obstacle
+        if reason and not subject.driver.why_not(scenario):
+            return Trial(name, scenario, "unknown", reason)
+        done(trial := subject.try_out(name, scenario))
+        return trial
+
+    with ThreadPoolExecutor(jobs) as pool:
+        return list(pool.map(play, scenarios.keys(), scenarios.values()))
