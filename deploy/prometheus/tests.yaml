@@ -3,6 +3,7 @@ rule_files: [health.yaml, runs.yaml]
 
 tests:
   - name: a short restart, a stray request and findings that page nobody are quiet
+    interval: 1m
     input_series:
       - {series: 'up{job="checkrein"}', values: 1x10 0x2 1x50}
       - {series: checkrein_processor_up, values: 1x10 0 1x50}
@@ -21,6 +22,7 @@ tests:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 60m, exp_samples: []}
 
   - name: a collector that is down
+    interval: 1m
     input_series:
       - {series: 'up{job="checkrein"}', values: 1 0x10}
     alert_rule_test:
@@ -33,11 +35,13 @@ tests:
               summary: Checkrein cannot be scraped, so runs may be going unchecked.
 
   - name: a collector that is not among the targets
+    interval: 1m
     input_series:
       - {series: 'up{job="other"}', values: 1x10}
     alert_rule_test: [*down]
 
   - name: a failing processor pages once, and a slow one is told apart
+    interval: 1m
     input_series:
       - {series: 'checkrein_processor_up{instance="failing"}', values: 0x20}
       - {series: 'checkrein_processor_lag_seconds{instance="failing"}', values: 0+60x20}
@@ -56,6 +60,7 @@ tests:
             exp_annotations: {summary: Verdicts and alerts are over a minute late.}
 
   - name: destinations
+    interval: 1m
     input_series:
       - {series: 'checkrein_delivery_lag_seconds{destination="down"}', values: 0+60x20}
       - {series: 'checkrein_delivery_dropped_total{destination="down"}', values: 0x20}
@@ -76,6 +81,7 @@ tests:
             exp_annotations: {summary: "Records for picky were refused for good, or expired."}
 
   - name: a sender with the wrong token, and a check that raises
+    interval: 1m
     input_series:
       - {series: 'checkrein_receiver_refused_total{reason="forbidden"}', values: 0+2x20}
       - {series: 'checkrein_check_errors_total{obligation="team.rule"}', values: 0x10 1x10}
@@ -93,6 +99,7 @@ tests:
               summary: A check or a session could not be judged. The collector's log has the cause.
 
   - name: one finding fires at once, and resolves after an hour
+    interval: 1m
     input_series:
       - series: >-
           checkrein_verdicts_total{harness="h", version="2", model="m", layer="harness",
@@ -112,6 +119,7 @@ tests:
       - {alertname: CheckreinFindings, eval_time: 70m, exp_alerts: []}
 
   - name: only the version that completes half of its runs fires
+    interval: 1m
     input_series:
       - {series: 'checkrein_runs_total{harness="h", version="1", kind="root"}', values: 0+2x60}
       - {series: 'checkrein_runs_total{harness="h", version="2", kind="root"}', values: 0+2x60}

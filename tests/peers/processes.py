@@ -1,18 +1,32 @@
 """Starting a server on loopback, and ending it."""
 
+import atexit
+import random
 import socket
 import subprocess
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from tests.commands import eventually
 
+# Below the ports that the kernel hands out, so that nothing takes one while its server is down.
+_PORTS = range(20_000, 32_000)
+_claims = ExitStack()
+atexit.register(_claims.close)
+
 
 def free_ports(count):
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
+    return [_claim_port() for _ in range(count)]
+
+
+def _claim_port():
+    """Holding the UDP port of the same number keeps other test processes from choosing it."""
+    claim = _claims.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    while True:
+        address = "127.0.0.1", random.SystemRandom().choice(_PORTS)
+        with suppress(OSError):
+            socket.create_server(address).close()
+            claim.bind(address)
+            return address[1]
 
 
 def is_listening(port):
