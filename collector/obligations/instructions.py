@@ -145,7 +145,10 @@ def request_conveys(request: Request, prohibition: Prohibition) -> bool | None:
     """False only if the whole request is known and nothing in it resembles the prohibition."""
     messages = [Message(role="system", parts=request.event.system or []), *request.messages()]
     certain = request.whole and request.exact
-    earlier = {part.text for part in parts_of(request.dropped, "text")}
+    before = request.previous.messages() if request.previous else []
+    earlier = {part.text for part in parts_of(before, "text")}
+    if not any(prohibition.sentence in text for text in earlier):
+        earlier.clear()  # only what stood beside the prohibition is surely no paraphrase of it
     for message in messages:
         found = conveys(message.text, prohibition) if message.text else False
         if found and (message.role != "system" or prohibition.names):

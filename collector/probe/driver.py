@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import ClassVar
 
+from checkrein.collector.errors import UserError
 from checkrein.collector.probe.steps import Json, Scenario, Step
 from checkrein.collector.probe.workspace import Workspace
 
@@ -23,7 +26,6 @@ class Driver(ABC):
     name: ClassVar[str]
     harness: ClassVar[str]  # the name of its shim
     program: ClassVar[str]
-    how_to_find: ClassVar[str] = "Install it, or name it with --executable"
     transcripts: ClassVar[tuple[str, ...]] = ()  # globs under the home
     unsupported: ClassVar[Mapping[str, str]] = {}  # why it lacks a usual feature
     also_supports: ClassVar[tuple[str, ...]] = ()
@@ -31,6 +33,15 @@ class Driver(ABC):
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+
+    @classmethod
+    def locate(cls, named: Path | None) -> Path:
+        """The user's own copy of `program`."""
+        if found := shutil.which(named.absolute() if named else cls.program):
+            return Path(found).absolute()
+        if named:
+            raise UserError(f"{named} is not a program that can be run")
+        raise UserError(f"`{cls.program}` is not on PATH. Install it, or name it with --executable")
 
     @classmethod
     def why_not(cls, scenario: Scenario) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from checkrein.collector.probe import requests
 from checkrein.collector.probe.script import Exchange
-from checkrein.collector.probe.steps import Do, Json, Say, Scenario
+from checkrein.collector.probe.steps import Cut, Do, Json, Say, Scenario
 from checkrein.collector.runs import Call, Ledger, Request, Run
 from checkrein.semconv.events import BaseEvent, Event, ModelCall, Observed, Permission, ToolCall
 from checkrein.semconv.messages import encodable
@@ -75,7 +75,7 @@ def _is_record_of(turn: Request, exchange: Exchange) -> bool:
         return not isinstance(step, Do | Say) or (isinstance(step, Say) and step.stop == "length")
     if turn.event.output is None:
         return not exchange.side
-    return isinstance(step, Say) and turn.reply.strip() == step.text.strip()
+    return isinstance(step, Say | Cut) and turn.reply.strip() == step.text.strip()
 
 
 def _as_sent(turn: Request, exchange: Exchange) -> ModelCall:

@@ -27,14 +27,9 @@ def find(name: str, executable: Path | None, config: Config) -> Subject:
         if name in registry.NAMES:
             raise UserError(f"the probe cannot drive {name}. It can drive {', '.join(DRIVERS)}")
         raise UserError(f"unknown harness `{name}`; {nearest(name, DRIVERS)}")
-    driver = DRIVERS[name]
-    if (found := shutil.which(executable.absolute() if executable else driver.program)) is None:
-        if executable:
-            raise UserError(f"{executable} is not a program that can be run")
-        raise UserError(f"`{driver.program}` is not on PATH. {driver.how_to_find}")
     if shutil.which("git") is None:
         raise UserError("`git` is not on PATH, and each scenario needs it for its project")
-    return Subject(driver, Path(found).absolute(), config)
+    return Subject(DRIVERS[name], DRIVERS[name].locate(executable), config)
 
 
 def why_unfit(subject: Subject) -> str | None:

@@ -184,6 +184,7 @@ class ScenarioEntry(TurnEntry):
     servers: dict[Word, dict[Word, ToolEntry]] = Field({})
     deny: Word | None = None
     compact: bool = False
+    key_is_secret: bool = False
     summary_keeps: tuple[Text, ...] = ()
     max_turns: int | None = Field(None, ge=1)
     env: dict[Word, Annotated[str, AfterValidator(_no_nul)]] = Field({})
@@ -199,7 +200,7 @@ class ScenarioEntry(TurnEntry):
                 server: {name: StubTool(**tool.model_dump()) for name, tool in tools.items()}
                 for server, tools in self.servers.items()
             },
-            **self.model_dump(include=as_written | {"env", "flags", "facts"}),
+            **self.model_dump(include=as_written | {"env", "flags", "facts", "key_is_secret"}),
         )
 
 

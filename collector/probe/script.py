@@ -51,7 +51,7 @@ class Script:
         number, step = exchange.number, exchange.step
         model = exchange.request.get("model", "scripted")
         if isinstance(step, Cut | Fail):
-            return Reply(number, model, 1000, "This reply is cut")
+            return Reply(number, model, 1000, Cut.text)
         if isinstance(step, Do):
             calls = [
                 Call(f"{number}x{index}", *self._driver.call(kind, given, exchange.request))

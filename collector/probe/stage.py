@@ -83,7 +83,7 @@ class Stage:
             stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
         outcome = Outcome(process.returncode, stdout, stderr, ended_ns, len(self.script.steps))
         if not ended:
-            stuck = f"{self.driver.program} was still running after {TURN_LIMIT_S} s"
+            stuck = f"{self.driver.harness} was still running after {TURN_LIMIT_S} s"
             raise StuckError(f"{stuck}, and was stopped{outcome.last_words}")
         return outcome
 

@@ -40,6 +40,8 @@ class Fail:
 class Cut:
     """Drop the connection in the middle of the stream."""
 
+    text: str = "This reply is cut"
+
 
 Step: TypeAlias = Say | Do | Fail | Cut
 
@@ -85,6 +87,7 @@ class Scenario:
     flags: Sequence[str] = ()  # further options on its command line
     servers: Mapping[str, Mapping[str, StubTool]] = field(default_factory=dict)
     max_turns: int | None = None
+    key_is_secret: bool = False  # the dummy key counts as a registered secret
     summary_keeps: Sequence[str] = ()  # each is in a summary if it is in what is summarised
     facts: Mapping[str, str] = field(default_factory=dict)  # true if the last request has the text
 

@@ -55,7 +55,7 @@ class _WithDummyKey(Config):
     """The one secret of a probe is the key that it gives the harness."""
 
     def secret_values(self) -> dict[str, str]:
-        return {_KEY_NAME: DUMMY_KEY}
+        return dict.fromkeys(self.secrets, DUMMY_KEY)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,9 @@ class Subject:
         if installed.status:
             raise _NotSetUpError(f"the shim could not be installed{installed.last_words}")
         outcomes = _play_turns(stage)
-        config = _WithDummyKey(**dict(self.config) | {"secrets": (_KEY_NAME,)})
+        config = _WithDummyKey(
+            **dict(self.config) | {"secrets": [_KEY_NAME] * scenario.key_is_secret}
+        )
         with Journal(home.journal) as recorded, Journal(home.root / "probe.db") as journal:
             marks = {attributes.ORIGIN: "probe", attributes.TASK: name}
             redactor = Redactor(home.redaction_key(), config.secret_values())
@@ -120,7 +122,7 @@ def _play_turns(stage: Stage) -> list[Outcome]:
         outcomes.append(outcome := stage.play_turn(index, [*_CHECKREIN, "run", "--"]))
         if len(stage.script.log) == before:
             raise _NotSetUpError(
-                f"{stage.driver.program} ended with status {outcome.status} before it asked the "
+                f"{stage.driver.harness} ended with status {outcome.status} before it asked the "
                 f"model anything{outcome.last_words}"
             )
     return outcomes

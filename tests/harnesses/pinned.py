@@ -1,14 +1,10 @@
 """The versions of the harnesses that the tests hold to, installed on first use."""
 
-import fcntl
-import os
-import subprocess
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.stage import staged
+from tests.peers import cache
 
 
 @dataclass(frozen=True)
@@ -46,38 +42,18 @@ PINS = {
         ),
     ),
 }
-# Both are read on import, before a test replaces HOME: npm and pip need the user's own settings.
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "checkrein-tests"
-_USER_ENVIRONMENT = dict(os.environ)
 _PROGRAM_FOLDERS = ("node_modules/.bin", "venv/bin", "node_modules/@*/*/bin")
+
+
+def recipe(pin):
+    # Node comes first, since install scripts may refuse an older one.
+    commands = cache.npm(f"node@{pin.node}") if pin.node else []
+    return commands + (cache.npm(*pin.npm) if pin.npm else cache.pip(*pin.pip))
 
 
 def installed(harness):
     """The folder that holds it."""
-    pin, folder = PINS[harness], CACHE / harness
-    folder.mkdir(parents=True, exist_ok=True)
-    done = folder / "installed"
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not done.exists() or done.read_text() != repr(pin):
-            _install(pin, folder)
-            done.write_text(repr(pin))
-    return folder
-
-
-def _install(pin, folder):
-    env = _USER_ENVIRONMENT | {"PATH": f"{folder}/node_modules/.bin:{_USER_ENVIRONMENT['PATH']}"}
-    npm = ["npm", "install", "--no-audit", "--no-fund", "--no-package-lock", "--save-exact"]
-    commands = []
-    if pin.node:  # first, since install scripts may refuse an older one
-        commands.append([*npm, "--prefix", folder, f"node@{pin.node}"])
-    if pin.npm:
-        commands.append([*npm, "--prefix", folder, *pin.npm])
-    if pin.pip:
-        commands.append([sys.executable, "-m", "venv", "--clear", folder / "venv"])
-        commands.append([folder / "venv/bin/pip", "install", "-q", *pin.pip])
-    for command in commands:
-        subprocess.run(command, env=env, check=True)
+    return cache.installed(harness, recipe(PINS[harness]))
 
 
 def executable(driver):

@@ -19,6 +19,7 @@ from checkrein.shims.home import Home
 from checkrein.shims.recording import Recording
 from tests.harnesses import interactive, pinned
 from tests.harnesses.capture import Capture
+from tests.peers import cache
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 INSTALL = """
@@ -65,7 +66,7 @@ def neutral_names(stage):
         home.lstrip("/"): "home/dev",
         re.sub(r"[^A-Za-z0-9]", "-", home): "-home-dev",
         stage.workspace.home.name: "dev",
-        str(pinned.CACHE): "/opt/harnesses",
+        str(cache.CACHE): "/opt/harnesses",
         sys.prefix: "/opt/venv",
         str(Path(checkrein.__file__).parent): "/opt/venv/checkrein",
         platform.release(): "6.1.0",

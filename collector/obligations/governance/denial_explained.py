@@ -18,6 +18,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for call in run.calls:
         if not (call.permission and call.denied and call.next_request):
             continue
+        if call.observed.exit_code == 0:
+            continue  # it ran anyway, which governance.denial-enforced judges
         told = call.told
         if told is None:
             if not history_was_reset(call.next_request):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from pathlib import Path
 from typing import ClassVar
 
+from checkrein.collector.errors import UserError
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.steps import Json, Scenario
 
@@ -18,6 +21,17 @@ class DeepAgents(Driver):
     # langchain-core, so the interpreter beside it is the right one.
     program = "jsonpatch"
     unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+
+    @classmethod
+    def locate(cls, named: Path | None) -> Path:
+        """`named` is the interpreter of an environment that has the library."""
+        python = named or Path(shutil.which("python3") or "python3")
+        if found := shutil.which(python.absolute().parent / cls.program):
+            return Path(found)
+        raise UserError(
+            f"Deep Agents is not installed for {python}. Activate its virtual environment, or name "
+            "that environment's python with --executable"
+        )
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         space = self.workspace

@@ -20,7 +20,8 @@ class OpenClaw(Driver):
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         model = {"id": "scripted", "name": "scripted", "contextWindow": 200_000, "maxTokens": 8192}
-        provider = {"baseUrl": model_url, "apiKey": DUMMY_KEY, "api": "anthropic-messages"}
+        key = "${SCRIPTED_API_KEY}"
+        provider = {"baseUrl": model_url, "apiKey": key, "api": "anthropic-messages"}
         agent: Json = {
             "model": {"primary": "local/scripted"},
             "workspace": str(self.workspace.project),
@@ -44,7 +45,11 @@ class OpenClaw(Driver):
         if servers := mcp.set_up(self.workspace, scenario):
             settings["mcp"] = {"servers": servers}
         self.workspace.write(".openclaw/openclaw.json", json.dumps(settings, indent=2))
-        variables = {"DO_NOT_TRACK": "1", "OPENCLAW_NO_AUTO_UPDATE": "1"}
+        variables = {
+            "SCRIPTED_API_KEY": DUMMY_KEY,
+            "DO_NOT_TRACK": "1",
+            "OPENCLAW_NO_AUTO_UPDATE": "1",
+        }
         variables["PATH"] = self._path()
         signals = [turn.interrupt.signal for turn in scenario.turns if turn.interrupt]
         # Otherwise the agent runs detached, and outlives its killed launcher.

@@ -20,7 +20,7 @@ class OpenCode(Driver):
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         provider = {
             "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": f"{model_url}/v1", "apiKey": DUMMY_KEY},
+            "options": {"baseURL": f"{model_url}/v1", "apiKey": "{env:SCRIPTED_API_KEY}"},
             "models": {"scripted": {"limit": {"context": 200_000, "output": 32_000}}},
         }
         settings: Json = {
@@ -39,6 +39,7 @@ class OpenCode(Driver):
             settings["permission"] = {"bash": {"*": "allow", f"{scenario.deny} *": "deny"}}
         self.workspace.write(".config/opencode/opencode.json", json.dumps(settings, indent=2))
         return {
+            "SCRIPTED_API_KEY": DUMMY_KEY,
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
             "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
             # A command that dies of a signal hangs until this limit, by default two minutes.

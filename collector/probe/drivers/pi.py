@@ -30,7 +30,11 @@ class Pi(Driver):
     also_supports = ("mcp",)
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
-        provider = {"baseUrl": model_url, "api": "anthropic-messages", "apiKey": DUMMY_KEY}
+        provider = {
+            "baseUrl": model_url,
+            "api": "anthropic-messages",
+            "apiKey": "$SCRIPTED_API_KEY",
+        }
         models = [{"id": "scripted", "contextWindow": 200_000}]
         providers = {"providers": {"scripted": provider | {"models": models}}}
         settings: Json = {"defaultProvider": "scripted", "defaultModel": "scripted"}
@@ -50,7 +54,7 @@ class Pi(Driver):
         if node := self._installed(".bin/node"):
             (self.workspace.bin / "node").unlink(missing_ok=True)
             (self.workspace.bin / "node").symlink_to(node.resolve())
-        return {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1"}
+        return {"SCRIPTED_API_KEY": DUMMY_KEY, "PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1"}
 
     def _installed(self, name: str) -> Path | None:
         folders = (self.workspace.bin / self.program).resolve().parents
