@@ -129,10 +129,11 @@ class History(BaseModel):
 
 def as_sent(messages: list[Said]) -> list[Said]:
     """The messages, and the single one that each stretch of the user's side is joined into."""
+    by_role = groupby(messages, lambda said: said.role)
     joined = [
         Said(role="user", blocks=[block for said in stretch for block in said.blocks])
-        for role, stretch in groupby(messages, lambda said: said.role)
-        if role == "user"
+        for stretch in (list(group) for role, group in by_role if role == "user")
+        if len(stretch) > 1
     ]
     return joined + messages
 
