@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -75,6 +76,7 @@ class Server:
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with self.serving() as ports:
+            gc.freeze()  # or a large query would have Python search every module for garbage
             on_ready(ports)
             await stop.wait()
 

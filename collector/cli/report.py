@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -72,6 +73,7 @@ def report(
     selection = Selection.read({name: value for name, value in filters.items() if value})
     given = read_scores(scores) if scores else None
     with settled_pipeline(config) as pipeline:
+        gc.freeze()  # or the many rows would have Python search every module for garbage
         made = compile_report(pipeline.store, selection, by or (), given)
 
     if chosen and output:

@@ -38,6 +38,7 @@ class Step(BaseModel):
     """A row of a run's timeline."""
 
     run_id: str = Field(description="The run's own id, or that of one of its sub-agents.")
+    number: int = Field(description="Its place among that run's steps, from 1.")
     depth: int = Field(description="0 for the run's own steps.")
     kind: Kind
     time_ns: int

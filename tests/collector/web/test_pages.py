@@ -5,7 +5,8 @@ from yarl import URL
 
 from checkrein.collector.demo import play_all
 from checkrein.collector.store.run_rows import LATEST_NS
-from tests.stored_runs import EXIT_STATUS, put, run
+from tests.collector.test_standard_spans import PASS, Agent
+from tests.stored_runs import EXIT_STATUS, export_of, put, run
 
 PAGES = ("/", "/runs", "/report", "/obligations", f"/obligations/{EXIT_STATUS}")
 
@@ -49,6 +50,20 @@ async def test_runs_with_odd_values_can_be_shown(client, pipeline):
     put(pipeline.store, odd)
     for path in (*PAGES, "/report?by=hour", *(f"/runs/{one.id}" for one in odd)):
         assert not re.search("[\x1b\u202e]", await text(client, path))
+
+
+async def test_a_runs_page_leads_to_its_sub_agents_findings(client, pipeline):
+    agent = Agent()
+    with agent.run("Delegate it."), agent.run("Do the tests pass?"):
+        agent.call("bash", {"command": "pytest"}, "Running.", **{"process.exit.code": 1})
+        agent.chat(PASS)
+    pipeline.publish([export_of(agent)])
+    pipeline.settle()
+    root, child = pipeline.store.reports()
+    page = await text(client, f"/runs/{root.id}")
+    assert "has findings of its own" in page
+    findings = [verdict.id for verdict in child.verdicts if verdict.is_finding]
+    assert [f"runs/{child.id}#v-{name}" in page for name in findings] == [True, True]
 
 
 async def test_a_failure_is_a_page_too(client):
