@@ -56,6 +56,10 @@ class Entry:
     body: bytes  # a serialized OTLP export request
     received_ns: int
 
+    @property
+    def time_ns(self) -> int:
+        return self.received_ns
+
 
 class Appendable(Protocol):
     """What a receiver needs of a journal."""

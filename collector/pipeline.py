@@ -15,6 +15,7 @@ from checkrein.collector.errors import UserError
 from checkrein.collector.journal import Journal
 from checkrein.collector.locks import FileLock
 from checkrein.collector.receivers.intake import Intake
+from checkrein.exporters import delivery
 from checkrein.semconv.otlp import EXPORTS, Export
 from checkrein.shims.home import Home
 from checkrein.shims.relay import Relay
@@ -138,8 +139,7 @@ class Pipeline:
 
     def lag_ns(self) -> int:
         """How long the oldest entry that is not yet processed has waited."""
-        waiting = self.journal.read(self.store.cursor(), 1)
-        return max(0, time.time_ns() - waiting[0].received_ns) if waiting else 0
+        return delivery.lag_ns(self.journal.read(self.store.cursor(), 1))
 
     def unprocessed_bytes(self) -> int:
         return self.journal.bytes_after(self.store.cursor())

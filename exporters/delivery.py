@@ -18,6 +18,15 @@ class Positioned(Protocol):
     @property
     def offset(self) -> int: ...
 
+    @property
+    def time_ns(self) -> int:
+        """When it joined its log."""
+
+
+def lag_ns(waiting: Sequence[Positioned]) -> int:
+    """How long the first of them has waited."""
+    return max(0, time.time_ns() - waiting[0].time_ns) if waiting else 0
+
 
 _Entry = TypeVar("_Entry", bound=Positioned)
 _Read = TypeVar("_Read", bound=Positioned, covariant=True)
@@ -104,8 +113,8 @@ class Counters:
 class Delivery(Generic[_Entry, _Payload]):
     """Carries one source to one destination, in order and at least once.
 
-    One thread calls `drain` or `run`; any thread may call `wake` and `stop`. The cursor moves once
-    every payload of a page is settled. Without a cursor, delivery starts at the oldest entry.
+    One thread calls `drain` or `run`; any thread may call the rest. The cursor moves once every
+    payload of a page is settled. Without a cursor, delivery starts at the oldest entry.
     """
 
     def __init__(
@@ -119,7 +128,7 @@ class Delivery(Generic[_Entry, _Payload]):
     ) -> None:
         self.name = name
         self.counters = Counters()
-        self._source = source
+        self.source = source
         self._destination = destination
         self._timeout = timeout
         self._backoff = backoff or Backoff()
@@ -162,6 +171,10 @@ class Delivery(Generic[_Entry, _Payload]):
                     return
                 self._woken.wait(poll)
 
+    def waiting(self) -> Sequence[_Entry]:
+        """The first page that is not yet settled."""
+        return self.source.read(self.source.cursor(self.name) or 0)
+
     def wake(self) -> None:
         self._woken.set()
 
@@ -181,7 +194,7 @@ class Delivery(Generic[_Entry, _Payload]):
     def _step(self, timeout: float) -> bool:
         """Sends one payload, reading a page first if need be. False when nothing is left."""
         if self._page_end is None:
-            entries = self._source.read(self._source.cursor(self.name) or 0)
+            entries = self.waiting()
             if not entries:
                 return False
             self._unsent.extend(self._encode(entries))
@@ -189,7 +202,7 @@ class Delivery(Generic[_Entry, _Payload]):
         if self._unsent:
             self._settle(self._destination.send(self._unsent[0], timeout))
         if not self._unsent:
-            self._source.advance(self.name, self._page_end)
+            self.source.advance(self.name, self._page_end)
             self._page_end = None
         return True
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from pydantic import ValidationError
 
+from checkrein.collector.environment import expand
 from checkrein.collector.errors import UserError
 from checkrein.collector.exporting.settings import Exporter
 from checkrein.semconv.otlp import EXPORTS, Signal
@@ -16,7 +16,6 @@ from checkrein.semconv.otlp import EXPORTS, Signal
 PREFIX = "OTEL_EXPORTER_OTLP_"
 _PROTOCOLS = {"grpc": "grpc", "http/protobuf": "http", "http/json": "http"}
 _FILES = {"ca": "CERTIFICATE", "client_cert": "CLIENT_CERTIFICATE", "client_key": "CLIENT_KEY"}
-_REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 
 
 def from_variables(environ: Mapping[str, str]) -> list[Exporter]:
@@ -43,14 +42,13 @@ def from_urls(urls: Sequence[str], environ: Mapping[str, str]) -> list[Exporter]
     return exporters
 
 
-def with_header_values(exporter: Exporter, environ: Mapping[str, str]) -> Exporter:
-    def value_of(reference: re.Match[str]) -> str:
-        if not (value := environ.get(reference[1], "").strip()):
-            raise UserError(f"exporter {exporter.label}: a header needs ${reference[1]} to be set")
-        return value
-
-    headers = {name: _REFERENCE.sub(value_of, value) for name, value in exporter.headers.items()}
-    return _exporter(f"exporter {exporter.label}", **dict(exporter) | {"headers": headers})
+def with_header_values(exporter: Exporter) -> Exporter:
+    where = f"exporter {exporter.label}"
+    try:
+        headers = {name: expand(value) for name, value in exporter.headers.items()}
+    except ValueError as error:
+        raise UserError(f"{where}: {error}") from None
+    return _exporter(where, **dict(exporter) | {"headers": headers})
 
 
 def _exporter(where: str, /, **settings: Any) -> Exporter:

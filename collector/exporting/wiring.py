@@ -41,7 +41,7 @@ def chosen(config: Config, urls: Sequence[str]) -> list[Exporter]:
     """Those of the configuration and of `--export`. Failing both, those of the environment."""
     listen = config.listen
     ports = listen.grpc_port, listen.http_port, listen.web_port
-    exporters = [environment.with_header_values(one, os.environ) for one in config.exporters]
+    exporters = [environment.with_header_values(one) for one in config.exporters]
     exporters += environment.from_urls(urls, os.environ)
     _refuse_own(exporters, listen.host, ports)
     if not exporters:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
@@ -15,7 +14,7 @@ from checkrein.collector.clock import DIRECTIONS
 from checkrein.collector.cluster.settings import Role
 from checkrein.collector.metrics.meters import OTHER, Limit, label
 from checkrein.collector.server import Server
-from checkrein.exporters.delivery import Delivery, Source
+from checkrein.exporters.delivery import Delivery, lag_ns
 from checkrein.semconv.otlp import EXPORTS
 from checkrein.shims.limits import LOSSES
 from checkrein.shims.outbox import Outbox
@@ -107,22 +106,14 @@ def _by(name: str, counts: Mapping[Any, int], expected: Iterable[str] = ()) -> _
     return lambda: [Observation(n, {name: key}) for key, n in (zeros | dict(counts)).items()]
 
 
-def _source(delivery: Delivery[Any, Any]) -> Source[Any]:
-    return delivery._source
-
-
 def _dropped(delivery: Delivery[Any, Any]) -> int:
     return delivery.counters.dropped + delivery.counters.rejected
 
 
 def _expired(delivery: Delivery[Any, Any]) -> int | None:
-    count = getattr(_source(delivery), "expired", None)
+    count = getattr(delivery.source, "expired", None)
     return count(delivery.name) if count else None
 
 
 def _lag(delivery: Delivery[Any, Any]) -> float:
-    source = _source(delivery)
-    if not (waiting := source.read(source.cursor(delivery.name) or 0)):
-        return 0.0
-    since_ns: int = getattr(waiting[0], "received_ns", None) or waiting[0].time_ns
-    return max(0.0, (time.time_ns() - since_ns) / 1e9)
+    return lag_ns(delivery.waiting()) / 1e9

@@ -98,7 +98,8 @@ def test_the_collector_accepts_its_configuration(side):
 def test_kubernetes_manifests_fit_its_schemas(tmp_path):
     manifests = tmp_path / "manifests.yaml"
     manifests.write_text(output_of(tools.kubectl(), "kustomize", DEPLOY / "kubernetes"))
-    assert output_of(tools.kubernetes_validate(), "--strict", manifests).count("passed for resource") == 3
+    said = output_of(tools.kubernetes_validate(), "--strict", manifests)
+    assert said.count("passed for resource") == 3
 
     objects = {one["kind"]: one for one in YAML(typ="safe").load_all(manifests)}
     volume = objects["StatefulSet"]["spec"]["template"]["spec"]["volumes"][0]

@@ -30,6 +30,7 @@ def test_every_sdk_and_protocol_gives_the_same_run(tmp_path):
     common = {
         "NODE_PATH": str(javascript_sdk() / "node_modules"),
         "OTEL_EXPORTER_OTLP_CERTIFICATE": str(ca),
+        "REQUESTS_CA_BUNDLE": str(ca),  # if the machine sets it, Python's exporter prefers it
         "OTEL_EXPORTER_OTLP_HEADERS": f"authorization=Bearer%20{TOKENS['CHECKREIN_TOKEN']}",
         "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
     }

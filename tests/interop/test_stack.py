@@ -5,7 +5,7 @@ import math
 import re
 from urllib.parse import urlencode
 
-from checkrein.shims.recording import replay
+from checkrein.shims.recording import Recording, replay
 from tests.commands import eventually, serving, stored_runs
 from tests.inbox import inbox
 from tests.interop import programs
@@ -15,6 +15,7 @@ from tests.peers.processes import free_ports
 from tests.replays import recording
 
 PUBLIC_URL = "http://localhost:4319"
+PRICED_MODEL = "claude-sonnet-4-5"
 GRAFANA_VARIABLES = {"$harness": ".*", "$__range": "1h", "$__rate_interval": "1h"}
 
 
@@ -95,7 +96,9 @@ def test_prometheus_has_data_for_every_query_of_the_dashboard_and_the_rules(tmp_
         queries = [query.replace(name, value) for query in queries]
     rules = "".join((DEPLOY / f"prometheus/{name}.yaml").read_text() for name in ("health", "runs"))
     named_by_rules = set(re.findall(r"\b(?:harness_version:)?checkrein_[\w:]+", rules))
-    runs = [*faulty_run(), *replay(recording("claude-code", "hidden-failure"))]
+    recorded = recording("claude-code", "hidden-failure").model_dump_json()
+    priced = Recording.model_validate_json(re.sub(r"claude-opus[\w-]+", PRICED_MODEL, recorded))
+    runs = [*faulty_run(), *replay(priced)]
 
     def answer(query):
         return json.loads(get(f"{api}/query?{urlencode({'query': query})}"))["data"]["result"]

@@ -88,7 +88,7 @@ def test_variables_count_only_if_nothing_else_names_a_destination(monkeypatch):
 
 def test_a_header_takes_its_value_from_the_environment(monkeypatch):
     config = configured({"endpoint": "http://a.example", "headers": {"auth": "Bearer ${KEY}"}})
-    with pytest.raises(UserError, match=r"needs \$KEY to be set"):
+    with pytest.raises(UserError, match=r"variable KEY is not set"):
         chosen(config, [])
     monkeypatch.setenv("KEY", "hunter2\n")
     [exporter] = chosen(config, [])
