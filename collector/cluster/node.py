@@ -73,15 +73,15 @@ class Node:
 
     @cached_property
     def journal(self) -> KafkaJournal:
-        return KafkaJournal(self._kafka, self._settings.topic)
+        return KafkaJournal(self.kafka, self._settings.topic)
 
     @cached_property
     def processor(self) -> GroupProcessor:
-        made = GroupProcessor(self._kafka, self._settings.topic, self.store, self.config)
+        made = GroupProcessor(self.kafka, self._settings.topic, self.store, self.config)
         return self._open.enter_context(closing(made))
 
     @cached_property
-    def _kafka(self) -> Kafka:
+    def kafka(self) -> Kafka:
         kafka, settings = Kafka(self._settings.kafka), self._settings
         limits = {
             "retention.ms": str(int(self.config.retention.journal_days * _DAY_NS) // 10**6),
@@ -95,7 +95,7 @@ class Node:
         topics = self._settings.ingest if Role.RECEIVER in self.roles else {}
         workers = []
         for signal, topic in topics.items():
-            source = GroupLog(self._kafka, topic, f"{self._settings.topic}.ingest.{signal}", signal)
+            source = GroupLog(self.kafka, topic, f"{self._settings.topic}.ingest.{signal}", signal)
             workers.append(Ingest(topic, self._open.enter_context(closing(source)), intake))
         yield workers
 
@@ -111,7 +111,7 @@ class Node:
 
     def follow(self, name: str) -> GroupLog:
         topic = self._settings.topic
-        source = GroupLog(self._kafka, topic, f"{topic}.export.{name}")
+        source = GroupLog(self.kafka, topic, f"{topic}.export.{name}")
         self._open.callback(source.close)
         source.skip_history()
         return source

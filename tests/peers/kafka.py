@@ -121,3 +121,14 @@ def broker(folder):
         if one.process:
             one.process.kill()
             one.process.wait()
+
+
+def secure_properties(broker, password):
+    return {
+        "bootstrap.servers": broker.secure_address,
+        "security.protocol": "SASL_SSL",
+        "ssl.ca.location": str(broker.ca),
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": USER,
+        "sasl.password": password,
+    }
