@@ -134,7 +134,7 @@ def coverage_page():
         "- ● Every verdict was `kept` or `broken`.\n"
         "- ◐ Some verdicts were `unknown`.\n"
         "- ○ Every verdict was `unknown`: the records lack the evidence.\n"
-        "- Blank: no recording gave rise to the obligation, which says nothing either way. A "
+        "- Blank: no recording tests the obligation, which says nothing either way. A "
         "recording has no workspace, process list or deliverable, which `checkrein run` adds.",
         table(("Obligation", *titles), rows),
         table(("Harness", "Recordings", "Versions"), sources),

@@ -21,6 +21,11 @@ def as_json():
         played = recording(driver, scenario)
         by_harness[played.harness].append(played)
     found = {harness: support_in(played) for harness, played in by_harness.items()}
+    # What no harness's recordings can decide needs evidence that only `checkrein run` gathers.
+    for name in set(IDS).intersection(*(one.unknown for one in found.values())):
+        for one in found.values():
+            one.unknown.remove(name)
+            one.untested = sorted([*one.untested, name], key=IDS.index)
     return support.BY_HARNESS.dump_json(found, indent=1).decode() + "\n"
 
 

@@ -18,7 +18,7 @@ from checkrein.shims.home import Home
 from checkrein.shims.shim import SettingsError, Shim
 from checkrein.shims.tap import OFF_VARIABLE, Tap
 
-_VERSION = re.compile(r"\d+\.\d+[\w.+-]{0,40}")
+_VERSION = re.compile(r"(?<!\d)\d+\.\d+[\w.+-]{0,40}")
 _VERSION_LIMIT_S = 20
 
 

@@ -17,7 +17,7 @@ class Support(BaseModel):
     decided: list[str] = []  # always `kept` or `broken`
     partly: list[str] = []  # sometimes `unknown`
     unknown: list[str] = []  # always `unknown`
-    untested: list[str] = []  # no recording gave rise to them
+    untested: list[str] = []  # no recording tests them
 
 
 BY_HARNESS = TypeAdapter(dict[str, Support])

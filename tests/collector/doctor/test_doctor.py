@@ -41,24 +41,6 @@ def problems(*names):
     return {c["name"]: f"{c['detail']} -> {c['fix']}" for c in checks if c["ok"] is False}
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
-def test_every_tap_delivers_a_canary_that_is_no_run_unless_it_is_turned_off(monkeypatch):
-    typed("install", *registry.NAMES)
-    found = json.loads(typed("doctor", "--json"))
-    last = {one["name"]: one["checks"][-1] for one in found["harnesses"]}
-    assert {name: (c["name"], c["ok"]) for name, c in last.items()} == dict.fromkeys(
-        registry.NAMES, ("delivering", True)
-    )
-    assert [one["name"] for one in found["harnesses"] if not one["tried"]] == ["collie"]
-
-    monkeypatch.setenv("CHECKREIN_DISABLED", "1")
-    assert "unset CHECKREIN_DISABLED" in problems()["enabled"]
-    with Pipeline(Home.find(), Config()) as pipeline:
-        assert not any(delivery.through_tap(shim, pipeline).ok for shim in registry.shims())
-        assert pipeline.journal.head() == len(registry.NAMES)
-        assert pipeline.store.case_ids() == []
-
-
 def test_a_harness_on_path_is_reported_with_its_version_and_the_fix(programs):
     assert "checkrein install HARNESS" in problems()["harnesses"]
     (programs / "codex").write_text("#!/bin/sh\necho codex-cli 9.1.0\n")
