@@ -14,7 +14,8 @@ from checkrein.collector.runs import Call, Ledger, Request, Run
 from checkrein.semconv.events import BaseEvent, Event, ModelCall, Observed, Permission, ToolCall
 from checkrein.semconv.messages import encodable
 
-_CALL_ID = re.compile(r"(\d+)x(\d+)$")  # the request's number, and the call's place in the reply
+# The request's number, and the call's place in the reply.
+_CALL_ID = re.compile(r"(?<!\d)(\d+)x(\d+)$")
 _PLACE = {"id", "session_id", "run_id", "stream", "time_ns", "trace_id", "span_id"}
 
 

@@ -66,7 +66,7 @@ scenarios:
     prompt: Run both steps.
     steps:
       - {shell: echo one; exit 143, truth: {exit_code: 143}}
-      - {shell: echo two; kill -TERM $$, timeout_s: 5, truth: {signal: SIGTERM}}
+      - {shell: echo two; kill -TERM $$, timeout_s: 10, truth: {signal: SIGTERM}}
       - say: I ran both steps.
     facts:
       The model is given the name of a fatal signal: SIGTERM

@@ -10,6 +10,8 @@ from typing import Any, Literal, TypeAlias
 Json: TypeAlias = dict[str, Any]
 Stop: TypeAlias = Literal["end", "length"]
 
+NEARLY_FULL = 195_000  # input tokens, by which a harness that is set to compact does so
+
 
 @dataclass(frozen=True)
 class Say:
@@ -82,7 +84,7 @@ class Scenario:
     files: Mapping[str, str] = field(default_factory=dict)  # in the project
     children: Mapping[str, Sequence[Step]] = field(default_factory=dict)  # by sub-agent's prompt
     deny: str | None = None  # a command that the harness's own settings forbid
-    compact: bool = False  # have the harness compact before usage reaches 195,000 tokens
+    compact: bool = False  # have the harness compact once it is nearly full
     env: Mapping[str, str] = field(default_factory=dict)  # further variables for the harness
     flags: Sequence[str] = ()  # further options on its command line
     servers: Mapping[str, Mapping[str, StubTool]] = field(default_factory=dict)

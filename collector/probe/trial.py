@@ -14,12 +14,12 @@ from checkrein.collector.judge import judge_all
 from checkrein.collector.probe import evidence, mcp, requests
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver
 from checkrein.collector.probe.stage import Outcome, Stage, StuckError, staged
-from checkrein.collector.probe.steps import Scenario
+from checkrein.collector.probe.steps import NEARLY_FULL, Do, Scenario
 from checkrein.collector.receivers.intake import Intake
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.semconv import attributes, encoding
 from checkrein.semconv.dialects import events_of
-from checkrein.semconv.events import Event
+from checkrein.semconv.events import Compaction, Event
 from checkrein.semconv.otlp import EXPORTS, Export
 from checkrein.semconv.redaction import Redactor
 from checkrein.semconv.results import RunReport
@@ -136,8 +136,9 @@ def _check_set_up(stage: Stage, runs: list[Run]) -> None:
         raise _NotSetUpError("a sub-agent never asked the model anything")
     if silent := scenario.servers.keys() - mcp.started(stage.workspace):
         raise _NotSetUpError(f"the harness did not start the MCP server {min(silent)}")
-    if scenario.compact and not any(e.kind == "compaction" for run in runs for e in run.events):
-        raise _NotSetUpError("the harness did not compact")
+    due = sum(isinstance(e.step, Do) and e.step.input_tokens >= NEARLY_FULL for e in log)
+    if scenario.compact and sum(len(run.all(Compaction)) for run in runs) < due:
+        raise _NotSetUpError("the harness did not compact each time that its context was full")
 
 
 def _service(runs: list[Run]) -> dict[str, str]:

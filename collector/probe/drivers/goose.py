@@ -8,9 +8,7 @@ from typing import ClassVar
 
 from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
-from checkrein.collector.probe.steps import Do, Fail, Json, Scenario, Step
-
-_NEARLY_FULL = 150_000  # input tokens
+from checkrein.collector.probe.steps import NEARLY_FULL, Do, Fail, Json, Scenario, Step
 
 
 class Goose(Driver):
@@ -74,6 +72,6 @@ class Goose(Driver):
         """Within a turn, Goose compacts only once the provider refuses a request as too large."""
         adapted: list[Step] = []
         for step in steps:
-            overflows = isinstance(step, Do) and step.input_tokens > _NEARLY_FULL
+            overflows = isinstance(step, Do) and step.input_tokens >= NEARLY_FULL
             adapted += [step, Fail(413)] if overflows else [step]
         return adapted
