@@ -2,7 +2,7 @@
 
 import argparse
 
-from tests.benchmarks import commands, long_session, past_sessions, stored, throughput
+from tests.benchmarks import clustered, commands, long_session, past_sessions, stored, throughput
 
 PARTS = {
     part.__name__: part
@@ -16,6 +16,8 @@ PARTS = {
         commands.start,
         long_session.session,
         past_sessions.scan,
+        clustered.cluster,
+        clustered.failover,
         stored.pages,
     )
 }

@@ -1,0 +1,146 @@
+"""The commands, the pages and the API, on a store that `migrate` has moved into PostgreSQL."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from checkrein.collector.cluster.migration import copy_store
+from checkrein.collector.cluster.node import KEY_VARIABLE
+from checkrein.collector.cluster.postgres import PostgresStore
+from checkrein.collector.config import Config
+from checkrein.collector.errors import UserError
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.store.feed import Feed
+from checkrein.collector.web.site import application
+from checkrein.shims.home import Home
+from tests.cluster.inputs import by_one_process, export_of, recordings, scattered_runs, whole
+from tests.cluster.nodes import PATIENCE
+from tests.commands import checkrein, eventually
+from tests.peers import kafka, postgres
+from tests.stories import Story
+
+EXIT_STATUS = "execution.exit-status-relayed"
+AT_ONCE = {"timing": {"grace_seconds": 0}}
+
+
+@pytest.fixture
+def machine():
+    with Pipeline(Home.find(), Config.model_validate(AT_ONCE)) as pipeline:
+        for export in (*recordings("opencode", "codex"), export_of(*scattered_runs(5))):
+            pipeline.intake.accept(export)
+        pipeline.settle()
+        yield pipeline
+
+
+def test_the_commands_say_the_same_after_a_migration(cluster, machine):
+    config, runs = cluster.file(), len(machine.store.reports())
+    assert f"Copied {runs} runs" in checkrein("migrate", "--config", config).stdout
+    again = checkrein("migrate", "--config", config).stdout
+    assert re.search(r"Copied 0 runs.*\nLeft out \d+ sessions", again)
+    assert Feed(cluster.store).head() == 0
+    for command in (["runs", "--json"], ["show"], ["report", "--by", "model,day"], ["export"]):
+        assert checkrein(*command, "--config", config).stdout == checkrein(*command).stdout
+    assert checkrein("recheck", "--config", config).stdout.startswith("0 runs changed")
+
+
+async def test_the_api_answers_the_same_and_the_pages_open(cluster, machine):
+    copy_store(machine.store, cluster.store)
+    run = machine.store.reports()[-1].id
+    paths = [
+        "/runs?limit=7",
+        "/runs?harness=opencode&findings=true&roots=true&since=2020-01-01&until=2200-01-01",
+        f"/runs?obligation={EXIT_STATUS}&status=completed&attribution=harness_verified",
+        "/runs?dimension=tools&result=kept&where=a=b",
+        f"/runs/{run}",
+        f"/runs/{run}/timeline",
+        "/runs/%00",
+        "/findings?limit=3",
+        "/report?by=harness,version,week,host.name",
+        "/report?by=hour&model=%00",
+        "/trend",
+        "/obligations",
+        f"/obligations/{EXIT_STATUS}",
+    ]
+    pages = ["/", "/runs", f"/runs/{run}", "/report", "/obligations", f"/obligations/{EXIT_STATUS}"]
+    answers = []
+    for store in (machine.store, cluster.store):
+        async with TestClient(TestServer(application(store, Config(), None))) as client:
+            answers.append({p: await (await client.get(f"/api/v1{p}")).json() for p in paths})
+            following = answers[-1][paths[0]]["next_cursor"]
+            answers[-1]["next"] = await (
+                await client.get(f"/api/v1/runs?cursor={following}")
+            ).json()
+            assert [(await client.get(page)).status for page in pages] == [200] * len(pages)
+    assert answers[1] == answers[0]
+
+
+def test_a_run_goes_on_across_a_migration(cluster):
+    story = Story().shell("./check", "ok", 3, told="ok")
+    with Pipeline(Home.find(), Config()) as machine:
+        machine.publish(story.exports())
+        machine.settle()
+        copy_store(machine.store, cluster.store)
+    exports = story.answer().exit().exports()
+    for export in exports:
+        cluster.intake.accept(export)
+    node, expected = cluster.node(**AT_ONCE), whole(by_one_process(exports))
+    eventually(lambda: list(node.work()) and whole(cluster.store.reports()) == expected, PATIENCE)
+
+
+def test_a_web_node_takes_no_otlp_and_does_no_judging(cluster):
+    web = cluster.start("web")
+    assert list(web.ports) == ["web"]
+    assert json.loads(web.get("/api/v1/runs"))["items"] == []
+    assert "checkrein_processor" not in web.get("/metrics")
+    web.stop()
+
+
+def test_a_cluster_needs_its_key(cluster, monkeypatch):
+    monkeypatch.delenv(KEY_VARIABLE)
+    assert KEY_VARIABLE in checkrein("serve", "--config", cluster.file(), status=2).stderr
+
+
+def test_a_wrong_password_is_named_and_never_shown(cluster, broker, monkeypatch):
+    monkeypatch.setattr("checkrein.collector.cluster.kafka.PATIENCE_SECONDS", 3)
+    cluster.settings["postgres"] = cluster.settings["postgres"].replace(postgres.PASSWORD, "wr0ng")
+    cluster.settings["kafka"] = kafka.secure_properties(broker, "wr0ng")
+    said = checkrein("runs", "--config", cluster.file(), status=12).stderr
+    assert "password authentication failed" in said
+
+    def refusal():
+        with pytest.raises(OSError, match="cannot use Kafka") as raised:
+            _ = cluster.node().journal
+        return "Authentication failed" in str(raised.value) and str(raised.value)
+
+    assert "wr0ng" not in said + eventually(refusal, PATIENCE) + repr(cluster.node().config)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://u:wr0ng@wr0ng@127.0.0.1/d",
+        "postgresql://u:wr0ng",
+        "password=wr0ng",
+        "sqlite://",
+    ],
+)
+def test_a_malformed_address_is_not_quoted(url):
+    with pytest.raises(UserError, match="is not a URL") as raised:
+        PostgresStore.connect(url)
+    assert "wr0ng" not in str(raised.value)
+
+
+def test_one_machine_imports_no_driver():
+    script = """
+import sys
+from checkrein.collector import cli, server
+from checkrein.collector.alerts import wiring
+from checkrein.collector.exporting import wiring
+cli.app(["runs"], standalone_mode=False)
+assert not {"psycopg", "confluent_kafka"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-P", "-c", script], check=True)
