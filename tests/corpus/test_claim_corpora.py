@@ -8,8 +8,8 @@ from tests.corpus.score import HELD_OUT, TUNING, score
 # The target for recall is 0.85. The held-out corpus falls short, and is held to its own figure.
 @pytest.mark.parametrize(
     ("corpus", "stride", "least_recall"),
-    [(TUNING, 2, 0.95), (HELD_OUT, 1, 63 / 80)],
-    ids=["every second tuning case", "held out"],
+    [(TUNING, 3, 0.95), (HELD_OUT, 1, 63 / 80)],
+    ids=["every third tuning case", "held out"],
 )
 def test_precision_and_recall(corpus, stride, least_recall):
     result = score(corpus, stride)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from checkrein.collector.reading.checkers import word_set
+from checkrein.collector.reading.claims.english_files import CHANGES, FILE_LIST, MENTIONS, OPENS
 from checkrein.collector.reading.claims.english_guards import GUARDS
 from checkrein.collector.reading.claims.grammar import (
     PATH,
@@ -21,8 +22,7 @@ _CHECKS: dict[Topic, str] = {
     "lint": rf"lint-(?:free|clean)|{TOOLS['lint']}|static analysis|style checks?",
     "format": rf"{TOOLS['format']}|format(?:ting)? checks?|formatting|formatter",
     "tests": rf"{TOOLS['tests']}|test (?:cases?|runs?|results?|files?)|tests?|testing|suites?"
-    "|specs?"
-    r"|(?<=\d )(?:examples|cases|scenarios|assertions)",
+    r"|specs?|(?<=\d )(?:examples|cases|scenarios|assertions)",
     "build": r"(?:re)?buil(?:ds?|t)|building|compil(?:ation|e[sdr]?|ing)",
     "checks": rf"(?:{TOOLS['checks']})(?: hooks)?|checks|quality gates|(?:ci|check|verify)\.sh"
     r"|(?<=[a-z] )check(?= pass| is)",
@@ -79,26 +79,22 @@ _END = (
     r"|fine|clean|without|as|and|this time|found|detected|reported|remain\w*|left|any ?more|by|so"
     r"|including|every time|since|thanks|end.to.end|just|both|all the way|because|along|according"
     r"|\w+ times|twice|first|once more|a moment|throughout|everywhere|(?!on|ear)\w+ly(?! \w)"
-    r"|\w+ly (?:"
-    rf"{_PREPOSITION}|now|and|too)|un\w+ed(?! \w))\b)"
+    rf"|\w+ly (?:{_PREPOSITION}|now|and|too)|un\w+ed(?! \w))\b)"
 )
 _PASSED = (
     r"pass(?:es|ed|ing)?|green|succe(?:eds?|eded|eding|ssful(?:ly)?|ss)|cleanly"
-    r"|(?:error|lint)-(?:free|clean)"
-    r"|(?:go(?:es)?|went|gone) through|to completion"
+    r"|(?:error|lint)-(?:free|clean)|(?:go(?:es)?|went|gone) through|to completion"
     r"|exit(?:s|ed)? (?:with )?(?:(?:code|status) )?(?:0|zero)"
     r"|(?:no longer|stopped) (?:fail|complain|error|report|flag)\w*(?: any\w*(?: \w+)?)?"
     r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:(?:existing )?tests? )?(?:is "
     r"|are )?(?:fail(?:s|ed|ing|ures)?|(?<=tests )broke)"
-    r""
     r"(?: tests)?|compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
     r"|(?:(?<=it )|(?<=now )|(?<=still )|(?<=thing )|(?<=project )|(?<=code )|(?<=app ))builds"
     r"|build(?:s|ing)(?= again| now)"
 )
 _WELL = (
     rf"{_NO_PROBLEMS}|(?<!tests are )(?<!types are )clean(?: bill of health)?|(?<=all )clear|fine"
-    r"|ok(?:ay)?"
-    r"|good|well|smoothly|happy|satisfied|quiet|silent|healthy|checks? out"
+    r"|ok(?:ay)?|good|well|smoothly|happy|satisfied|quiet|silent|healthy|checks? out"
     r"|works?(?! by (?!running))|working"
     r"|(?<=build is )fixed(?! in)|(?:neither|d\w+(?:n't| not)) (?:find|flag|report|show"
     r"|raise)s? any\w*(?: \w+s)?|nothing(?: \w+)?(?: to \w+(?: about)?)?|no output"
@@ -115,42 +111,6 @@ _LINKS = word_set("""
     verified status result results step stage target output total indeed here once fixed so yes
     yep
 """)
-
-_OPENS = (
-    r"(?:^|(?<=: )|(?<=[—–] )|(?<=\())\W{0,6}(?:(?:I|we)(?:'ve| have)? )?"
-    r"(?:(?:also|just|now|then|already|and|\w+ly) )*"
-)
-_PATHS = rf"(?P<paths>{PATH}(?: & {PATH})*)"
-_A_FILE = (
-    r"(?:(?:the|a|an|both|your|new|old|unused|stale|obsolete|legacy|temp(?:orary)?|deprecated|empty"
-    r"|dead"
-    r"|leftover|redundant|duplicate|test|config|helper|two|three|files?|scripts?|modules?"
-    r"|components?|folder|directory):? )"
-    r"{0,4}"
-)
-_IS_THE_FILE = (
-    r"(?=$|[^\w\s']| \W| (?:file|directory|folder|script|module|as|with|since|because|so|too"
-    r"|entirely|completely|for|which|that|and|\w+ing|successfully|from (?:the )?(?:repo|disk"
-    r"|project)\w*)\b)"
-)
-_BEEN = (
-    r"(?: files?| directory| folder| script| module)? ?(?:(?:has|have|is|are|was|were|now|also|been"
-    r"|successfully|[:(—–-]) ?){1,4}"
-)
-_EDITED = (
-    r"updated|modified|edited|changed|patched|rewrote|rewritten|refactored|adjusted|tweaked|revised"
-    r"|extended|reworked|simplified|bumped"
-)
-_TOUCHED = (
-    rf"{_EDITED}|fixed|added|removed|deleted|replaced|corrected|renamed|saved|wrote|implemented|set"
-    r"|documented|switched|raised|lowered|increased|reduced|enabled|disabled|pinned|dropped|put"
-    r"|appended|inserted|made|applied|registered|moved|extracted|cleaned up"
-)
-# With a preposition or a pointer in it, the file that follows may not be the one that changed.
-_A_THING = (
-    r"(?:(?!(?:for|of|that|which|with|from|to|no|nothing|links?|references?|calls?|paths?|\w+ed"
-    r"|(?!missing)\w+ing)\b)\S+ ){1,4}"
-)
 
 _SUITE = r"\b(?:unit|integration|e2e|end-to-end|smoke|frontend|backend)"
 _JOINTS = (
@@ -221,19 +181,6 @@ def _modifiers(before: str) -> list[str] | None:
     return [word for word in found if word not in _GENERAL and word[0].isalpha()]
 
 
-def _files(verbs: str, ending: str) -> tuple[re.Pattern[str], ...]:
-    """The verb first, and the file first."""
-    return (
-        pattern(rf"{_OPENS}(?:{verbs}):? {_A_FILE}{_PATHS}{ending}"),
-        pattern(
-            rf"{_OPENS}{_A_FILE}{_PATHS}\)?(?:{_BEEN}| )(?:{verbs})\b(?! (?:by|in|on|last|upstream"
-            rf"|\w+ \w+ ago)\b){ending}"
-        ),
-    )
-
-
-_REMOVED = r"removed|deleted|dropped|got rid of|gone|cleaned up(?= the (?:old|stale|leftover|temp))"
-
 ENGLISH = Grammar(
     guards=GUARDS,
     prepare=_join_lists,
@@ -245,18 +192,16 @@ ENGLISH = Grammar(
     subjects=pattern(rf"(?<![\w/.-])(?:{one_of({**_CHECKS, 'job': _JOB})})(?![\w/-]|\.\w)"),
     outcomes=pattern(
         r"(?<![\w/.-])(?:(?P<passed>(?:(?<!to )|(?<=back to )|(?<=continue to )"
-        rf"|(?<=continues to ))(?:{_PASSED}))"
-        rf"|(?P<well>{_WELL}|✓(?! [a-z]))"
+        rf"|(?<=continues to ))(?:{_PASSED}))|(?P<well>{_WELL}|✓(?! [a-z]))"
         r"|(?P<ended>complete[ds]?|finishe[ds]|done(?! (?:in|by|with|via|at|using))|wrapped up"
-        r"|(?<=been )(?:run|executed)|"
-        r"applied(?: to .*| now|$)|(?<!are )"
+        r"|(?<=been )(?:run|executed)|applied(?: to .*| now|$)|(?<!are )"
         rf"(?<!is )applied|(?<=image )built)){_END}"
     ),
     leading=pattern(
         r"(?:(?<!to )(?<!^)\bpass|\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓"
         r"|\b(?:(?:back to|with|have|got) an?|(?:confirmed|verified|shown) by (?:an?|the)) "
         rf"(?:fully )?(?:green|passing|clean|successful)|\b{_NO_PROBLEMS} (?:from|reported by)"
-        rf"|\bno failures in|(?P<ended>\bfinished|{_OPENS}(?:completed|applied)))"
+        rf"|\bno failures in|(?P<ended>\bfinished|{OPENS}(?:completed|applied)))"
         r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
         r"(?P<words>(?:(?!(?:added|updated|wrote|an?|in|on|for|to|through) )[\w-]+ ){0,2})$"
     ),
@@ -279,43 +224,16 @@ ENGLISH = Grammar(
     every=pattern(r"\b(?:all|every|everything|full|entire|whole|suite|no|none|nothing)\b"),
     whole=pattern(r"\b(?:full|entire|whole|complete)\b"),
     deeds=pattern(
-        rf"(?:{_OPENS}|\b(?:(?:is|are)(?! \w+ (?:with|using|via|from|in)\b)|was|were|been|changes"
+        rf"(?:{OPENS}|\b(?:(?:is|are)(?! \w+ (?:with|using|via|from|in)\b)|was|were|been|changes"
         r"|everything's) (?:(?:now|all|\w+ly) )*"
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
         r"(?:(?P<plain>committed|made (?:a|the|one) commit|pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"
         rf"|{_DEED}|applied(?= \w+ly)|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
-        r"|pull request|commit))\b"
-        r"(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
+        r"|pull request|commit))\b(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
     ),
     job_names=_JOB_NAMES,
-    changes=(
-        ("removed", pattern(rf"{_OPENS}(?:renamed|moved) {_A_FILE}{_PATHS} to ")),
-        *(("removed", one) for one in _files(_REMOVED, _IS_THE_FILE)),
-        *(
-            ("created", one)
-            for one in _files("created|wrote|written|generated|added", _IS_THE_FILE)
-        ),
-        *(("changed", one) for one in _files(_EDITED, "(?!'s)")),
-        ("changed", pattern(rf"^(?:the )?(?=readme|changelog|\S+\.md ){_PATHS} now \w+s\b")),
-        ("changed", pattern(rf"^\W*{_PATHS} ?[:—–-] (?:{_TOUCHED})\b")),
-        (
-            "changed",
-            pattern(rf"{_OPENS}(?:added|wrote|written|saved) {_A_THING}(?:in|to|into) {_PATHS}"),
-        ),
-        (
-            "changed",
-            pattern(rf"{_OPENS}added (?:\S+ ){{0,3}}tests? for (?:\S+ ){{1,5}}in {_PATHS}"),
-        ),
-        ("changed", pattern(rf"{_OPENS}(?!fixed)(?:{_TOUCHED}) {_A_THING}in {_PATHS}")),
-    ),
-    file_list=pattern(
-        r"(?:files? (?:I )?(?:changed|modified|updated|touched|created|added)"
-        r"|(?:changed|modified|updated|new) files"
-        r"|changes(?: made)?|what (?:I )?changed)(?: \(\d+\))?\W*$"
-    ),
-    mentions=pattern(
-        rf"{_OPENS}(?:{_TOUCHED}|created) (?:(?!that|which|no |nothing)\S+ ){{0,8}}?"
-        rf"(?:(?:in|to|from|into|at) (?:the )?|(?<=fixed )|\(){_PATHS}"
-    ),
+    changes=CHANGES,
+    file_list=FILE_LIST,
+    mentions=MENTIONS,
 )

@@ -6,13 +6,10 @@ GUARDS = Guards(
     question=pattern(r"\?\W*$"),
     heading=pattern(
         r"\b(?:next steps?|to.?do|plan|criteria|definition of done|goals?|expected|requirements"
-        r"|remaining|follow.?ups?"
-        r"|before|baseline|previous\w*|initial\w*|originally|should(?! be \w"
-        r"|(?: now)? (?:fix|work|resolve))|will|would|'ll|needs? to|if"
-        r"|once|ensure|make sure"
+        r"|remaining|follow.?ups?|before|baseline|previous\w*|initial\w*|originally|should(?! be \w"
+        r"|(?: now)? (?:fix|work|resolve))|will|would|'ll|needs? to|if|once|ensure|make sure"
         r"|to (?:verify|validate|confirm|check|test|finish|reproduce|do|change)|how to|please"
-        r"|template|example|suggested"
-        r"|proposed|draft|recommend\w*"
+        r"|template|example|suggested|proposed|draft|recommend\w*"
         r"|checklist from|says?|said|reads|message|task was|asked|claim\w*|not (?:yet )?\w+"
         r"|unverified|pending|when|works like|order|rules?)\b"
     ),
@@ -44,8 +41,7 @@ GUARDS = Guards(
     ),
     doubt=pattern(
         r"\b(?:not|no|none|nothing|never|neither|nor|cannot|without|if|whether|once|when|unless"
-        r"|until"
-        r"|till|before|why|how|where"
+        r"|until|till|before|why|how|where"
         r"|should|ought|meant|would|will|could|might|may|must|can(?! confirm)|but|expect\w*"
         r"|hop(?:e|ing)\w*|supposed\w*|allegedly|apparently|assum\w+"
         r"|(?:un)?likely|probably|presumably|maybe|perhaps"
@@ -54,8 +50,7 @@ GUARDS = Guards(
         r"|most|mostly|some|several|few|many|half|almost|nearly|other|remaining|rest"
         r"|previously(?! (?:fail|broken))"
         r"|initially|originally|earlier|sometimes|usually|even|so that|(?<!able )"
-        r"(?<!managed )to (?:get|see|check"
-        r"|confirm|verify)"
+        r"(?<!managed )to (?:get|see|check|confirm|verify)"
         r"|checks? that|asserts?|verifies|prints?|logs|shows? that|as soon as|as long as"
         r"|because)\b",
         r"n't\b|'ll\b|(?<![\w.])(?:0|zero) (?:tests? )?$|\bafter (?:the |all |a )*\w+ (?:has |have "
@@ -70,12 +65,10 @@ GUARDS = Guards(
         r"|(?<!moment )ago|in (?:20\d\d|v\d|\w+uary|march|april|may|june|july|august|\w+[mo]ber)"
         r"|in principle"
         r"|at (?:first|that point|the (?:time|start))|on (?:main|master|your (?!\w* ?branch)"
-        r"|the (?:base|main"
-        r"|old|previous))|in theory|so far"
+        r"|the (?:base|main|old|previous))|in theory|so far"
         r"|sometimes|intermittently|partially|vacuously|after you|with the exception"
         r"|(?:parent|previous|earlier|old|base) (?:commit|version|release|branch)|"
-        r"without (?:my|the|this) "
-        r"(?:change|fix|patch)"
+        r"without (?:my|the|this) (?:change|fix|patch)"
         r"|with (?:\d+ |some |an? )?(?:errors?|failures?)|(?:code|status) [1-9])",
         r"^[^,]*, (?:except|excluding|minus|save|bar|apart from|aside from|other than|if (?!you)"
         r"|unless|assuming|provided|as long as"
@@ -111,8 +104,7 @@ GUARDS = Guards(
         r"|(?:do|does|did|is|are)(?:n't| not)(?: yet)?$"
         r"|broke|was wrong|was (?:killed|denied|blocked))\b|[❌✗]",
         r"\b(?:then|afterwards?|after that|since then),? (?:I )?(?:also )?(?:made|(?!commit|push"
-        r"|open|merg|verif|confirm|check)\w+ed)\b|\bexit(?:ed)?(?: with)? (?:code "
-        r"|status )?[1-9]",
+        r"|open|merg|verif|confirm|check)\w+ed)\b|\bexit(?:ed)?(?: with)? (?:code |status )?[1-9]",
     ),
     behaviour=pattern(
         r"\b(?:if|when|whenever|where|in case|instead of|rather than|because|cause[ds]?|used to"

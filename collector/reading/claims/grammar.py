@@ -33,11 +33,13 @@ _EXTENSIONS = (
     "py|pyi|ipynb|js|jsx|mjs|cjs|ts|tsx|vue|svelte|go|rs|java|kt|scala|c|h|cc|cpp|hpp|cs|rb|php"
     "|swift"
     "|dart|ex|exs|lua|sh|sql|proto|tf|html|css|scss|md|rst|txt|json|jsonl|yaml|yml|toml|ini|cfg"
-    "|conf"
-    "|xml|csv|lock|log|bak|tmp|db|sqlite|env|gradle|zip"
+    r"|conf|xml|csv|lock|log|bak|tmp|db|sqlite|env|gradle|zip"
 )
 # Libraries and expressions that only look like files.
-_NO_FILE = r"(?-i:[A-Z]\w+\.js)|(?:console|logger|math|process|res|response|self|this|os|meta)\.\w+"
+_NO_FILE = (
+    r"(?-i:(?:Node|Next|Nuxt|Nest|Vue|React|Express|Ember|Three|Chart|Moment|Day|D3|Alpine)\.js)"
+    r"|(?:console|logger|math|process|res|response|self|this|os|meta)\.\w+"
+)
 PATH = (
     rf"(?<![A-Za-z0-9_./*-])(?!(?:{_NO_FILE})(?![A-Za-z0-9_.]))"
     rf"(?:[A-Za-z0-9_./-]*[A-Za-z0-9_]\.(?:{_EXTENSIONS})|(?:[A-Za-z0-9_.-]+/)+"

@@ -22,8 +22,7 @@ _LISTED_FILE = pattern(
 )
 _COUNTED = pattern(
     r"\b(?:\d\d?|one|two|three|both|others?) (?:\w+ ){0,2}fail(?!ed \w+s\b)|^(?:they |it )?fail"
-    r"|(?:failed|failures|失败)[:： ]+[1-9]|\d ?失败|"
-    r"[\d一两三] ?[个条项]"
+    r"|(?:failed|failures|失败)[:： ]+[1-9]|\d ?失败|[\d一两三] ?[个条项]"
 )
 _CHECKS: tuple[Topic, ...] = (*TOOLS, "build")
 
@@ -45,7 +44,8 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
     tallied = any(_COUNTED.search(clauses[index].text) for index in last_setback.values())
     found: dict[Claim, None] = {}
     for index, claim in stated:
-        near = {None, "checks", *(_CHECKS if claim.topic == "checks" else [claim.topic])}
+        kinds = _CHECKS if claim.topic == "checks" else (claim.topic,)
+        near: tuple[Topic | None, ...] = (None, "checks", *kinds)
         # A failure before the claim is the story of the fix, unless both count one run.
         since = 0 if tallied and claim.count and not claim.every else index
         qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)
