@@ -6,20 +6,24 @@ that holds it, so a process that has lost the lock can neither read nor write fo
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from sqlalchemy import URL, event, func, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import OperationalError
 
 from checkrein.collector.cluster.postgres import Lock, PostgresStore, engine_for
 from checkrein.collector.store import Store
 from checkrein.collector.worker import Worker
 
+log = logging.getLogger(__name__)
+
 _LOOK_SECONDS = 0.5
+_REST_SECONDS = 5
 _SILENT_HOLDER = "15s"  # after which PostgreSQL ends its connection, and so frees the lock
 
 
@@ -35,10 +39,15 @@ class Duties:
 
     def run(self) -> None:
         while not self._finishing.is_set():
-            # The processor tells of an outage.
-            with closing(self._one_connection()) as store, suppress(DBAPIError, OSError):
-                if self._wait_for_lock(store):
-                    self._serve(store)
+            try:
+                with closing(self._one_connection()) as store:
+                    if self._wait_for_lock(store):
+                        self._serve(store)
+            except (OperationalError, OSError):
+                pass  # the processor tells of an outage
+            except Exception:  # the lock is free again, so another process can try too
+                log.exception("alerts and verdicts cannot be sent from here")
+                self._finishing.wait(_REST_SECONDS)
             self._finishing.wait(_LOOK_SECONDS)
 
     def wake(self) -> None:

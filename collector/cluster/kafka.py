@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -73,6 +74,7 @@ class Kafka:
                 if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                     raise
                 self._create(NewTopic(topic, partitions, config=settings))
+                self._wait_for(topic)
 
     def largest_message(self, topic: str) -> int:
         asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
@@ -113,6 +115,15 @@ class Kafka:
         except KafkaException as failure:
             if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
+
+    def _wait_for(self, topic: str) -> None:
+        """The brokers learn of a topic a moment after it is made."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(JournalUnavailable):
+                self.extent(topic)
+                return
+            time.sleep(0.05)
 
     def _client(
         self, kind: Callable[[dict[str, Any]], _Client], defaults: Mapping[str, Any]

@@ -73,7 +73,8 @@ class Cluster(ExitStack):
 
     @cached_property
     def intake(self):
-        node = self.node()
+        patient = self.settings["kafka"] | {"message.timeout.ms": PATIENCE * 1000}
+        node = self.node(cluster=self.settings | {"kafka": patient})
         return Intake(node.journal, node.redactor)
 
     def file(self, **config):

@@ -96,7 +96,7 @@ def test_failures_change_no_verdict_and_repeat_no_alert(cluster, broker, databas
 
     def restart_the_database():
         database.crash()
-        assert status_of(receivers[0], exports[0]) == 200
+        send(receivers, exports[:2])  # they need no database
         time.sleep(1)
         database.start()
 

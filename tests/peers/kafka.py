@@ -1,9 +1,10 @@
 """A real Apache Kafka broker in KRaft mode, from its Maven artifacts."""
 
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import trustme
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from cryptography.hazmat.primitives import serialization as forms
 
 from tests.commands import eventually
@@ -95,10 +96,20 @@ class Broker:
             return all(map(is_listening, self._ports))
 
         eventually(started, 240)
+        client = {"bootstrap.servers": self.address, "group.id": "probe", "log_level": 0}
+        with closing(Consumer(client)) as consumer:
+            eventually(lambda: _coordinates_groups(consumer), 240)
 
     def stop(self):
         self.process.terminate()
         self.process.wait(240)
+
+
+def _coordinates_groups(consumer):
+    try:
+        return consumer.committed([TopicPartition("any", 0)], 5)
+    except KafkaException:
+        return None
 
 
 def _pkcs8(pem):
