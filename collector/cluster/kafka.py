@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -74,7 +74,7 @@ class Kafka:
                 if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                     raise
                 self._create(NewTopic(topic, partitions, config=settings))
-                self._wait_for(topic)
+        self.extent(topic)
 
     def largest_message(self, topic: str) -> int:
         asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
@@ -85,12 +85,25 @@ class Kafka:
             return int(answer.result()["max.message.bytes"].value)
 
     def extent(self, topic: str) -> Extent:
-        with self.reporting():
-            described = self._describe(topic)
-            latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-            asked = {TopicPartition(topic, one.id): latest for one in described.partitions}
-            answers = self._admin.list_offsets(asked, request_timeout=PATIENCE_SECONDS)
-            heads = {where.partition: one.result().offset for where, one in answers.items()}
+        """Waits for a topic that has just been made, and for a partition's new leader."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                with self.reporting():
+                    return self._extent(topic)
+            except JournalUnavailable:
+                self._admin = self._client(AdminClient, {})  # which remembers no former leader
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.25)
+
+    def _extent(self, topic: str) -> Extent:
+        described = self._describe(topic)
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        asked = {TopicPartition(topic, one.id): latest for one in described.partitions}
+        answers = self._admin.list_offsets(asked, request_timeout=PATIENCE_SECONDS)
+        heads = {where.partition: one.result().offset for where, one in answers.items()}
+        self._trouble = ""
         return Extent(str(described.topic_id), heads)
 
     @contextmanager
@@ -115,15 +128,6 @@ class Kafka:
         except KafkaException as failure:
             if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-
-    def _wait_for(self, topic: str) -> None:
-        """The brokers learn of a topic a moment after it is made."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            with suppress(JournalUnavailable):
-                self.extent(topic)
-                return
-            time.sleep(0.05)
 
     def _client(
         self, kind: Callable[[dict[str, Any]], _Client], defaults: Mapping[str, Any]
