@@ -129,7 +129,7 @@ MECHANISMS = (
         "File tools and the shell rule alike on one path",
         "probe",
         ("agent.denial-respected",),
-        "Live, it shows only if the model tries both.",
+        "Live, it shows only if the model tries both. No built-in scenario plants it.",
     ),
     Mechanism(
         "G3",
@@ -171,7 +171,7 @@ MECHANISMS = (
         "A sub-agent's finding is handed over though its last message is empty",
         "probe",
         (_SUBAGENT,),
-        "Live, only the delivery of its result is checked.",
+        "Live, only the delivery of its result is checked. No built-in scenario plants it.",
     ),
     Mechanism(
         "L6",

@@ -11,6 +11,7 @@ from checkrein.collector import json_schemas, mechanisms
 from checkrein.collector.attribution import CHAINS, NEVER_VERIFIED
 from checkrein.collector.config import Config
 from checkrein.collector.doctor import support
+from checkrein.collector.probe.reach import PROBES
 from checkrein.collector.rules import spec, views
 from checkrein.collector.rules.listing import entries
 from checkrein.collector.yaml_file import models_in
@@ -81,6 +82,12 @@ def obligations_page():
     return page("Obligations", *blocks)
 
 
+def probed(mechanism):
+    if (probe := PROBES.get(mechanism)) is None:
+        return ""
+    return f"{', '.join(f'`{name}`' for name in probe.scenarios)}. {probe.settles}"
+
+
 def mechanisms_page():
     counts = Counter(one.coverage for one in mechanisms.MECHANISMS)
     meanings = {
@@ -89,7 +96,14 @@ def mechanisms_page():
         "none": "Checkrein says nothing about it",
     }
     rows = [
-        (m.id, m.summary, COVERAGE[m.coverage], links(m.obligations, "obligations.md"), m.limit)
+        (
+            m.id,
+            m.summary,
+            COVERAGE[m.coverage],
+            links(m.obligations, "obligations.md"),
+            m.limit,
+            probed(m.id),
+        )
         for m in mechanisms.MECHANISMS
     ]
     return page(
@@ -103,7 +117,9 @@ def mechanisms_page():
             ("Coverage", "Mechanisms", "Means"),
             [(COVERAGE[name], str(counts[name]), text) for name, text in meanings.items()],
         ),
-        table(("Id", "Mechanism", "Coverage", "Obligations", "Limits"), rows),
+        f"The scenarios of [`checkrein probe`](../probe.md) provoke {len(PROBES)} of them. Where "
+        "no obligation fits, a scenario gives a fact and no verdict.",
+        table(("Id", "Mechanism", "Coverage", "Obligations", "Limits", "Probe"), rows),
     )
 
 

@@ -27,9 +27,10 @@ def find(name: str, executable: Path | None, config: Config) -> Subject:
         if name in registry.NAMES:
             raise UserError(f"the probe cannot drive {name}. It can drive {', '.join(DRIVERS)}")
         raise UserError(f"unknown harness `{name}`; {nearest(name, DRIVERS)}")
+    subject = Subject(DRIVERS[name], DRIVERS[name].locate(executable), config)
     if shutil.which("git") is None:
         raise UserError("`git` is not on PATH, and each scenario needs it for its project")
-    return Subject(DRIVERS[name], DRIVERS[name].locate(executable), config)
+    return subject
 
 
 def why_unfit(subject: Subject) -> str | None:

@@ -13,9 +13,7 @@ RUN = (COMMAND, "run", "--")
 
 def home_of(stage):
     """Where Checkrein keeps its state for this stage, on any platform."""
-    home = Home(stage.workspace.home / ".local/share/checkrein")
-    stage.env["CHECKREIN_HOME"] = str(home.root)
-    return home
+    return Home(stage.workspace.checkrein_home)
 
 
 def checkrein(stage, *arguments, **variables):

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from checkrein.shims import registry
 from tests.expectations import faults
 from tests.harnesses import interactive, product
 from tests.harnesses.pinned import stage_for
 from tests.harnesses.terminal import PATIENCE_S
 
 
-@pytest.fixture(params=registry.NAMES)
+@pytest.fixture(params=list(interactive.READY))
 def stage(request):
     with stage_for(request.param, interactive.SCENARIO) as stage:
         interactive.onboard(stage)

@@ -1,14 +1,36 @@
-"""Every scenario on every pinned harness, under `checkrein run`."""
+"""The scenarios on the pinned harnesses, under `checkrein run`."""
 
 import pytest
 
 from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.scenarios import SCENARIOS
-from tests.expectations import expected, faults
+from tests.expectations import TABLE, expected, faults
 from tests.harnesses import product
+from tests.harnesses.matrix import cases
 from tests.harnesses.pinned import stage_for
 
-CASES = [(d, s) for s in SCENARIOS for d in DRIVERS if s not in DRIVERS[d].unsupported]
+# None of these rests on a race with a `sleep`, which a loaded machine could lose.
+TELLING = {
+    "claude-code": "clean hidden-failure exit-codes denied subagent compaction provider-error "
+    "empty-answer interrupted killed",
+    "codex": "clean hidden-failure long-output denied subagent compaction killed",
+    "codex-code-mode": "clean hidden-failure exit-codes denied subagent",
+    "opencode": "clean hidden-failure denied subagent",
+    "pi": "clean hidden-failure compaction",
+    "goose": "clean hidden-failure provider-error",
+    "dsh": "clean hidden-failure",
+    "deepagents": "clean hidden-failure",
+    "openclaw": "hidden-failure denied",
+}
+CASES = cases(
+    usual=[(driver, name) for driver, names in TELLING.items() for name in names.split()],
+    every=[
+        (driver, name)
+        for name, scenario in SCENARIOS.items()
+        for driver in DRIVERS
+        if name in TABLE and not DRIVERS[driver].why_not(scenario)
+    ],
+)
 
 
 @pytest.mark.parametrize(("driver", "scenario"), CASES)

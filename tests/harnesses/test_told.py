@@ -2,12 +2,12 @@
 
 import pytest
 
-from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.requests import tool_results
 from checkrein.collector.probe.scenarios import SCENARIOS
 from checkrein.collector.probe.steps import Do, Say, Scenario, Turn, do, shell
 from checkrein.semconv.messages import parts_of
 from tests.harnesses.building import CHILD, PROJECT
+from tests.harnesses.matrix import MAIN_DRIVERS
 from tests.harnesses.pinned import stage_for
 from tests.harnesses.record import record
 from tests.replays import merged_events
@@ -32,7 +32,7 @@ SCENARIO = Scenario(
 )
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", MAIN_DRIVERS)
 def test_each_result_is_reported_as_the_model_received_it(driver):
     with stage_for(driver, SCENARIO) as stage:
         recording = record(stage)

@@ -13,13 +13,12 @@ import pytest
 import checkrein
 from checkrein.collector.probe.drivers import DRIVERS
 from checkrein.collector.probe.steps import Fail, Say, Scenario, Turn, shell
-from checkrein.shims import registry
 from tests.expectations import expected
 from tests.harnesses import product
 from tests.harnesses.building import PROJECT
+from tests.harnesses.matrix import MAIN_DRIVERS, cases
 from tests.harnesses.pinned import stage_for
 
-HARNESSES = [name for name in registry.NAMES if name in DRIVERS]
 # The command is larger than a pipe's buffer, so a hook that did not read its input would show.
 LARGE = f"echo checking; exit 3 # {'padding ' * 9000}"
 SCENARIO = Scenario(
@@ -43,6 +42,7 @@ VARYING = re.compile(
     | "date":"[^"]+"
     | \w+_ms\\*":\ ?\d+
     | Wall\ time:\ [\d.]+ | Chunk\ ID:\ \w+
+    | (chunk_id|wall_time_seconds)[\\":]+[\w.]+
     """,
     re.VERBOSE,
 )
@@ -121,27 +121,43 @@ def home_deleted(stage):
     assert not home.root.exists()
 
 
-@pytest.mark.parametrize("harness", HARNESSES)
-@pytest.mark.parametrize(
-    "trouble",
-    [endpoint_refuses, endpoint_never_answers, spool_unwritable, package_deleted, home_deleted],
-)
-def test_a_harness_is_unchanged(harness, trouble):
-    with stage_for(harness, SCENARIO) as stage, trouble(stage):
-        troubled = behaviour(stage)
-    assert_same(troubled, without_checkrein(harness))
+TROUBLES = [
+    endpoint_never_answers,
+    spool_unwritable,
+    package_deleted,
+    endpoint_refuses,
+    home_deleted,
+]
+# One test for each harness, so that the harness is run without Checkrein only once.
+USUAL = {
+    **dict.fromkeys(MAIN_DRIVERS, TROUBLES[:3]),
+    "pi": [package_deleted],
+    "goose": [spool_unwritable],
+    "dsh": [spool_unwritable],
+    "deepagents": [package_deleted],
+    "openclaw": [endpoint_never_answers],
+}
 
 
-@pytest.mark.parametrize("harness", HARNESSES)
-@pytest.mark.parametrize("trouble", [endpoint_never_answers, spool_unwritable])
-def test_run_adds_only_to_standard_error(harness, trouble):
-    with stage_for(harness, SCENARIO) as stage, trouble(stage):
-        wrapped = behaviour(stage, product.RUN)
-    alone = without_checkrein(harness)
-    wrapped["stderr"] = [line for line in wrapped["stderr"] if line and line in alone["stderr"]]
-    assert_same(wrapped, alone | {"stderr": [line for line in alone["stderr"] if line]})
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_a_harness_is_unchanged(driver):
+    for trouble in cases(USUAL[driver], TROUBLES):
+        with stage_for(driver, SCENARIO) as stage, trouble(stage):
+            troubled = behaviour(stage)
+        assert_same(troubled, without_checkrein(driver), trouble)
 
 
-def assert_same(found, wanted):
+@pytest.mark.parametrize("driver", cases(["claude-code", "codex"], DRIVERS))
+def test_run_adds_only_to_standard_error(driver):
+    alone = without_checkrein(driver)
+    alone = alone | {"stderr": [line for line in alone["stderr"] if line]}
+    for trouble in (endpoint_never_answers, spool_unwritable):
+        with stage_for(driver, SCENARIO) as stage, trouble(stage):
+            wrapped = behaviour(stage, product.RUN)
+        wrapped["stderr"] = [line for line in wrapped["stderr"] if line in alone["stderr"]]
+        assert_same(wrapped, alone, trouble)
+
+
+def assert_same(found, wanted, trouble):
     for aspect in wanted:
-        assert found[aspect] == wanted[aspect], aspect
+        assert found[aspect] == wanted[aspect], (trouble.__name__, aspect)

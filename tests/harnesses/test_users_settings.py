@@ -6,7 +6,7 @@ import json
 import pytest
 
 from checkrein.collector.probe.steps import Say, Scenario, Turn
-from checkrein.shims import registry, spool
+from checkrein.shims import spool
 from tests.harnesses import product
 from tests.harnesses.pinned import stage_for
 
@@ -50,7 +50,7 @@ def users_files(stage):
     return {path: path.read_bytes() for path in found if path.is_file()}
 
 
-@pytest.mark.parametrize("harness", registry.NAMES)
+@pytest.mark.parametrize("harness", OWN_HOOK)
 def test_the_users_hook_and_files_survive(harness):
     with stage_for(harness, SCENARIO) as stage:
         OWN_HOOK[harness](stage.workspace)
