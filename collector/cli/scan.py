@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -25,11 +24,6 @@ if TYPE_CHECKING:
     from checkrein.shims.past import PastSession
 
 _SESSION_BYTES = 100_000  # what a session costs on the progress bar, besides its size
-_SELDOM = (
-    20_000,
-    5,
-    5,
-)  # for the garbage collector: most records live until their session is judged
 
 
 def scan(
@@ -58,7 +52,6 @@ def scan(
         for session in past.find(shim, since_ns, tally.harnesses[shim.name].coverage)
     ]
     found.sort(key=lambda session: (session.updated_ns, session.id))  # an original before its copy
-    gc.set_threshold(*_SELDOM)
     listed: set[tuple[int, str]] = set()
     with (
         settled_home(configuration(config)) as pipeline,
