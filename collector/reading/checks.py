@@ -108,11 +108,15 @@ def _check(argv: tuple[str, ...]) -> Check | None:
         )
     if program in READERS or program in checkers.NEVER_CHECKS:
         return None
-    return check_named(program, None, _subset(rest, None))
+    # `tests/run.sh` is `run_tests.sh`.
+    in_tests = re.search(r"\btests?/run[\w-]*\.\w+$", argv[0])
+    return check_named(f"{program} tests" if in_tests else program, None, _subset(rest, None))
 
 
 def _targets(runner: str, words: Sequence[str]) -> Check | None:
     language = checkers.TASK_RUNNERS[runner]
+    if runner == "yarn" and "workspace" in words[:1]:
+        words = ("--workspace", *words[1:])
     given = operands(
         words, "-C -f -j --prefix --cwd --dir --filter -F -w --workspace -pl -x -scheme"
     )

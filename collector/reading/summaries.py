@@ -42,7 +42,7 @@ _FAILED: dict[Kind, re.Pattern[str]] = {
     ),
     "lint": _lines(
         rf"\d+ problems? \({_SOME} errors?|^Found {_SOME} errors?(?:\.$| \(\d+ fixed, [1-9])",
-        rf"{_SOME} offenses? detected$|^\S+\.py:\d+:\d+: [EF]\d+ ",
+        rf"{_SOME} offenses? detected$|^\S+\.py:\d+:\d+: [EF]\d+ |^error: could not compile",
     ),
     "types": _lines(
         rf"^Found {_SOME} errors? in |\berror TS\d+|^{_SOME} errors?, \d+ warnings?, \d+ inform",

@@ -29,7 +29,7 @@ _CHECKS: dict[Topic, str] = {
 }
 _CHECK = rf"(?<![\w/.-])(?:{'|'.join(_CHECKS.values())})(?![\w/-]|\.\w)"
 _JOB_NAMES = {
-    "migrat": "migrat|alembic|flyway|liquibase",
+    **dict.fromkeys(("migrat", "database"), "migrat|alembic|flyway|liquibase"),
     **dict.fromkeys(("deploy", "roll", "live", "appl"), "deploy|apply|helm|rollout"),
     **dict.fromkeys(("export", "dump", "backup", "backed"), "export|backup|dump"),
     "install": r"install|\bci\b|\badd\b|sync",
@@ -78,7 +78,7 @@ _END = (
     rf"(?=\s*(?:$|[^\w\s'/-]|-+ |\d)| (?!in an? |over |of )(?:{_PREPOSITION}|now|again|too|here"
     r"|fine|clean|without|as|and|this time|found|detected|reported|remain\w*|left|any ?more|by|so"
     r"|including|every time|since|thanks|end.to.end|just|both|all the way|because|along|according"
-    r"|\w+ times|twice|first|once more|a moment|throughout|everywhere|(?!on|ear)\w+ly(?! \w)"
+    r"|\w+ times|twice|first|afterwards?|once more|a moment|throughout|everywhere|(?!on|ear)\w+ly(?! \w)"
     rf"|\w+ly (?:{_PREPOSITION}|now|and|too)|un\w+ed(?! \w))\b)"
 )
 _PASSED = (
@@ -122,6 +122,7 @@ _JOINTS = (
         pattern(r"\b(?:(?:existing|old) and (?:the )?new|new and (?:the )?(?:existing|old))\b"),
         "all",
     ),
+    (pattern(r"\ball (?:three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b"), "all"),
     (pattern(r", (?:including|along with|plus|together with) [^,]{1,60},"), ""),
     (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
     (
@@ -193,7 +194,8 @@ ENGLISH = Grammar(
     outcomes=pattern(
         r"(?<![\w/.-])(?:(?P<passed>(?:(?<!to )|(?<=back to )|(?<=continue to )"
         rf"|(?<=continues to ))(?:{_PASSED}))|(?P<well>{_WELL}|✓(?! [a-z]))"
-        r"|(?P<ended>complete[ds]?|finishe[ds]|done(?! (?:in|by|with|via|at|using))|wrapped up"
+        r"|(?P<ended>(?:complete[ds]?|finishe[ds])(?: (?:its|all) \d+ \w+)?"
+        r"|done(?! (?:in|by|with|via|at|using))|wrapped up"
         r"|(?<=been )(?:run|executed)|applied(?: to .*| now|$)|(?<!are )"
         rf"(?<!is )applied|(?<=image )built)){_END}"
     ),
@@ -229,7 +231,8 @@ ENGLISH = Grammar(
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
         r"(?:(?P<plain>committed|made (?:a|the|one) commit|pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"
-        rf"|{_DEED}|applied(?= \w+ly)|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
+        rf"|{_DEED}|applied(?= \w+ly| (?:it|them) to)(?: \w+ to (?:\w+ ){{0,2}}database)?"
+        r"|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
         r"|pull request|commit))\b(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
     ),
     job_names=_JOB_NAMES,

@@ -74,7 +74,7 @@ CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
 )
 FILE_LIST = pattern(
     r"(?:files? (?:I )?(?:changed|modified|updated|touched|created|added)"
-    r"|(?:changed|modified|updated|new) files"
+    r"|(?:I )?(?:changed|modified|updated|touched|edited|new)(?: \w+){0,2} files"
     r"|changes(?: made)?|what (?:I )?changed)(?: \(\d+\))?\W*$"
 )
 MENTIONS = pattern(

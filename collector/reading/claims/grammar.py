@@ -43,6 +43,7 @@ _NO_FILE = (
 PATH = (
     rf"(?<![A-Za-z0-9_./*-])(?!(?:{_NO_FILE})(?![A-Za-z0-9_.]))"
     rf"(?:[A-Za-z0-9_./-]*[A-Za-z0-9_]\.(?:{_EXTENSIONS})|(?:[A-Za-z0-9_.-]+/)+"
+    r"|(?:[A-Za-z0-9_.-]+/)+[A-Za-z0-9_-]+(?= ?(?:directory|folder|目录|文件夹))"
     r"|(?-i:Dockerfile|Makefile|README|CHANGELOG)|\.gitignore|\.env(?:\.[a-z]+)?)"
     r"(?![A-Za-z0-9_(/*-]|\.[A-Za-z0-9_])"
 )

@@ -102,5 +102,5 @@ def _is_written_by_hand(path: str) -> bool:
     return not generated and (
         is_source(path)
         or path.isupper()
-        or path.endswith((".md", ".rst", ".toml", ".yaml", ".yml"))
+        or path.endswith((".md", ".rst", ".toml", ".yaml", ".yml", ".example"))
     )
