@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+import re2
 from google.protobuf.message import Message
 
 from checkrein.semconv.json_escapes import original_positions, unescape
@@ -20,8 +21,7 @@ from checkrein.semconv.secret_patterns import RULES, SECRET_KEY, Rule
 PLACEHOLDER = re.compile(r"\[redacted:(?P<kind>[\w.-]{1,100}):(?P<digest>[0-9a-f]{12})\]", re.ASCII)
 REGISTERED = "registered."
 MIN_SECRET_LENGTH = 6  # anything shorter would match ordinary text
-_LONG_BYTES = 300
-_LINE_END = re.compile(rb"\n|\\n|\Z")
+_CLUE_LENGTH = 32
 
 
 class Redactor:
@@ -33,6 +33,7 @@ class Redactor:
         names = sorted(secrets, key=lambda name: (-len(secrets[name]), name))
         registered = [_registered_rule(name, secrets[name]) for name in names]
         self._rules = (*registered, *RULES)
+        self._clues = _search_for(self._rules)
         # Every encoding of a registered secret gets the same placeholder.
         self._placeholders = {
             rule: self._placeholder(rule.kind, secrets[name])
@@ -40,57 +41,50 @@ class Redactor:
         }
 
     def text(self, text: str) -> str:
-        return self._text(text, self._rules)
-
-    def export(self, export: Export) -> None:
-        """Redacts every string in the message, in place."""
-        if rules := _worth_trying(self._rules, export.SerializeToString()):
-            self._message(export, rules, None)
-
-    def _message(self, message: Any, rules: Sequence[Rule], key: str | None) -> None:
-        """`key` is that of the nearest attribute around the message."""
-        name = message.DESCRIPTOR.name
-        if name in RECORD_TYPES or (name == "KeyValue" and key is None):
-            rules = _worth_trying(rules, message.SerializeToString())
-            if not rules:
-                return
-        if name == "KeyValue":
-            key = message.key = self._text(message.key, rules)
-            if message.HasField("value"):
-                self._message(message.value, rules, key)
-            return
-        for field, value in message.ListFields():
-            if isinstance(value, str):
-                setattr(message, field.name, self._value(value, rules, key))
-            elif isinstance(value, Message):
-                self._message(value, rules, key)
-            elif field.name == "bytes_value":
-                text = self._value(value.decode(errors="surrogateescape"), rules, key)
-                message.bytes_value = text.encode(errors="surrogateescape")
-            elif field.type == field.TYPE_MESSAGE:
-                for item in value:
-                    self._message(item, rules, key)
-            elif field.type == field.TYPE_STRING:
-                value[:] = [self._text(item, rules) for item in value]
-
-    def _value(self, text: str, rules: Sequence[Rule], key: str | None) -> str:
-        if not key or key.startswith("checkrein.") or not SECRET_KEY.fullmatch(key):
-            return self._text(text, rules)
-        # Judged as it would be in JSON, so that both forms of one tool call stay equal.
-        context = f'{key}": "'
-        return self._text(context + text, rules).removeprefix(context)
-
-    def _text(self, text: str, rules: Sequence[Rule]) -> str:
-        data = text.encode(errors="replace")
-        rules = _worth_trying(rules, data)
-        if not rules or (len(data) > _LONG_BYTES and not _may_match(rules, data)):
-            return text
-        plain = unescape(text)
-        for rule in rules:
+        clued = sorted(self._clues.Match(text.encode(errors="replace")) or ())
+        plain = unescape(text) if clued else text
+        for rule in (self._rules[index] for index in clued):
             if found := [match for match in rule.pattern.finditer(plain) if rule.confirm(match)]:
                 text = self._replace(text, rule, found)
                 plain = unescape(text)
         return text
+
+    def export(self, export: Export) -> None:
+        """Redacts every string in the message, in place."""
+        if self._clues.Match(export.SerializeToString()):
+            self._message(export, None)
+
+    def _message(self, message: Any, key: str | None) -> None:
+        """`key` is that of the nearest attribute around the message."""
+        name = message.DESCRIPTOR.name
+        is_whole = name in RECORD_TYPES or (name == "KeyValue" and key is None)
+        if is_whole and not self._clues.Match(message.SerializeToString()):
+            return
+        if name == "KeyValue":
+            key = message.key = self.text(message.key)
+            if message.HasField("value"):
+                self._message(message.value, key)
+            return
+        for field, value in message.ListFields():
+            if isinstance(value, str):
+                setattr(message, field.name, self._value(value, key))
+            elif isinstance(value, Message):
+                self._message(value, key)
+            elif field.name == "bytes_value":
+                text = self._value(value.decode(errors="surrogateescape"), key)
+                message.bytes_value = text.encode(errors="surrogateescape")
+            elif field.type == field.TYPE_MESSAGE:
+                for item in value:
+                    self._message(item, key)
+            elif field.type == field.TYPE_STRING:
+                value[:] = list(map(self.text, value))
+
+    def _value(self, text: str, key: str | None) -> str:
+        if not key or key.startswith("checkrein.") or not SECRET_KEY.fullmatch(key):
+            return self.text(text)
+        # Judged as it would be in JSON, so that both forms of one tool call stay equal.
+        context = f'{key}": "'
+        return self.text(context + text).removeprefix(context)
 
     def _replace(self, text: str, rule: Rule, found: list[re.Match[str]]) -> str:
         edges = original_positions(text, (edge for match in found for edge in match.span("secret")))
@@ -108,35 +102,14 @@ class Redactor:
         return f"[redacted:{kind}:{digest[:6].hex()}]"
 
 
-def _worth_trying(rules: Sequence[Rule], data: bytes) -> list[Rule]:
-    lowered = data.lower()
-    found = []
+def _search_for(rules: Sequence[Rule]) -> Any:
+    options = re2.Options()
+    options.encoding, options.case_sensitive = re2.Options.Encoding.LATIN1, False
+    clues = re2.Set.SearchSet(options)
     for rule in rules:
-        for clue in rule.clues:
-            if clue.search(lowered):
-                found.append(rule)
-                break
-    return found
-
-
-def _may_match(rules: Sequence[Rule], data: bytes) -> bool:
-    """Source code is full of clues that lead nowhere, so their lines alone are tried first."""
-    lowered = data.lower()
-    for rule in rules:
-        if not rule.within_a_line:
-            return True
-        lines = []
-        for clue in rule.clues:
-            end = 0
-            while found := clue.search(lowered, end):
-                breaks = (data.rfind(mark, end, found.start()) for mark in (b"\n", b"\\n"))
-                start = max(end, *breaks)
-                end = next(_LINE_END.finditer(data, found.end())).start()
-                lines.append(data[start:end])
-        plain = unescape(b"\n".join(lines).decode())
-        if any(map(rule.confirm, rule.pattern.finditer(plain))):
-            return True
-    return False
+        clues.Add(rule.clue.encode())
+    clues.Compile()
+    return clues
 
 
 def _registered_rule(name: str, value: str) -> Rule:
@@ -150,13 +123,11 @@ def _registered_rule(name: str, value: str) -> Rule:
     choices = "|".join(map(re.escape, sorted(plain, key=lambda form: (-len(form), form))))
     # Letters and digits are the only characters that no JSON writer escapes.
     words = {max(re.split(r"[^a-z0-9]", form.lower()), key=len) for form in plain}
-    clues = [word for word in words if not any(word != other and other in word for other in words)]
     return Rule(
         REGISTERED + name,
-        tuple(re.compile(clue.encode()) for clue in clues),
+        "|".join(word[:_CLUE_LENGTH] for word in sorted(words)),
         re.compile(f"{PLACEHOLDER.pattern}|(?P<secret>{choices})", re.ASCII),
         lambda match: match["secret"],
-        within_a_line=False,
     )
 
 

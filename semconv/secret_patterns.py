@@ -14,27 +14,25 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True, eq=False)
 class Rule:
     kind: str
-    # Searched for in lower-cased, still escaped bytes: without a clue, the pattern is not tried.
-    # Each starts with a literal, which `re` finds several times faster than an alternation.
-    clues: tuple[re.Pattern[bytes], ...]
+    # For RE2, which looks for every rule's in one pass over the still escaped bytes, in any case.
+    # Without its clue, the pattern is not tried.
+    clue: str
     pattern: re.Pattern[str]  # its group `secret` is what gets replaced
     confirm: Callable[[re.Match[str]], object] = bool
-    within_a_line: bool = True
 
 
 def _rule(
-    kind: str, clues: list[str], pattern: str, confirm: Callable[[re.Match[str]], object] = bool
+    kind: str, clue: str, pattern: str, confirm: Callable[[re.Match[str]], object] = bool
 ) -> Rule:
-    compiled = tuple(re.compile(clue.encode()) for clue in clues)
-    return Rule(kind, compiled, re.compile(pattern, re.ASCII), confirm)
+    return Rule(kind, clue, re.compile(pattern, re.ASCII), confirm)
 
 
 def _format(
-    kind: str, clues: list[str], shape: str, confirm: Callable[[re.Match[str]], object] = bool
+    kind: str, clue: str, shape: str, confirm: Callable[[re.Match[str]], object] = bool
 ) -> Rule:
     # A token starts a word, or follows a colour code or a URL escape.
     start = r"(?:(?<![A-Za-z0-9])|(?<=[\d\[]m)|(?<=%[0-9A-F]{2}))"
-    return _rule(kind, clues, f"{start}(?P<secret>{shape})", confirm)
+    return _rule(kind, clue, f"{start}(?P<secret>{shape})", confirm)
 
 
 _NAME = (
@@ -109,60 +107,57 @@ _CREDENTIAL = r"(?P<secret>[\w.~+/-]{8,}+=*+)"
 
 # In order: a token of a known format gets that kind wherever it stands.
 RULES = (
-    Rule(
+    _rule(
         "private-key",
-        (re.compile(b"-----begin "),),
-        re.compile(
-            rf"""(?x)(?P<secret> -----BEGIN[ ](?-x:{_KEY_LABEL})
+        "-----begin ",
+        rf"""(?x)(?P<secret> -----BEGIN[ ](?-x:{_KEY_LABEL})
             (?: (?:[^"'`()\[-]++|-(?!----))*+ -----END[ ](?-x:{_KEY_LABEL})
               | (?:[^"A-Za-z\[]{{0,16}}?[A-Za-z0-9+/=]{{16,}}+)++  # cut off before its end
             ))""",
-            re.ASCII,
-        ),
         _has_random_run,
-        within_a_line=False,
     ),
-    _format("jwt", [r"\.eyj"], r"(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+"),
-    _format("anthropic-key", ["-ant-"], r"sk-ant-[\w-]{20,}+"),
-    _format("api-key", [r"k-(?<=sk-)[\w-]{20}"], r"sk-[\w-]{20,}+", _has_random_run),
+    _format("jwt", r"\.eyj", r"(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+"),
+    _format("anthropic-key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
+    _format("api-key", r"sk-[\w-]{20}", r"sk-[\w-]{20,}+", _has_random_run),
     _format(
         "github-token",
-        [r"gh[pousr]_", "b_pat_"],
+        r"gh[pousr]_[a-z0-9]{16}|github_pat_",
         r"gh[pousr]_[A-Za-z0-9]{30,}+|github_pat_\w{30,}+",
     ),
-    _format("gitlab-token", ["glpat-"], r"glpat-[\w-]{20,}+"),
-    _format("slack-token", [r"x(?:ox[abeprs]|app)-"], r"x(?:ox[abeprs]|app)-\d[A-Za-z0-9-]{10,}+"),
-    _format("aws-key-id", [r"ia(?<=a[ks]ia)\w{16}"], r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    _format("google-key", [r"za(?<=aiza)"], r"AIza[\w-]{35}(?![\w+/-])"),
-    _format("stripe-key", [r"k_(?:live|test)_"], r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}+"),
-    _format("npm-token", [r"m_(?<=npm_)\w{36}"], r"npm_[A-Za-z0-9]{36,}+"),
-    _format("pypi-token", ["-age"], r"pypi-AgE[\w-]{40,}+"),
-    _format("huggingface-token", [r"f_(?<=hf_)\w{30}"], r"hf_[A-Za-z0-9]{30,}+"),
-    _format("webhook-secret", ["whsec_"], r"whsec_[A-Za-z0-9+/]{24,}+=*+"),
+    _format("gitlab-token", "glpat-", r"glpat-[\w-]{20,}+"),
+    _format("slack-token", "x(?:ox[abeprs]|app)-", r"x(?:ox[abeprs]|app)-\d[A-Za-z0-9-]{10,}+"),
+    _format("aws-key-id", r"a[ks]ia\w{16}", r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    _format("google-key", "aiza", r"AIza[\w-]{35}(?![\w+/-])"),
+    _format("stripe-key", "[sr]k_(?:live|test)_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}+"),
+    _format("npm-token", r"npm_\w{36}", r"npm_[A-Za-z0-9]{36,}+"),
+    _format("pypi-token", "pypi-age", r"pypi-AgE[\w-]{40,}+"),
+    _format("huggingface-token", r"hf_\w{30}", r"hf_[A-Za-z0-9]{30,}+"),
+    _format("webhook-secret", "whsec_", r"whsec_[A-Za-z0-9+/]{24,}+=*+"),
     _rule(
         "webhook-secret",
-        [r"ks\.slack\.com"],
+        r"hooks\.slack\.com",
         r"hooks\.slack\.com/services/(?P<secret>T\w++/B\w++/\w{16,}+)",
     ),
     # The rest are known only by where they stand. They share a kind, so that a password has one
     # placeholder in a URL, a header and an assignment.
     _rule(
         "secret",
-        [r":\\*+/\\*+/[^\s/@]*+@"],
+        r":\\*/\\*/[^\s/@]*@",
         r"""://[^\s"/:@\[]*+:(?P<secret>[^\s"/?#]+)@""",
         lambda match: not _STAND_IN.fullmatch(match["secret"]),
     ),
     _rule(
         "secret",
-        ["zation(?<=authorization)"],
+        "authorization",
         r"""(?i)authorization["']?[ \t]*+(?:=|:(?=[ \t"'\[]|b))[ \t]*+\[?["']?"""
         rf"(?P<scheme>(?:basic|bearer|token|bot|apikey) ++)?{_CREDENTIAL}",
         _is_credential,
     ),
-    _rule("secret", ["bearer "], rf"(?i)\bbearer ++{_CREDENTIAL}", _is_credential),
+    _rule("secret", "bearer ", rf"(?i)\bbearer ++{_CREDENTIAL}", _is_credential),
     _rule(
         "secret",
-        ["pass[wp]", "cret(?<=secret)", r"ke(?:n(?<=token)(?![s._])|y(?<=[eginrst_-]key))"],
+        # The name ends an attribute's key in protobuf, or an operator or an escape follows it.
+        rf"""(?:{_NAME})(?:\x12|[\\"' \t]*(?:[:=]|\\[tu]))""",
         _ASSIGNMENT,
         _is_assigned_secret,
     ),
