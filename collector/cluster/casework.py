@@ -7,6 +7,7 @@ and is done again.
 from __future__ import annotations
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
@@ -31,13 +32,18 @@ from checkrein.semconv.events import Event
 
 _HOPEFUL_ATTEMPTS = 2  # then the other workers wait, so that none can starve this one
 _ATTEMPTS = 5
+_RACES: dict[type, str] = {
+    Conflict: "stale",
+    UniqueViolation: "taken",
+    DeadlockDetected: "deadlock",
+}
 _cases, _keys, _held = tables.cases.c, tables.case_keys.c, tables.held.c
 
 
 class SharedCasework(Casework):
     def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
         super().__init__(store, config, clock)
-        self.conflicts = 0
+        self.conflicts = Counter(dict.fromkeys(_RACES.values(), 0))
         self._has_the_turn = False
         self._released: list[int] = []  # the rows of `held` that this step has taken
 
@@ -61,10 +67,9 @@ class SharedCasework(Casework):
                 self.forget()
                 cause = error.orig if isinstance(error, DBAPIError) else error
                 lost += 1
-                is_race = isinstance(cause, Conflict | UniqueViolation | DeadlockDetected)
-                if not is_race or lost == _ATTEMPTS:
+                if type(cause) not in _RACES or lost == _ATTEMPTS:
                     raise
-                self.conflicts += 1
+                self.conflicts[_RACES[type(cause)]] += 1
 
     def _in_turn(self, attempt: Callable[[], list[Update]]) -> list[Update]:
         with self._store.writing() as turn:

@@ -83,6 +83,8 @@ def watch(meter: Meter, server: Server) -> None:
         raised = _by("obligation", processor.judge.errors, obligations)
         counter("check.errors", "{error}", "Checks that failed in themselves.", raised)
         counter("processor.noise", "{record}", "Native records that no check needs.", noise)
+        if lost := getattr(processor, "conflicts", None):
+            counter("processor.conflicts", "{step}", "Steps done again.", _by("cause", lost))
 
     gauge("delivery.lag", "s", "The age of the oldest batch not yet sent.", each_delivery(_lag))
     readings: list[tuple[str, str, str, Callable[[Delivery[Any, Any]], float | None]]] = [

@@ -69,14 +69,17 @@ def test_the_slower_of_two_workers_does_its_step_again(cluster, pair, parts, bef
     first.meanwhile = [lambda: second.take(named(quick))]
     first.take(named(slow))
     second.take(now=LATER)
-    assert first.conflicts == 1
+    assert first.conflicts.total() == 1
     assert cluster.store.rows(select(tables.held)) == []
     assert whole(cluster.store.reports()) == whole(by_one_process([named(" ".join(parts))]))
 
 
 def test_a_worker_that_keeps_losing_gets_the_store_to_itself(cluster, pair, parts):
     first, second = pair
-    holders = text("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'")
+    holders = text(
+        "SELECT count(*) FROM pg_locks JOIN pg_database ON database = oid"
+        " WHERE locktype = 'advisory' AND datname = current_database()"
+    )
     locks = []
     first.meanwhile = [
         lambda: second.take(export_of(*parts["early"])),
@@ -84,7 +87,7 @@ def test_a_worker_that_keeps_losing_gets_the_store_to_itself(cluster, pair, part
         lambda: locks.extend(cluster.store.rows(holders)[0]),
     ]
     first.take(export_of(*parts["middle"], *parts["root"]))
-    assert (first.conflicts, locks) == (2, [1])
+    assert (first.conflicts.total(), locks) == (2, [1])
 
 
 def test_a_case_that_is_due_is_announced_by_one_worker(cluster, pair):
