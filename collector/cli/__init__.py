@@ -6,14 +6,27 @@ import io
 import logging
 import sqlite3
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from checkrein import __version__
-from checkrein.collector.cli import check, demo, install, read, run, serve
+from checkrein.collector.cli import (
+    check,
+    demo,
+    doctor,
+    export,
+    install,
+    migrate,
+    obligations,
+    probe,
+    read,
+    report,
+    run,
+    scan,
+    schema,
+    serve,
+)
 from checkrein.collector.cli.common import OWN_FAILURE, USAGE, warn
 from checkrein.collector.errors import UserError
 
@@ -27,30 +40,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo.demo)
+app.command()(scan.scan)
 app.command()(install.install)
 app.command()(install.uninstall)
+app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(serve.serve)
 app.command()(check.check)
+app.command()(probe.probe)
 app.command()(read.runs)
 app.command()(read.show)
+app.command()(report.report)
+app.command()(export.export)
 app.command()(read.recheck)
-for _name in (
-    "scan",
-    "report",
-    "export",
-    "doctor",
-    "probe",
-    "obligations",
-    "schema",
-    "migrate",
-):  # SCAFFOLD
-    if find_spec(f"{__name__}.{_name}"):
-        _command = getattr(import_module(f"{__name__}.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command()(_command)
+app.add_typer(obligations.obligations, name="obligations")
+app.command()(schema.schema)
+app.command()(migrate.migrate)
 
 
 def _print_version(wanted: bool) -> None:
