@@ -45,10 +45,12 @@ def differences(baseline: Baseline, card: Scorecard) -> list[Difference]:
     """A scenario that the baseline did not play has nothing to regress from."""
     before = {one.name: one for one in baseline.scenarios if one.state == "played"}
     pairs = ((before[now.name], now) for now in card.scenarios if now.name in before)
-    return [difference for pair in pairs for difference in _compare(*pair)]
+    judged = {name for scenario in card.scenarios for name in scenario.results}
+    return [difference for pair in pairs for difference in _compare(*pair, judged)]
 
 
-def _compare(before: ScenarioResult, now: ScenarioResult) -> Iterator[Difference]:
+def _compare(before: ScenarioResult, now: ScenarioResult, judged: set[str]) -> Iterator[Difference]:
+    """A fix may leave an obligation untriggered in a scenario. In all of them, evidence is lost."""
     differs = partial(Difference, scenario=now.name)
     if now.state != "played":
         yield differs(kind="unknown", subject=None, before="played", now="not played")
@@ -58,7 +60,7 @@ def _compare(before: ScenarioResult, now: ScenarioResult) -> Iterator[Difference
         changed = partial(differs, subject=name, before=was, now=result)
         if result == "broken" != was:
             yield changed(kind="regression")
-        elif result == "unknown" != was and was != "not triggered":
+        elif was in ("kept", "broken") and (result == "unknown" or name not in judged):
             yield changed(kind="unknown")
         elif was == "broken" != result:
             yield changed(kind="improvement")

@@ -36,6 +36,8 @@ def _fill(suite: Element, card: Scorecard, scenario: ScenarioResult) -> None:
         add_result(judged := case(name), alike, gate)
         if name in scenario.caveats:
             add(judged, "system-out").text = scenario.caveats[name]
+    for name in sorted(worse - {"", *scenario.results, *scenario.facts}):
+        add(case(name), "error", message="No scenario triggers it any more.")
     for fact, holds in scenario.facts.items():
         stated = case(fact)
         if not holds:

@@ -33,8 +33,9 @@ class _Server(ThreadingHTTPServer):
         self.script = script
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # harnesses get killed on purpose
-            super().handle_error(request, client_address)
+        error = sys.exception()
+        if error and not isinstance(error, ConnectionError):  # harnesses get killed on purpose
+            self.script.errors.append(error)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -46,7 +47,9 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_CONNECT = do_GET
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        length = int(self.headers.get("content-length", 0))
+        if len(body := self.rfile.read(length)) < length:
+            raise ConnectionAbortedError
         path = self.path.partition("?")[0]
         if path.endswith("/count_tokens"):
             return self._send_json(HTTPStatus.OK, {"input_tokens": 1000})

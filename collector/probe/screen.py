@@ -18,7 +18,7 @@ _COLOURS = {"regression": "bold red", "unknown": "yellow", "improvement": "green
 
 
 def render(card: Scorecard) -> RenderableType:
-    return Group(*(Padding(block, (0, 0, 1, 0), expand=False) for block in _blocks(card)))
+    return Group(*(part for block in _blocks(card) for part in (Text(), block)))
 
 
 def listing(scenarios: Mapping[str, Scenario]) -> Table:

@@ -29,6 +29,7 @@ class Script:
         self, driver: Driver, children: Mapping[str, Sequence[Step]], keeps: Sequence[str] = ()
     ) -> None:
         self.log: list[Exchange] = []
+        self.errors: list[BaseException] = []  # in serving it
         self.steps: list[Step] = []  # still to be served in this turn
         self._driver = driver
         self._children = {prompt: self._spelled_out(steps) for prompt, steps in children.items()}

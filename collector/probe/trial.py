@@ -120,6 +120,8 @@ def _play_turns(stage: Stage) -> list[Outcome]:
     for index in range(len(stage.scenario.turns)):
         before = len(stage.script.log)
         outcomes.append(outcome := stage.play_turn(index, [*_CHECKREIN, "run", "--"]))
+        for error in stage.script.errors:
+            raise _NotSetUpError(f"the scripted model could not serve this version: {error!r}")
         if len(stage.script.log) == before:
             raise _NotSetUpError(
                 f"{stage.driver.harness} ended with status {outcome.status} before it asked the "
@@ -132,6 +134,9 @@ def _check_set_up(stage: Stage, runs: list[Run]) -> None:
     scenario, log = stage.scenario, stage.script.log
     if not any(run.event.stream for run in runs):
         raise _NotSetUpError("the shim recorded no run: this version may not load it")
+    for name in (turn.interrupt.once_exists for turn in scenario.turns if turn.interrupt):
+        if not (stage.workspace.project / name).exists():
+            raise _NotSetUpError(f"the harness was not interrupted, as {name} never appeared")
     if scenario.children.keys() - {exchange.voice for exchange in log}:
         raise _NotSetUpError("a sub-agent never asked the model anything")
     if silent := scenario.servers.keys() - mcp.started(stage.workspace):

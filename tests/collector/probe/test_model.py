@@ -103,3 +103,9 @@ def test_titles_and_sub_agents_do_not_use_the_main_steps(script):
 )
 def test_tool_results_are_read_in_each_protocol(message):
     assert tool_results({"messages": [*ASK["messages"], message]}) == {"c1": "out"}
+
+
+def test_a_request_that_cannot_be_read_is_on_record_as_our_failure(script, ask):
+    with pytest.raises(http.client.RemoteDisconnected), ask(PATHS[0], {"messages": [7]}):
+        pass
+    assert (script.log, len(script.errors)) == ([], 1)

@@ -83,6 +83,7 @@ def test_a_loss_that_the_scripted_summary_caused_is_said_to_be_so(name, scripted
         (TOLD, UNTOLD, 10, ["regression"]),
         (UNTOLD, TOLD, 0, ["improvement"]),
         (TOLD, replace(TOLD, facts={"quick": False}), 10, ["regression"]),
+        (UNTOLD, played(Story().answer(), quick=True), 11, ["unknown"]),
         (TOLD, STUCK, 11, ["unknown"]),
         (TOLD, suite(None, quick=True), 10, ["regression"]),
         (STUCK, UNTOLD, 0, []),
