@@ -28,7 +28,8 @@ def amendments(
 ) -> list[Event]:
     """They are numbered on from the shim's last record, so that their fields win the merge."""
     calls = [call for run in runs for call in run.calls]
-    events = [*_wire(runs, log), *_outcomes(calls, log, received), *_denials(calls, scenario.deny)]
+    events: list[Event] = [*_wire(runs, log), *_outcomes(calls, log, received)]
+    events += _denials(calls, scenario.deny)
     last: dict[str | None, int] = {}
     for record in ledger.records():
         last[record.stream] = max(last.get(record.stream, 0), record.sequence or 0)
