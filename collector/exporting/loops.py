@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 import psutil
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
-from checkrein.semconv import attributes
-from checkrein.semconv.otlp import Export
+from checkrein.exporters.otlp.destination import Batch
+from checkrein.semconv import attributes, ids
+from checkrein.semconv.otlp import EXPORTS, Export, write_attributes
 from checkrein.semconv.otlp_records import contents, keep_only
 
 
@@ -31,11 +32,30 @@ def is_own(endpoint: str, host: str, ports: Collection[int]) -> bool:
 def drop_own(export: Export, collector_id: str) -> None:
     """Its verdicts and metrics come back if a destination also sends to it."""
     envelopes = contents(export)
-    keep_only(envelopes, [one for one in envelopes if _maker(one.resource) != collector_id])
+    others = [e for e in envelopes if _text(e.resource, attributes.COLLECTOR_ID) != collector_id]
+    keep_only(envelopes, others)
 
 
-def _maker(resource: Resource) -> str | None:
-    found = (one for one in resource.attributes if one.key == attributes.COLLECTOR_ID)
+class ReturnMark:
+    """Goes on what is made for one destination. If it returns, so does all that we forward."""
+
+    def __init__(self, collector_id: str, destination: str) -> None:
+        self._value = ids.digest(8, collector_id, destination)
+
+    def put_on(self, export: Export) -> None:
+        mark = write_attributes({attributes.COLLECTOR_DESTINATION: self._value})
+        for envelope in contents(export):
+            envelope.resource.attributes.extend(mark)
+
+    def is_on(self, batch: Batch) -> bool:
+        return self._value.encode() in batch.body and any(
+            _text(envelope.resource, attributes.COLLECTOR_DESTINATION) == self._value
+            for envelope in contents(EXPORTS[batch.signal].FromString(batch.body))
+        )
+
+
+def _text(resource: Resource, name: str) -> str | None:
+    found = (one for one in resource.attributes if one.key == name)
     return next((one.value.string_value for one in found), None)
 
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from checkrein.collector.exporting.loops import drop_own
+from checkrein.collector.exporting.loops import ReturnMark, drop_own
 from checkrein.collector.exporting.settings import Exporter
+from checkrein.collector.journal import Entry
 from checkrein.collector.store.feed import Item, changes_in
-from checkrein.exporters.delivery import Delivery, Outcome, Positioned, Source
+from checkrein.exporters.delivery import Delivery, Outcome, Positioned, Retry, Source
 from checkrein.exporters.otlp import OtlpDestination
 from checkrein.exporters.otlp.destination import Request
 from checkrein.exporters.otlp.openinference import add_openinference
@@ -41,9 +42,10 @@ def forwarding(exporter: Exporter, journal: Log[Any], collector_id: str) -> Deli
         for change in changes:
             change(export)
 
-    destination = OtlpDestination(
+    otlp = OtlpDestination(
         exporter.transport(), signals=exporter.signals, prepare=prepare, concerns=concerns
     )
+    destination = _UnlessItLeadsBack(otlp, ReturnMark(collector_id, exporter.label))
     _start_at_head(journal, exporter.label)
     return Delivery(exporter.label, journal, destination, timeout=exporter.timeout_seconds)
 
@@ -56,11 +58,14 @@ def verdicts(exporter: Exporter, feed: Log[Item], collector_id: str) -> Delivery
         as_spans="traces" in exporter.signals,
         as_events="logs" in exporter.signals,
     )
+    mark = ReturnMark(collector_id, exporter.label)
 
     def exports_of(item: Item) -> list[Export]:
         made = [one for change in changes_in(item) for one in encoder.exports(change, item.time_ns)]
-        for export in made if exporter.openinference else ():
-            add_openinference(export)
+        for export in made:
+            mark.put_on(export)
+            if exporter.openinference:
+                add_openinference(export)
         return made
 
     name = f"{exporter.label} verdicts"
@@ -72,7 +77,10 @@ def verdicts(exporter: Exporter, feed: Log[Item], collector_id: str) -> Delivery
 class OwnMetrics(Delivery["_Snapshot", Request]):
     """Sends a snapshot at intervals and at the end. Each has all that earlier ones had."""
 
-    def __init__(self, exporter: Exporter, take: Callable[[], list[Export]]) -> None:
+    def __init__(
+        self, exporter: Exporter, take: Callable[[], list[Export]], collector_id: str
+    ) -> None:
+        self._mark = ReturnMark(collector_id, exporter.label)
         self._latest = _Latest()
         self._take = take
         self._interval = exporter.own_metrics_seconds
@@ -84,12 +92,18 @@ class OwnMetrics(Delivery["_Snapshot", Request]):
     def drain(self, seconds: float) -> bool:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + self._interval
-            self._latest.put(self._take())
+            self._snap()
         return super().drain(seconds)
 
     def finish(self, seconds: float) -> None:
-        self._latest.put(self._take())
+        self._snap()
         super().finish(min(seconds, _LAST_SNAPSHOT_SECONDS))
+
+    def _snap(self) -> None:
+        exports = self._take()
+        for export in exports:
+            self._mark.put_on(export)
+        self._latest.put(exports)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +143,25 @@ class _MadeHere:
 
     def send(self, request: Request, timeout: float) -> Outcome[Request]:
         return self.otlp.send(request, timeout)
+
+
+class _UnlessItLeadsBack:
+    """Holds the queue until a restart, which loses nothing and ends the loop."""
+
+    def __init__(self, otlp: OtlpDestination, mark: ReturnMark) -> None:
+        self._otlp, self._mark = otlp, mark
+        self._since_ns = time.time_ns()  # an earlier loop may have been mended
+        self._leads_back = False
+
+    def encode(self, entries: Sequence[Entry]) -> list[Request]:
+        fresh = (entry for entry in entries if entry.received_ns > self._since_ns)
+        self._leads_back |= any(map(self._mark.is_on, fresh))
+        return self._otlp.encode(entries)
+
+    def send(self, request: Request, timeout: float) -> Outcome[Request]:
+        if self._leads_back:
+            return Retry("it sends our records back to us: set `forward: false`, and restart")
+        return self._otlp.send(request, timeout)
 
 
 def _start_at_head(log: Log[Any], name: str) -> None:

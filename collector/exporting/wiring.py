@@ -79,4 +79,4 @@ def _deliveries(
     if works and exporter.verdicts != "none" and {"traces", "logs"} & {*exporter.signals}:
         yield from pipeline.alone(lambda one: [streams.verdicts(exporter, Feed(one), collector_id)])
     if exporter.own_metrics and "metrics" in exporter.signals:
-        yield streams.OwnMetrics(exporter, Pushed(meters).take)
+        yield streams.OwnMetrics(exporter, Pushed(meters).take, collector_id)

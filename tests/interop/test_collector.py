@@ -1,5 +1,7 @@
 """The OpenTelemetry Collector before Checkrein, after it, and on both sides."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from checkrein.semconv.otlp import read_attributes, signal_of
@@ -12,7 +14,8 @@ from tests.peers.processes import free_ports
 
 
 def exporting(folder, *exporters):
-    config = written(folder / "checkrein.yaml", {"exporters": list(exporters)})
+    patient = [one | {"timeout_seconds": 60} for one in exporters]  # a timeout would send twice
+    config = written(folder / "checkrein.yaml", {"exporters": patient})
     return serving(folder / "checkrein.log", "--config", config, **TOKENS)
 
 
@@ -65,35 +68,48 @@ def test_from_one_collector_to_another(protocol, tmp_path):
     assert CONTENT not in backend.text
 
 
-def test_one_collector_on_both_sides_makes_no_loop(tmp_path):
-    backend, (grpc, http), run = Backend(tmp_path), free_ports(2), faulty_run()
+@contextmanager
+def on_both_sides(backend, folder, **changes):
+    """Yields Checkrein, once the Collector has been sent a run and the shop's records."""
+    grpc, http = free_ports(2)
     config = adapted("otelcol/checkrein-returning.yaml", {"otelcol:4318": local(http)})
-    with backend.up(), exporting(tmp_path, *config["exporters"]) as served:
+    with backend.up(), exporting(folder, config["exporters"][0] | changes) as served:
         environment = TOKENS | {
             "LISTEN_GRPC": local(grpc),
             "LISTEN_HTTP": local(http),
             "BACKEND_URL": backend.urls["http"],
             "CHECKREIN_URL": served.http_url,
         }
-        with otelcol(tmp_path, "before", adapted("otelcol/before.yaml"), http, **environment):
-            send(f"http://{local(http)}", [*run, *shop()])
-            eventually(lambda: has_shop(backend) and has_finding(backend))
+        with otelcol(folder, "before", adapted("otelcol/before.yaml"), http, **environment):
+            send(f"http://{local(http)}", [*faulty_run(), *shop()])
+            yield served
 
-            def all_has_come_back():
-                accepted = metric(served, "checkrein_receiver_accepted_total")
-                return accepted == len(backend.records("traces") + backend.records("logs"))
 
-            eventually(all_has_come_back)
-            # A stop sends all that is owed, so whatever would go round again does so now.
-            served.process.terminate()
-            assert served.process.wait(60) == 0
-            eventually(lambda: '"checkrein.runs"' in backend.text)
+def test_one_collector_on_both_sides_makes_no_loop(tmp_path):
+    backend = Backend(tmp_path)
+    with on_both_sides(backend, tmp_path, own_metrics_seconds=1) as served:
+
+        def all_has_come_back():
+            accepted = metric(served, "checkrein_receiver_accepted_total")
+            return accepted == len(backend.records("traces") + backend.records("logs"))
+
+        eventually(lambda: has_shop(backend) and has_finding(backend))
+        eventually(lambda: '"checkrein.runs"' in backend.text and all_has_come_back())
+        # A stop sends all that is owed, so whatever would go round again does so now.
+        served.process.terminate()
+        assert served.process.wait(60) == 0
 
     ids = [span.span_id for span in backend.records("traces")]
     assert len(ids) == len(set(ids))
     assert [len(from_service("shop", backend, signal)) for signal in SIGNALS] == [1, 1, 1]
     [stored] = stored_runs()
     assert (stored["attribution"], stored["score"]) == ("harness_verified", None)
+
+
+def test_a_loop_that_was_configured_by_mistake_is_noticed(tmp_path):
+    backend = Backend(tmp_path)
+    with on_both_sides(backend, tmp_path, forward=True) as served:
+        eventually(lambda: has_finding(backend) and "set `forward: false`" in served.output)
 
 
 def test_a_collector_after_checkrein_passes_an_outage_back(tmp_path):

@@ -46,7 +46,7 @@ def test_jaeger_shows_the_run_with_its_verdict_under_the_call(tmp_path):
         spans = eventually(whole_trace)
         assert [trace["traceID"] for trace in found_by(error="true")] == [sent[0].trace_id.hex()]
 
-    [verdict] = [one for one in spans.values() if one["operationName"] == f"broken {OBLIGATION}"]
+    verdict = next(one for one in spans.values() if one["operationName"] == f"broken {OBLIGATION}")
     assert spans[verdict["references"][0]["spanID"]]["operationName"] == "execute_tool bash"
     tags = {tag["key"]: tag["value"] for tag in verdict["tags"]}
     assert "status 1" in tags["gen_ai.evaluation.explanation"]

@@ -36,7 +36,8 @@ def shop(number=1):
     span |= {"attributes": carried, "events": [when], "links": [ids], "dropped_links_count": 3}
     span["status"] = {"code": 2, "message": "sold out"}
     log = ids | when | {"severity_number": 17, "body": {"bytes_value": b"\xff\x00"}}
-    point = when | {"count": 3, "scale": -1, "positive": {"offset": 2, "bucket_counts": [1, 2]}}
+    buckets = {"offset": 2, "bucket_counts": [1, 2]}
+    point = when | {"count": 6, "scale": -1, "positive": buckets, "negative": buckets}
     metric = {"name": "orders", "exponential_histogram": {"data_points": [point]}}
 
     def export(signal, kind, field, record):

@@ -98,7 +98,25 @@ async def test_what_comes_back_is_neither_evidence_nor_sent_again():
         assert [event for export in made for event in events_of(export)] == []
 
         target.requests.clear()
-        async with collector(exporter | {"own_metrics": False}) as here:
+        async with collector(exporter | {"own_metrics": False, "name": "another"}) as here:
             await here.send([*made, traces("new")])
         assert [span.name for span in target.records("traces")] == ["new"]
         assert len(target.requests) == 1
+
+
+@pytest.mark.parametrize("signal", ["logs", "metrics"])
+async def test_a_destination_that_leads_back_is_held_until_a_restart(signal, caplog):
+    async with backend() as target:
+        exporter = {"endpoint": target.url}
+        async with collector(exporter) as here:
+            await here.send(Story().answer().exports())
+            await until(lambda: target.evaluations("logs"))
+        returning = target.exports(signal)
+        target.requests.clear()
+
+        async with collector(exporter) as here:
+            await here.send([*returning, traces("LATER")])
+            await until(lambda: "set `forward: false`" in caplog.text)
+        assert b"LATER" not in target.everything
+        async with collector(exporter):
+            await until(lambda: b"LATER" in target.everything)
