@@ -40,7 +40,7 @@ def _carriers(model: type[BaseModel], group: str | None) -> Iterator[Carrier]:
 
 def flatten(event: BaseModel) -> dict[str, Any]:
     """The attributes that carry the event."""
-    fields = event.model_dump(exclude_none=True)
+    fields = event.model_dump(exclude_none=True, warnings=False)  # they quote unredacted text
     found = (
         (attribute, (fields.get(carrier.group, {}) if carrier.group else fields).get(carrier.field))
         for attribute, carrier in carriers(type(event)).items()

@@ -74,7 +74,7 @@ class Outbox:
         row = self._db.execute(query, (harness, session_id)).fetchone()
         if row is None:
             return Memory(harness=harness, session_id=session_id)
-        return Memory.model_validate_json(row[0])
+        return Memory.load(row[0])
 
     def remember(self, memory: Memory, *, is_open: bool) -> None:
         invocation = memory.launches[-1].invocation if memory.launches else None

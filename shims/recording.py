@@ -11,8 +11,7 @@ from pydantic import BaseModel
 
 from checkrein.semconv.events import ProcessExit
 from checkrein.semconv.otlp import Export
-from checkrein.shims import registry
-from checkrein.shims.session import FollowedSession, Memory
+from checkrein.shims.session import FollowedSession, Memory, session_named
 from checkrein.shims.spool import Spooled
 from checkrein.shims.translator import Json, Tapped
 
@@ -63,7 +62,7 @@ class _Player:
         written = dict.fromkeys(process.rows, 0)
         latest = None
         for event in process.events:
-            if name := registry.shim(self._harness).translator.session_of(event.body):
+            if name := session_named(self._harness, event.body):
                 latest = name
                 if name not in self._sessions:
                     memory = Memory(harness=self._harness, session_id=name)
@@ -101,5 +100,5 @@ class _Player:
         for name, session in self._sessions.items():
             session.catch_up(now_ns)
             self.exports += session.drain()
-            saved = Memory.model_validate_json(session.memory.model_dump_json())
+            saved = Memory.load(session.memory.model_dump_json())
             self._sessions[name] = FollowedSession(saved, self._disk)

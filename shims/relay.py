@@ -11,7 +11,7 @@ from checkrein.semconv.redaction import Redactor
 from checkrein.shims import canary, limits, registry, spool
 from checkrein.shims.home import Home
 from checkrein.shims.outbox import Outbox
-from checkrein.shims.session import FollowedSession
+from checkrein.shims.session import FollowedSession, session_named
 from checkrein.shims.spool import SpoolFile
 
 log = logging.getLogger(__name__)
@@ -119,8 +119,7 @@ class Relay:
         if name := canary.name_in(spooled.event.body):
             self.outbox.put(canary.record(name, spooled.event.time_ns), self._clock())
             return
-        name = registry.shim(harness).translator.session_of(spooled.event.body)
-        if isinstance(name, str) and name.isprintable():
+        if name := session_named(harness, spooled.event.body):
             self._session((harness, name)).take(spooled)
 
     def _report_torn(self, file: SpoolFile, reason: str) -> None:

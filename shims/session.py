@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import secrets
 import socket
@@ -20,8 +21,9 @@ from checkrein.semconv.events import AgentRun, Event, Loss, ModelCall, ToolCall
 from checkrein.semconv.messages import encodable
 from checkrein.semconv.otlp import Export
 from checkrein.shims import limits, registry, transcripts
+from checkrein.shims.restoring import restored
 from checkrein.shims.spool import Spooled
-from checkrein.shims.translator import Row, Tapped
+from checkrein.shims.translator import Json, Row, Tapped
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +61,20 @@ class Memory(BaseModel):
     roots: dict[str, tuple[str, str | None]] = {}  # run -> its trace, and the span above it
     spanned: list[str] = []
 
+    @classmethod
+    def load(cls, saved: str) -> Memory:
+        """Pydantic's own parser takes less nesting than its writer gives."""
+        return cls.model_validate(json.loads(saved))
+
+
+def session_named(harness: str, body: Json) -> str | None:
+    try:
+        name = registry.shim(harness).translator.session_of(body)
+    except Exception:  # a record of a shape that we do not know costs only itself
+        log.debug("could not find the session of a record of %s", harness, exc_info=True)
+        return None
+    return name if isinstance(name, str) and name.isprintable() else None
+
 
 class FollowedSession:
     def __init__(self, memory: Memory, disk: Path | None = None) -> None:
@@ -66,11 +82,14 @@ class FollowedSession:
         self.memory = memory
         self.losses: Counter[str] = Counter()  # by a kind in `limits.LOSSES`
         self._disk = disk
-        self._translator = registry.shim(memory.harness).translator(**memory.translator)
         self._exports: list[Export] = []
         self._spans: list[Span] = []
         self._logs: list[LogRecord] = []
         self._bytes = 0
+        kind = registry.shim(memory.harness).translator
+        self._translator, whole = restored(kind, memory.translator)
+        if not whole:
+            self._fail("a record had a value of the wrong type")
 
     def take(self, spooled: Spooled) -> None:
         time_ns, launches = spooled.event.time_ns, self.memory.launches
@@ -87,8 +106,8 @@ class FollowedSession:
         else:
             launches.append(launch)
         self.memory.last_record_ns = max(self.memory.last_record_ns, time_ns)
-        event = Tapped(encodable(spooled.event.body), time_ns)
-        self._translate(partial(self._translator.tapped, event))
+        body = spooled.event.body
+        self._translate(lambda: self._translator.tapped(Tapped(encodable(body), time_ns)))
 
     def follow(self, path: str) -> None:
         self._translator.transcripts.append(path)
@@ -97,6 +116,8 @@ class FollowedSession:
         """Translate the new rows, and say whether there were any."""
         grew = False
         for path in self._translator.transcripts:  # which a row may extend
+            if type(path) is not str:
+                continue
             place = self.memory.places.setdefault(path, transcripts.Place())
             file = self._disk / path.lstrip("/") if self._disk else Path(path)
             for row in transcripts.follow(file, place):
@@ -109,9 +130,11 @@ class FollowedSession:
         return grew
 
     def take_row(self, row: Row) -> None:
-        safe = row if row.well_formed else Row(row.path, row.line, encodable(row.body))
-        record = f"{row.path.rpartition('/')[2]}:{row.line}"
-        self._translate(partial(self._translator.row, safe), record)
+        def translate() -> Iterable[Event]:
+            safe = row if row.well_formed else Row(row.path, row.line, encodable(row.body))
+            return self._translator.row(safe)
+
+        self._translate(translate, f"{row.path.rpartition('/')[2]}:{row.line}")
 
     def catch_up(self, now_ns: int) -> None:
         if self.read_transcripts():
@@ -147,8 +170,12 @@ class FollowedSession:
 
     def drain(self) -> list[Export]:
         """The OTLP made so far. `memory` is ready to be saved with it."""
+        try:  # a warning would quote text that is not redacted
+            saved = self._translator.model_dump(mode="json", exclude_defaults=True, warnings=False)
+            self.memory.translator = saved
+        except (TypeError, ValueError):
+            self._fail("what the latest records said could not be remembered")
         self._seal()
-        self.memory.translator = self._translator.model_dump(mode="json", exclude_defaults=True)
         exports, self._exports = self._exports, []
         return exports
 
@@ -159,8 +186,11 @@ class FollowedSession:
                 self.emit(event)
         except Exception as error:  # a record of a shape that we do not know costs only itself
             log.debug("could not translate a record of %s", self.memory.harness, exc_info=True)
-            self.losses["untranslated"] += 1
-            self.lose(f"a record could not be translated ({type(error).__name__})")
+            self._fail(f"a record could not be translated ({type(error).__name__})")
+
+    def _fail(self, reason: str) -> None:
+        self.losses["untranslated"] += 1
+        self.lose(reason)
 
     def _stamp(self, event: Event) -> None:
         event.session_id = self.memory.session_id
@@ -211,6 +241,6 @@ class FollowedSession:
             attributes.SERVICE_VERSION: self._translator.version,
             attributes.HOST_NAME: socket.gethostname(),
         }
-        known = {name: value for name, value in resource.items() if value}
+        known = {name: value for name, value in resource.items() if value and type(value) is str}
         self._exports += encoding.envelopes(known, self._spans, self._logs)
         self._spans, self._logs, self._bytes = [], [], 0

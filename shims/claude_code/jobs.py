@@ -14,7 +14,7 @@ Stopper: TypeAlias = Literal["user", "model", "harness"]
 
 NOTIFICATION = "<task-notification>"
 _EXIT_CODE = re.compile(r"exit code (\d+)")
-_OWN_REASON = re.compile(r'(limit|timeout|timed out|memory)[^"]*</summary>')
+_OWN_REASON = re.compile(r'(limit|timeout|timed out|memory)[^"]{0,300}</summary>')
 _REMEMBERED = 32
 
 

@@ -29,7 +29,7 @@ _ACTIONS: dict[str, Action] = {
     "StructuredOutput": "answer",
 }
 _CUT_OFF = ("stopped_during_run", "end_unknown")
-_JOB_ID = re.compile(r"Command (?:running in|.* moved to the) background.{1,8}ID: (\w+)")
+_JOB_ID = re.compile(r"Command (?:running in|.{0,200} moved to the) background.{1,8}ID: (\w+)")
 _AGENT_ID = re.compile(r"^agentId: (\w+)", re.MULTILINE)
 
 

@@ -16,7 +16,7 @@ from checkrein.shims.translator import Json
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _TOOL_USE = re.compile(rf"""tools\.(\w+)\(\s*\{{((?:{_STRING}|[^"'{{}}])*)\}}""")
-_FIELD = re.compile(rf"""["']?(\w+)["']?\s*:\s*({_STRING}|\d+)\s*(?:,|$)""")
+_FIELD = re.compile(rf"""["']?\b(\w++)["']?\s*:\s*({_STRING}|\d+)\s*(?:,|$)""")
 _ESCAPE = re.compile(r"""\\x(\w\w)|\\.|\"""")
 
 

@@ -162,7 +162,7 @@ class Thread(BaseModel):
             self.requests.enter_turn(row.body["turn_id"])
             task = item.get("user_facing_hint") or ""
             return self.runs.start_review(row.body["turn_id"], task, time_ns)
-        started_ns = (row.body.get("started_at_ms") or 0) * MILLISECOND or time_ns
+        started_ns = int(row.body.get("started_at_ms") or 0) * MILLISECOND or time_ns
         return self.tools.carried_out(item, started_ns, time_ns, idle=self.runs.turn is None)
 
     def _compacted(self, row: Record) -> Iterator[Event]:

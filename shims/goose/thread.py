@@ -130,7 +130,7 @@ class Thread(BaseModel):
         first_sight = is_history and self.last_key is None and not self.turns
         for bill in found["bills"]:
             if bill["id"] > self.last_bill and not first_sight:
-                when = bill["created_timestamp"] * SECOND
+                when = int(bill["created_timestamp"]) * SECOND
                 self.bills.append(Bill(**bill, time_ns=when, usage=Usage(**bill)))
             self.last_bill = max(self.last_bill, bill["id"])
         last_row, last_key = self.last_row, self.last_key

@@ -25,8 +25,8 @@ _BAD_ARGUMENTS = re.compile(r"The \S+ tool was called with invalid arguments")
 # A command's record keeps this much of the end of its output, after this mark.
 _PREVIEW_LENGTH, _PREVIEW_MARK = 30_000, "...\n\n"
 _NO_OUTPUT = re.compile(r"\(no output\)(\n\n<shell_metadata>\n.*)?", re.S)
-_PATCH_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+?)\s*$", re.M)
-_PATCH_MOVE = re.compile(r"^\*\*\* Move to: *(.+?)\s*$", re.M)
+_PATCH_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: *+(.*\S)[^\S\n]*$", re.M)
+_PATCH_MOVE = re.compile(r"^\*\*\* Move to: *+(.*\S)[^\S\n]*$", re.M)
 _PATCH_ADDITION = re.compile(r"(?:^\+.*\n?)+", re.M)
 
 

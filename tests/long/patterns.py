@@ -35,7 +35,7 @@ def product_patterns():
         for name, value in vars(module).items():
             if patterns := list(_held(value)) if name[:2] != "__" else []:
                 users = [m for m in sources if vars(m).get(name) is value]
-                anchored = all(_only_anchored(name, nodes[user]) for user in users)
+                anchored = _only_anchored(name, [node for user in users for node in nodes[user]])
                 for pattern in patterns:
                     found.setdefault(pattern, Found(f"{short}.{name}", pattern, anchored))
         for node in nodes[module]:
@@ -68,11 +68,9 @@ def _held(value):
 
 
 def _only_anchored(name, nodes):
-    def is_it(node):
-        return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
-
-    safe = (n for n in nodes if isinstance(n, ast.Attribute) and n.attr in {*ANCHORED, "pattern"})
-    return sum(map(is_it, nodes)) == sum(is_it(node.value) for node in safe)
+    methods = (node for node in nodes if isinstance(node, ast.Attribute) and node.attr in CALLS)
+    called = {node.attr for node in methods if getattr(node.value, "id", None) == name}
+    return bool(called) and called <= ANCHORED
 
 
 def _inline(node, module):

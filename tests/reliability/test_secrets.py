@@ -1,0 +1,110 @@
+"""Secrets go in by every way, content is let out by every way, and none of them comes out."""
+
+import asyncio
+import gzip
+import json
+import logging
+import sqlite3
+from contextlib import closing, suppress
+
+import aiohttp
+import zstandard
+from typer.testing import CliRunner
+
+from checkrein.collector.access import Access
+from checkrein.collector.alerts import wiring as alerts
+from checkrein.collector.cli import app
+from checkrein.collector.config import Config
+from checkrein.collector.exporting import wiring as exporting
+from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.server import Server
+from checkrein.collector.terminal.findings import print_update
+from checkrein.semconv.otlp_json import to_json
+from checkrein.shims.home import Home
+from checkrein.shims.recording import Recording
+from tests.collector.exporting.collectors import FREE_PORTS, until
+from tests.collector.receivers.test_http import JSON, post
+from tests.inbox import inbox
+from tests.otlp_samples import GITHUB_TOKEN, traces
+from tests.replays import recording
+from tests.spooling import spool_recording
+from tests.stories import Story
+
+REGISTERED, PASSWORD = "correct horse battery", "sw0rdfish-Zx9Qm2"
+SECRETS = (GITHUB_TOKEN, REGISTERED, PASSWORD)
+PLANTED = f"{GITHUB_TOKEN} {REGISTERED} DB_PASSWORD={PASSWORD} ."
+
+
+def plant_in_spool(home, folder):
+    text = recording("opencode", "hidden-failure").model_dump_json()
+    planted = text.replace("Running the suite.", f"Running with {PLANTED}")
+    assert planted != text
+    spool_recording(home, Recording.model_validate_json(planted), folder)
+
+
+async def plant_by_otlp(port):
+    story = Story(f"Use {PLANTED}").shell(f"./check {PLANTED}", PLANTED, 3, told=f"ok {PLANTED}")
+    (export,) = story.answer(f"I used {PLANTED}", agent_name=PLANTED).exports()
+    await post(port, json.dumps(to_json(export)), JSON)
+    invalid = traces(PLANTED)
+    invalid.resource_spans[0].scope_spans[0].spans[0].span_id = b""
+    return (await post(port, invalid.SerializeToString()))[1]
+
+
+def unpacked(path):
+    """The file's bytes, and every compressed value in it."""
+    found = [path.read_bytes()]
+    with closing(sqlite3.connect(path)) as db:
+        for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            for value in (value for row in db.execute(f"SELECT * FROM {table}") for value in row):
+                with suppress(TypeError, zstandard.ZstdError):
+                    found.append(zstandard.decompress(value))
+    return b"".join(found)
+
+
+async def pages(port, reports):
+    runs = [f"/runs/{report.id}" for report in reports]
+    paths = ["/", "/runs", "/metrics", *runs, *(f"/api/v1{run}" for run in runs)]
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", raise_for_status=True) as client:
+        return b"".join([await (await client.get(path)).read() for path in paths])
+
+
+def printed(*arguments):
+    result = CliRunner().invoke(app, arguments)
+    assert result.exit_code == 0, result.output
+    return result.output.encode()
+
+
+async def test_planted_secrets_are_nowhere(tmp_path, monkeypatch, caplog, capsys):
+    caplog.set_level(logging.DEBUG, "checkrein")
+    monkeypatch.setenv("DEPLOY_PHRASE", REGISTERED)
+    home, places = Home.find(), {}
+    plant_in_spool(home, tmp_path)
+    with inbox() as hook, inbox() as backend:
+        settings = {
+            "secrets": ["DEPLOY_PHRASE"],
+            "listen": FREE_PORTS,
+            "timing": {"grace_seconds": 0},
+            "exporters": [{"endpoint": backend.url, "content": True}],
+            "alerts": {"receivers": [{"type": "webhook", "url": hook.url, "content": True}]},
+        }
+        with Pipeline(home, Config.model_validate(settings)) as pipeline:
+            server = Server(pipeline, Access())
+            server.observers.append(print_update)
+            alerts.attach(server, [])
+            exporting.attach(server, [])
+            async with server.serving() as ports:
+                places["reply"] = await plant_by_otlp(ports.http)
+                await until(lambda: len(pipeline.store.reports()) == 2)
+                await until(lambda: any(b"[redacted:" in post.body for post in hook.posts))
+                places["pages"] = await pages(ports.web, pipeline.store.reports())
+    places["alerts"] = b"".join(post.body for post in hook.posts)
+    places["export"] = b"".join(gzip.decompress(post.body) for post in backend.posts)
+    places["log"] = (caplog.text + "".join(capsys.readouterr())).encode()
+    places |= {path.name: unpacked(path) for path in (home.journal, home.store)}
+    for form in (["--format", "jsonl"], ["last", "--format", "atif"]):
+        places[form[-1]] = await asyncio.to_thread(printed, "export", "--content", *form)
+    assert [name for name, held in places.items() if b"[redacted:" not in held] in ([], ["log"])
+    places |= {str(path): path.read_bytes() for path in home.root.rglob("*") if path.is_file()}
+    leaks = [(name, s) for name, held in places.items() for s in SECRETS if s.encode() in held]
+    assert leaks == []
