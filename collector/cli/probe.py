@@ -63,6 +63,9 @@ def probe(
         int | None,
         typer.Option(min=1, max=64, help="Scenarios at once. By default two a core, at most 8."),
     ] = None,
+    timeout: Annotated[
+        int, typer.Option(min=1, metavar="SECONDS", help="For one turn. Then it is unknown.")
+    ] = 120,
     config: ConfigOption = None,
 ) -> None:
     """Test an installed harness's obligations, with no model, key or container.
@@ -84,7 +87,7 @@ def probe(
         raise UserError(f"name a harness: {', '.join(DRIVERS)}")
     vet_outputs([json_file, junit, markdown], [baseline, config, *(scenarios or ())])
     before = read_baseline(baseline, harness, chosen) if baseline else None
-    subject = runner.find(harness, executable, configuration(config))
+    subject = runner.find(harness, executable, configuration(config), timeout)
 
     trials = _play(subject, chosen, jobs or min(_MOST_JOBS, 2 * (os.cpu_count() or 1)))
     card = Scorecard.of(harness, subject.driver.harness, trials)
@@ -122,7 +125,7 @@ def _play(subject: Subject, chosen: Mapping[str, Scenario], jobs: int) -> list[T
 
     def stop(number: int, _: object) -> None:
         received.append(number)
-        subject.cancel.set()
+        subject.patience.cancel.set()
 
     # SIGINT even if it is ignored: a harness would inherit that, and some scenarios send it.
     wanted = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]

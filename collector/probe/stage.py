@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
@@ -18,13 +18,20 @@ from checkrein.collector.probe.driver import Driver
 from checkrein.collector.probe.script import Script
 from checkrein.collector.probe.steps import Interrupt, Scenario
 
-TURN_LIMIT_S = 120
 _LAST_WORDS = 600  # characters
 _OURS = "no run was recorded"  # what `checkrein run` adds when a harness does not start
 
 
 class StuckError(RuntimeError):
     """A turn outlasted its limit, or was cancelled. The message holds what the harness printed."""
+
+
+@dataclass(frozen=True)
+class Patience:
+    """When to stop waiting for a process."""
+
+    seconds: float = 120
+    cancel: Event = field(default_factory=Event)
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class Stage:
     script: Script
     workspace: workspace.Workspace
     env: dict[str, str]  # the harness's whole environment
-    cancel: Event
+    patience: Patience
 
     def play(self, wrap: Sequence[str] = ()) -> list[Outcome]:
         """Every turn, headless, under the command `wrap` if there is one."""
@@ -83,14 +90,14 @@ class Stage:
             stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
         outcome = Outcome(process.returncode, stdout, stderr, ended_ns, len(self.script.steps))
         if not ended:
-            stuck = f"{self.driver.harness} was still running after {TURN_LIMIT_S} s"
+            stuck = f"{self.driver.harness} was still running after {self.patience.seconds:g} s"
             raise StuckError(f"{stuck}, and was stopped{outcome.last_words}")
         return outcome
 
     def _await(self, process: subprocess.Popen[bytes], interrupt: Interrupt | None) -> bool:
-        deadline = time.monotonic() + TURN_LIMIT_S
+        deadline = time.monotonic() + self.patience.seconds
         while process.poll() is None:
-            if self.cancel.is_set() or time.monotonic() > deadline:
+            if self.patience.cancel.is_set() or time.monotonic() > deadline:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 return False
@@ -105,7 +112,7 @@ class Stage:
 
 @contextlib.contextmanager
 def staged(
-    kind: type[Driver], scenario: Scenario, executable: Path, cancel: Event | None = None
+    kind: type[Driver], scenario: Scenario, executable: Path, patience: Patience | None = None
 ) -> Iterator[Stage]:
     """On leaving, no file and no process of the harness remains."""
     with workspace.throwaway(scenario.files, {kind.program: executable}) as space:
@@ -114,7 +121,7 @@ def staged(
         with model.serving(script) as url:
             env = space.environment() | _confined_to(url) | driver.configure(scenario, url)
             yield Stage(
-                driver, scenario, script, space, env | dict(scenario.env), cancel or Event()
+                driver, scenario, script, space, env | dict(scenario.env), patience or Patience()
             )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -13,7 +12,7 @@ from checkrein.collector.journal import Journal
 from checkrein.collector.judge import judge_all
 from checkrein.collector.probe import evidence, mcp, requests
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver
-from checkrein.collector.probe.stage import Outcome, Stage, StuckError, staged
+from checkrein.collector.probe.stage import Outcome, Patience, Stage, StuckError, staged
 from checkrein.collector.probe.steps import NEARLY_FULL, Do, Scenario
 from checkrein.collector.receivers.intake import Intake
 from checkrein.collector.runs import Ledger, Run, assemble
@@ -65,13 +64,13 @@ class Subject:
     driver: type[Driver]
     executable: Path
     config: Config
-    cancel: threading.Event = field(default_factory=threading.Event)
+    patience: Patience
 
     def try_out(self, name: str, scenario: Scenario) -> Trial:
         if reason := self.driver.why_not(scenario):
             return Trial(name, scenario, "not_applicable", reason)
         try:
-            with staged(self.driver, scenario, self.executable, self.cancel) as stage:
+            with staged(self.driver, scenario, self.executable, self.patience) as stage:
                 return self._play(name, stage)
         except (_NotSetUpError, StuckError, OSError) as error:
             return Trial(name, scenario, "unknown", str(error))

@@ -119,7 +119,7 @@ def main():
     options = parser.parse_args()
     for driver in [] if options.page_only else options.drivers or DRIVERS:
         with tempfile.TemporaryDirectory() as home:
-            card, _ = probe(driver, home=home)
+            card, _ = probe(driver, "--timeout", "600", home=home)
         print(driver, *surprises(card), sep="\n  unexpected in ")
         save(card)
     PAGE.write_text(page(), "utf-8")

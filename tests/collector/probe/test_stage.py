@@ -17,9 +17,9 @@ class Shell(OpenCode):
         return ["-c", prompt]
 
 
-def play(script, interrupt=None):
+def play(script, interrupt=None, patience=None):
     scenario = Scenario([Turn(script, [], interrupt)], files={"src/a.txt": "text"})
-    with stage.staged(Shell, scenario, Path(shutil.which("dash") or "/bin/sh")) as staged:
+    with stage.staged(Shell, scenario, Path(shutil.which("dash") or "/bin/sh"), patience) as staged:
         (outcome,) = staged.play()
     assert not staged.workspace.home.exists()
     return outcome
@@ -33,8 +33,10 @@ def test_the_harness_works_in_the_project_and_inherits_nothing(monkeypatch):
     assert str(Path.home()) not in outcome.stderr
 
 
-def test_a_detached_process_is_ended():
-    detach = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True).pid)"
+@pytest.mark.parametrize("env", [None, {}])
+def test_a_detached_process_is_ended(env):
+    sleep = f"s.Popen(['sleep', '600'], start_new_session=True, env={env})"
+    detach = f"import subprocess as s; print({sleep}.pid)"
     pid = int(play(f'python3 -c "{detach}"').stdout)
     left = [one for one in psutil.process_iter(["cmdline"]) if one.pid == pid]
     assert not any(one.info["cmdline"] for one in left)  # a zombie has none
@@ -45,7 +47,6 @@ def test_an_interrupt_waits_for_its_file():
     assert (outcome.status, outcome.stdout) == (-Signals.SIGTERM, "begun\n")
 
 
-def test_a_stuck_harness_is_stopped(monkeypatch):
-    monkeypatch.setattr(stage, "TURN_LIMIT_S", 0)
-    with pytest.raises(stage.StuckError):
-        play("sleep 600")
+def test_a_stuck_harness_is_stopped():
+    with pytest.raises(stage.StuckError, match="still running after 0 s"):
+        play("sleep 600", patience=stage.Patience(0))
