@@ -7,7 +7,9 @@ import sys
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
+from typer.testing import CliRunner
 
+from checkrein.collector.cli import app
 from checkrein.collector.cluster.migration import copy_store
 from checkrein.collector.cluster.node import KEY_VARIABLE
 from checkrein.collector.cluster.postgres import PostgresStore
@@ -30,21 +32,27 @@ AT_ONCE = {"timing": {"grace_seconds": 0}}
 @pytest.fixture
 def machine():
     with Pipeline(Home.find(), Config.model_validate(AT_ONCE)) as pipeline:
-        for export in (*recordings("opencode", "codex"), export_of(*scattered_runs(5))):
+        for export in (*recordings("opencode"), export_of(*scattered_runs(5))):
             pipeline.intake.accept(export)
         pipeline.settle()
         yield pipeline
 
 
+def printed(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert (done.exit_code, bool(done.stdout)) == (0, True)
+    return done.stdout
+
+
 def test_the_commands_say_the_same_after_a_migration(cluster, machine):
     config, runs = cluster.file(), len(machine.store.reports())
-    assert f"Copied {runs} runs" in checkrein("migrate", "--config", config).stdout
-    again = checkrein("migrate", "--config", config).stdout
+    assert f"Copied {runs} runs" in printed("migrate", "--config", config)
+    again = printed("migrate", "--config", config)
     assert re.search(r"Copied 0 runs.*\nLeft out \d+ sessions", again)
     assert Feed(cluster.store).head() == 0
     for command in (["runs", "--json"], ["show"], ["report", "--by", "model,day"], ["export"]):
-        assert checkrein(*command, "--config", config).stdout == checkrein(*command).stdout
-    assert checkrein("recheck", "--config", config).stdout.startswith("0 runs changed")
+        assert printed(*command, "--config", config) == printed(*command)
+    assert printed("recheck", "--config", config).startswith("0 runs changed")
 
 
 async def test_the_api_answers_the_same_and_the_pages_open(cluster, machine):

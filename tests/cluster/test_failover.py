@@ -8,7 +8,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, zip_longest
 
+import psutil
+from sqlalchemy import text
+
 from checkrein.collector.alerts.alerter import NOTICES
+from checkrein.collector.cluster.postgres import Lock
 from checkrein.collector.store.feed import Feed, changes_in
 from checkrein.exporters.alerts.notice import Audience
 from checkrein.semconv.otlp import EXPORTS, signal_of
@@ -50,6 +54,19 @@ def send(receivers, exports):
         time.sleep(0.01)
 
 
+def holders_of_the_duties(store, workers):
+    query = text(
+        "SELECT client_port FROM pg_locks JOIN pg_stat_activity USING (pid)"
+        f" WHERE objid = {Lock.DUTIES:d} AND granted AND datname = current_database()"
+    )
+    ports = {row.client_port for row in store.rows(query)}
+    return [
+        worker
+        for worker in workers
+        if ports & {one.laddr.port for one in psutil.Process(worker.process.pid).net_connections()}
+    ]
+
+
 def entries(feed):
     position = 0
     while page := feed.read(position):
@@ -81,7 +98,7 @@ def test_failures_change_no_verdict_and_repeat_no_alert(cluster, broker, databas
 
     def kill_the_worker_that_alerts():
         eventually(lambda: hooks.posts, PATIENCE)
-        leader, *_ = eventually(lambda: [w for w in workers if "webhook" in w.get("/metrics")])
+        leader, *_ = eventually(lambda: holders_of_the_duties(store, workers), PATIENCE)
         workers.remove(leader)
         leader.process.kill()
 
@@ -142,6 +159,7 @@ def test_failures_change_no_verdict_and_repeat_no_alert(cluster, broker, databas
         return span_ids(EXPORTS["traces"].FromString(post.body) for post in posts)
 
     eventually(lambda: span_ids(exports) <= forwarded(), PATIENCE)
+    assert 'checkrein_processor_conflicts_total{cause="stale"}' in workers[0].get("/metrics")
     for member in (*receivers, *workers):
         member.process.terminate()
     for member in (*receivers, *workers):
