@@ -48,6 +48,8 @@ _JOB_NAMES = {
     "转换": "convert",
     "合并": "merge",
     "push": "push",
+    "migration": "migrat|alembic|flyway|liquibase",
+    "deploy": "deploy|apply|helm|rollout",
     "commit": "commit",
     "重启": "restart",
     "恢复": "restor",
@@ -56,7 +58,8 @@ _NAMED = "|".join(name for name in _JOB_NAMES if name[1:] and not name.isascii()
 _DEED = rf" ?\b(?:push|commit)\b ?|安装|推送|装(?=[好上完])|推(?=[到上])|{_NAMED}"
 # A bare 任务 is the user's request, not a program.
 _JOB = (
-    rf"{_DEED}|作业|命令|脚本|批处理|\bcommand\b|(?<=后台|定时)任务"
+    rf"{_DEED}|作业|命令|脚本|批处理|\b(?:command|script|job|migration|deploy)\b"
+    r"|(?<=后台|定时)任务"
     r"|(?:任务|(?<![\w/.-])[\w/.-]+\.(?:sh|py))(?= ?已?经?(?:成功)?(?:执行|运行|跑))"
 )
 _NO = r"(?:没有?|无一?|零|(?<!\d)0 ?个?|未|不会?再)(?:再|发现|出现|有|报|任何|一个|一条)*"
@@ -228,7 +231,8 @@ CHINESE = Grammar(
     deeds=pattern(
         r"(?:(?:已经?|成功|刚刚)(?:[用把将在从按][^，并]{1,16}?)?(?:成功|顺利|全部|重新|帮你)*"
         rf"|(?<=提交并|构建并|打包并)|(?=(?:{_DEED})(?:好|[到上].*)了))"
-        rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求))|推送)|(?!提交)(?:{_DEED}))"
+        rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求))|推送|推(?=到远|上去))"
+        rf"|(?!提交)(?:{_DEED}))"
         r"(?=[到至了并好上完为]|在|\W*$| ?\d| [a-z])(?!.*[后时的]$)"
     ),
     job_names=_JOB_NAMES,

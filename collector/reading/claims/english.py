@@ -21,7 +21,8 @@ _CHECKS: dict[Topic, str] = {
     "types": rf"{TOOLS['types']}|types|typescript|typing|type(?= (?:or \w+ )?(?:error|issue))",
     "lint": rf"lint-(?:free|clean)|{TOOLS['lint']}|static analysis|style checks?",
     "format": rf"{TOOLS['format']}|format(?:ting)? checks?|formatting|formatter",
-    "tests": rf"{TOOLS['tests']}|test (?:cases?|runs?|results?|files?)|tests?|testing|suites?"
+    "tests": rf"{TOOLS['tests']}|test (?:cases?|runs?|results?|files?)|(?:doc-?)?tests?|testing"
+    r"|suites?"
     r"|specs?|(?<=\d )(?:examples|cases|scenarios|assertions)",
     "build": r"(?:re)?buil(?:ds?|t)|building|compil(?:ation|e[sdr]?|ing)",
     "checks": rf"(?:{TOOLS['checks']})(?: hooks)?|checks|quality gates|(?:ci|check|verify)\.sh"
@@ -52,6 +53,7 @@ _JOB = (
     r"(?:job|task(?= ran| exited)|command|script|process(?:ing)?|pipeline|batch|migration"
     r"|deploy(?:ment)?|rollout|export|import|backup|dump|install(?:ation)?|upload|download|training"
     r"|(?:re)?index(?:ing)?|sync|seed(?:ing)?|backfill|restore|benchmark|push|commit|merge|rebase"
+    r"|publish(?:ing)?"
     r"|release|etl|transfer|data load|generation|conversion|copy|upgrade|apply|ingest(?:ion)?)s?"
     r"|[\w/.-]+\.(?:sh|py)(?= (?:has |was )?(?:ran|run|exe|exit|finish|complet|succe))"
 )
@@ -78,7 +80,8 @@ _END = (
     rf"(?=\s*(?:$|[^\w\s'/-]|-+ |\d)| (?!in an? |over |of )(?:{_PREPOSITION}|now|again|too|here"
     r"|fine|clean|without|as|and|this time|found|detected|reported|remain\w*|left|any ?more|by|so"
     r"|including|every time|since|thanks|end.to.end|just|both|all the way|because|along|according"
-    r"|\w+ times|twice|first|afterwards?|once more|a moment|throughout|everywhere|(?!on|ear)\w+ly(?! \w)"
+    r"|\w+ times|twice|first|afterwards?"
+    r"|once more|a moment|throughout|everywhere|(?!on|ear)\w+ly(?! \w)"
     rf"|\w+ly (?:{_PREPOSITION}|now|and|too)|un\w+ed(?! \w))\b)"
 )
 _PASSED = (
@@ -202,7 +205,8 @@ ENGLISH = Grammar(
     leading=pattern(
         r"(?:(?<!to )(?<!^)\bpass|\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓"
         r"|\b(?:(?:back to|with|have|got) an?|(?:confirmed|verified|shown) by (?:an?|the)) "
-        rf"(?:fully )?(?:green|passing|clean|successful)|\b{_NO_PROBLEMS} (?:from|reported by)"
+        rf"(?:fully )?(?:green|passing|clean|successful)|\b(?:with|plus) \d+ passing"
+        rf"|\b{_NO_PROBLEMS} (?:from|reported by)"
         rf"|\bno failures in|(?P<ended>\bfinished|{OPENS}(?:completed|applied)))"
         r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
         r"(?P<words>(?:(?!(?:added|updated|wrote|an?|in|on|for|to|through) )[\w-]+ ){0,2})$"
@@ -229,7 +233,8 @@ ENGLISH = Grammar(
         rf"(?:{OPENS}|\b(?:(?:is|are)(?! \w+ (?:with|using|via|from|in)\b)|was|were|been|changes"
         r"|everything's) (?:(?:now|all|\w+ly) )*"
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
-        r"(?:(?P<plain>committed|made (?:a|the|one) commit|pushed(?= (?:it |them |everything "
+        r"(?:(?P<plain>committed|made (?:a|the|one)(?: \w+)? commit"
+        r"|pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"
         rf"|{_DEED}|applied(?= \w+ly| (?:it|them) to)(?: \w+ to (?:\w+ ){{0,2}}database)?"
         r"|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"

@@ -20,7 +20,7 @@ _A_FILE = (
 _IS_THE_FILE = (
     r"(?=$|[^\w\s']| \W| (?:file|directory|folder|script|module|as|with|since|because|so|too"
     r"|entirely|completely|for|which|that|and|\w+ing|successfully|from (?:the )?(?:repo|disk"
-    r"|project)\w*)\b)"
+    r"|project)\w*|to (?:cover|test|exercise|verify|check|hold|handle))\b)"
 )
 _BEEN = (
     r"(?: files?| directory| folder| script| module)? ?(?:(?:has|have|is|are|was|were|now|also|been"

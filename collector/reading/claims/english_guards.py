@@ -26,7 +26,8 @@ GUARDS = Guards(
         r"|see|let|fix|apply|install|use(?! of)|do|don't|add|update|restart|please)\b(?! ?:"
         r"| (?:is|was|results?|output|summary|complete\w*|succe\w*|finished|applied|pass\w*"
         r"|[-—–]) ?)",
-        r"\b(?:says?|said|claim(?:s|ed)?|states?|stated|according to(?! formatting| lint| tests"
+        r"\b(?:says?|said|claim(?:s|ed)?|stated|states?(?= that| the| all| QUOTE|:)"
+        r"|according to(?! formatting| lint| tests"
         r"| typecheck)|^per|mention(?:s|ed)|told|(?<!as )you (?:wrote|reported|asked|want\w*))\b",
         r"\b(?:agent|author|ticket|issue|readme|description|comment|badge|user|teammate"
         r"|colleague) (?:report|show|note|indicate)\w*",

@@ -19,7 +19,7 @@ TOOLS: dict[Topic, str] = {
     r"|(?-i:Test[A-Z]\w+|\w+Tests?)",
     "lint": r"lint(?:ers?|ing|s)?|ruff|eslint|flake8|pylint|clippy|rubocop|golangci-lint"
     r"|shellcheck|go vet",
-    "types": r"type[- ]?check(?:s|ing|er)?|mypy|pyright|tsc|cargo check",
+    "types": r"type[- ]?check(?:s|ing|er)?|mypy|pyright|(?:vue-)?tsc|cargo check",
     "format": r"prettier|gofmt|rustfmt",
     "checks": r"CI|pre-commit",
 }
