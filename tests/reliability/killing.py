@@ -11,6 +11,8 @@ import time
 from collections import Counter, defaultdict, deque
 from contextlib import closing, contextmanager, suppress
 
+import psutil
+
 from checkrein.collector import shipper
 from checkrein.collector.endpoint import Endpoint
 from checkrein.collector.store import Store
@@ -105,7 +107,7 @@ def kill_serve(folder, kills):
         arguments = (folder / "log", "--webhook", hook.url, "--export", backend.url)
         for _ in range(kills):
             with serving(*arguments) as server, sender.sending(server):
-                time.sleep(chance.uniform(0, 0.7))
+                _let_work(server.process.pid, chance.uniform(0, 0.4))
                 server.process.kill()
                 server.process.wait()
         with serving(*arguments) as server:
@@ -165,8 +167,8 @@ def kill_relay(folder, kills):
             for number in range(life, min(len(names), 3 * kills), kills):
                 for one in (home, twin):
                     spool_recording(one, recording(*names[number]), folder / one.root.name / "rows")
-            with _relay(home):
-                time.sleep(chance.uniform(0, 0.15))
+            with _relay(home) as pid:
+                _let_work(pid, chance.uniform(0, 0.12))
         expected = _calls(_relayed(twin))
         with _relay(home):
             eventually(lambda: expected <= _calls(_events(received(backend))))
@@ -184,11 +186,18 @@ def _relay(home):
     pid = int(eventually(lambda: tap.relay_pid.exists() and tap.relay_pid.read_text()))
     try:
         _as_soon_as(lambda: spool.lease(home).stat().st_mtime_ns != before)
-        yield
+        yield pid
     finally:
         os.kill(pid, signal.SIGKILL)
         with shipper.lock(home).held():
             assert (home.root / "relay.log").read_text() == ""
+
+
+def _let_work(pid, seconds):
+    """Goes by its CPU time, so that kills fall as late on a busy machine as on an idle one."""
+    process, idle_at = psutil.Process(pid), time.monotonic() + 10 * seconds
+    enough = sum(process.cpu_times()[:2]) + seconds
+    _as_soon_as(lambda: sum(process.cpu_times()[:2]) >= enough or time.monotonic() > idle_at)
 
 
 def _as_soon_as(condition):

@@ -75,6 +75,7 @@ async def test_a_stalled_body_is_given_up(intake, monkeypatch):
         writer.write(b"POST /v1/logs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n")
         writer.write(b"Content-Type: application/json\r\n\r\n{")
         assert b" 503 " in await reader.readline()
+        writer.write(b" " * 8)  # or the server waits for the rest before it shuts down
         writer.close()
 
 
