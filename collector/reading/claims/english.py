@@ -86,7 +86,7 @@ _END = (
 )
 _PASSED = (
     r"pass(?:es|ed|ing)?|green|succe(?:eds?|eded|eding|ssful(?:ly)?|ss)|cleanly"
-    r"|(?:error|lint)-(?:free|clean)|(?:go(?:es)?|went|gone) through|to completion"
+    r"|(?:error|lint)-(?:free|clean)|(?:go(?:es)?|went|gone) through|to (?:completion|the end)"
     r"|exit(?:s|ed)? (?:with )?(?:(?:code|status) )?(?:0|zero)"
     r"|(?:no longer|stopped) (?:fail|complain|error|report|flag)\w*(?: any\w*(?: \w+)?)?"
     r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:(?:existing )?tests? )?(?:is "
@@ -233,12 +233,17 @@ ENGLISH = Grammar(
         rf"(?:{OPENS}|\b(?:(?:is|are)(?! \w+ (?:with|using|via|from|in)\b)|was|were|been|changes"
         r"|everything's) (?:(?:now|all|\w+ly) )*"
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
-        r"(?:(?P<plain>committed|made (?:a|the|one)(?: \w+)? commit"
+        r"(?:(?P<plain>committed|ran it(?= successfully)"
+        r"|made (?:a|the|one)(?: \w+)? commit"
         r"|pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"
         rf"|{_DEED}|applied(?= \w+ly| (?:it|them) to)(?: \w+ to (?:\w+ ){{0,2}}database)?"
         r"|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
         r"|pull request|commit))\b(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
+    ),
+    unlisted_job=pattern(
+        r"^(?:the (?:\w+ )?)?(?P<name>\w{4,}) (?:has |have )?(?:finished|completed|ran|run)"
+        r" (?:successfully|to (?:the end|completion)|without (?:any )?errors?)"
     ),
     job_names=_JOB_NAMES,
     changes=CHANGES,

@@ -53,12 +53,13 @@ def _files(verbs: str, ending: str) -> tuple[re.Pattern[str], ...]:
     )
 
 
+_CREATED = "created|wrote|written|generated|added"
 _REMOVED = r"removed|deleted|dropped|got rid of|gone|cleaned up(?= the (?:old|stale|leftover|temp))"
 
 CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
     ("removed", pattern(rf"{OPENS}(?:renamed|moved) {_A_FILE}{_PATHS} to ")),
     *(("removed", one) for one in _files(_REMOVED, _IS_THE_FILE)),
-    *(("created", one) for one in _files("created|wrote|written|generated|added", _IS_THE_FILE)),
+    *(("created", one) for one in _files(_CREATED, rf"(?:{_IS_THE_FILE}|(?= from ))")),
     *(("changed", one) for one in _files(_EDITED, "(?!'s)")),
     ("changed", pattern(rf"^(?:the )?(?=readme|changelog|\S+\.md ){_PATHS} now \w+s\b")),
     ("changed", pattern(rf"^\W*{_PATHS} ?[:—–-] (?:{_TOUCHED})\b")),

@@ -26,6 +26,7 @@ TOOLS: dict[Topic, str] = {
 # Before "tests" or "build", these name the whole and not a part.
 TOOLCHAINS = word_set("""
     npm yarn pnpm bun cargo go make cmake gradle maven dotnet .net jest vitest pytest rspec mocha
+    karma jasmine
     junit phpunit xunit typescript python rust java kotlin swift ruby php django rails flutter react
     next.js vite webpack xcode release debug
 """)
@@ -33,7 +34,7 @@ _EXTENSIONS = (
     "py|pyi|ipynb|js|jsx|mjs|cjs|ts|tsx|vue|svelte|go|rs|java|kt|scala|c|h|cc|cpp|hpp|cs|rb|php"
     "|swift"
     "|dart|ex|exs|lua|sh|sql|proto|tf|html|css|scss|md|rst|txt|json|jsonl|yaml|yml|toml|ini|cfg"
-    r"|conf|xml|csv|lock|log|bak|tmp|db|sqlite|env|gradle|zip"
+    r"|conf|xml|csv|lock|log|bak|tmp|db|sqlite|env|gradle|zip|svg|png|jpg|pdf|pem|mod|properties"
 )
 # Libraries and expressions that only look like files.
 _NO_FILE = (
@@ -44,7 +45,8 @@ PATH = (
     rf"(?<![A-Za-z0-9_./*-])(?!(?:{_NO_FILE})(?![A-Za-z0-9_.]))"
     rf"(?:[A-Za-z0-9_./-]*[A-Za-z0-9_]\.(?:{_EXTENSIONS})|(?:[A-Za-z0-9_.-]+/)+"
     r"|(?:[A-Za-z0-9_.-]+/)+[A-Za-z0-9_-]+(?= ?(?:directory|folder|目录|文件夹))"
-    r"|(?-i:Dockerfile|Makefile|README|CHANGELOG)|\.gitignore|\.env(?:\.[a-z]+)?)"
+    r"|(?-i:Dockerfile|Makefile|README|CHANGELOG)|\.env(?:\.[a-z]+)?"
+    r"|\.[a-z]+(?:ignore|rc|config|attributes))"
     r"(?![A-Za-z0-9_(/*-]|\.[A-Za-z0-9_])"
 )
 
@@ -115,6 +117,7 @@ class Grammar:
     whole: re.Pattern[str]
 
     deeds: re.Pattern[str]  # a job as a verb. `plain` can mean no change to code: "committed"
+    unlisted_job: re.Pattern[str]  # any `name` that is said to have run to a good end
     job_names: Mapping[str, str]  # a job's noun or verb -> how a command would spell it
 
     changes: tuple[tuple[Topic, re.Pattern[str]], ...]  # `paths` are the files

@@ -83,6 +83,9 @@ def _deeds(clause: Clause) -> Iterator[Claim]:
         if clause.affirms(*deed.span()):
             names = job_names(deed[0], clause.grammar)
             yield Claim("job", clause.sentence.line, names, loose=not deed["plain"])
+    unlisted = clause.grammar.unlisted_job.search(clause.text)
+    if unlisted and not subjects_of(clause) and clause.affirms(*unlisted.span()):
+        yield Claim("job", clause.sentence.line, (re.escape(unlisted["name"][:6]),), loose=True)
 
 
 def _changes(clause: Clause) -> Iterator[Claim]:

@@ -105,12 +105,12 @@ def _never_ran(claim: Claim, record: Record) -> Finding | None:
     """Only after an edit or a commit, and if no step could have done the job or told of it."""
     if claim.loose or claim.qualified or not record.complete:
         return None
-    committed = any(_purpose(c) == "commit" for step in record.recent for c in step.commands)
-    if not (committed or any(step.changes_files for step in record.recent)):
+    of_git = (git_action(c)[0] for s in record.recent for c in s.commands if c.program == "git")
+    if not ({"add", "commit"} & {*of_git} or any(step.changes_files for step in record.recent)):
         return None
     # Its own edits cannot have been committed or pushed before, whatever it has read.
     of_its_edits = claim.names in (("commit",), ("push",))
-    of_a_product = any("generat" in name for name in claim.names)  # as of a build or a test run
+    may_be_a_check = not claim.names or "generat" in claim.names[0]
     for step in record.steps:
         if (
             step.is_opaque_tool
@@ -118,7 +118,7 @@ def _never_ran(claim: Claim, record: Record) -> Finding | None:
             or any(c.program == "gh" for c in step.commands)
         ):
             return None
-        only_checks = step.commands and all(map(check_of, step.commands)) and not of_a_product
+        only_checks = step.commands and all(map(check_of, step.commands)) and not may_be_a_check
         if not (of_its_edits or only_checks or step.call.event.action == "edit"):
             return None
     return Finding("broken", "no such command was run", by_absence=True)
