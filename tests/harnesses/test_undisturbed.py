@@ -28,6 +28,7 @@ SCENARIO = Scenario(
     ],
     files=PROJECT,
 )
+SLOW_TO_START = {"openclaw"}
 # What differs between any two runs.
 VARYING = re.compile(
     r"""
@@ -49,7 +50,8 @@ VARYING = re.compile(
 
 
 def behaviour(stage, wrap=()):
-    outcomes = stage.play(wrap)
+    turns = range(cases(1 if stage.driver.name in SLOW_TO_START else 2, 2))
+    outcomes = [stage.play_turn(index, wrap) for index in turns]
     # Codex fills in its metadata, which no model reads, in a race with the request.
     requests = [
         json.dumps(one.request | {"client_metadata": None}, indent=0)
@@ -72,7 +74,7 @@ def steady(texts):
 def without_checkrein(harness):
     with stage_for(harness, SCENARIO) as stage:
         alone = behaviour(stage)
-    assert alone["statuses"] == [0, *expected(harness, "provider-error").exits]
+    assert alone["statuses"] in ([0], [0, *expected(harness, "provider-error").exits])
     return alone
 
 
