@@ -32,7 +32,10 @@ def inbox():
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            length = int(self.headers.get("Content-Length", 1))
+            body = self.rfile.read(length)
+            if len(body) < length:
+                return  # the sender has died
             post = Post(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
             status, headers = box.refusals.pop(0) if box.refusals else (200, {})
             box.attempts.append(post)

@@ -131,7 +131,8 @@ def kill_first_start(chance):
 
 
 def _counts(hook):
-    return {(told := post.json["data"])["id"]: told["count"] for post in list(hook.posts)}
+    """The highest that each incident has reached."""
+    return dict(sorted((p.json["data"]["id"], p.json["data"]["count"]) for p in list(hook.posts)))
 
 
 def _check_store(home, runs):
