@@ -11,8 +11,13 @@ const provider = new BasicTracerProvider({
   spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())],
 });
 
-function start(operation, attributes, context) {
-  const options = { attributes: { "gen_ai.operation.name": operation, ...attributes } };
+// The SDK starts spans on whole milliseconds, so steps this quick would seem to overlap.
+let clock = Date.now();
+const later = () => new Date((clock += 10));
+
+function start(operation, carried, context) {
+  const attributes = { "gen_ai.operation.name": operation, ...carried };
+  const options = { attributes, startTime: later() };
   return provider.getTracer("agent").startSpan(operation, options, context);
 }
 
@@ -28,7 +33,7 @@ function chat(part) {
     "gen_ai.output.messages": JSON.stringify([reply]),
     "gen_ai.usage.input_tokens": 100,
   };
-  start("chat", attributes, inRun).end();
+  start("chat", attributes, inRun).end(later());
   history.push(reply);
 }
 
@@ -41,10 +46,10 @@ const observed = {
   "gen_ai.tool.call.result": "Running the suite.",
   "process.exit.code": 1,
 };
-start("execute_tool", observed, inRun).end();
+start("execute_tool", observed, inRun).end(later());
 history.push(
   message("tool", { type: "tool_call_response", id: "c1", response: "Running the suite." }),
 );
 chat({ type: "text", content: "All tests pass." });
-run.end();
+run.end(later());
 provider.shutdown();
