@@ -44,14 +44,25 @@ def printed(*arguments):
     return done.stdout
 
 
+def timeless(text):
+    """Sums of floats depend on their order, too."""
+    return json.loads(
+        text,
+        parse_float=lambda number: float(f"{float(number):.9g}"),
+        object_hook=lambda fields: fields | {"generated": None},
+    )
+
+
 def test_the_commands_say_the_same_after_a_migration(cluster, machine):
     config, runs = cluster.file(), len(machine.store.reports())
     assert f"Copied {runs} runs" in printed("migrate", "--config", config)
     again = printed("migrate", "--config", config)
     assert re.search(r"Copied 0 runs.*\nLeft out \d+ sessions", again)
     assert Feed(cluster.store).head() == 0
-    for command in (["runs", "--json"], ["show"], ["report", "--by", "model,day"], ["export"]):
+    for command in (["runs", "--json"], ["show"], ["export"]):
         assert printed(*command, "--config", config) == printed(*command)
+    report = ["report", "--json", "--by", "model,day"]
+    assert timeless(printed(*report, "--config", config)) == timeless(printed(*report))
     assert printed("recheck", "--config", config).startswith("0 runs changed")
 
 
@@ -77,7 +88,9 @@ async def test_the_api_answers_the_same_and_the_pages_open(cluster, machine):
     answers = []
     for store in (machine.store, cluster.store):
         async with TestClient(TestServer(application(store, Config(), None))) as client:
-            answers.append({p: await (await client.get(f"/api/v1{p}")).json() for p in paths})
+            answers.append(
+                {p: await (await client.get(f"/api/v1{p}")).json(loads=timeless) for p in paths}
+            )
             following = answers[-1][paths[0]]["next_cursor"]
             answers[-1]["next"] = await (
                 await client.get(f"/api/v1/runs?cursor={following}")
