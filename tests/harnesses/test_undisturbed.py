@@ -42,7 +42,7 @@ VARYING = re.compile(
     | \b(toolu_|call_|chatcmpl-)\d+                           # a title's request may come first
     | "date":"[^"]+"
     | \w+_ms\\*":\ ?\d+
-    | Wall\ time:\ [\d.]+ | Chunk\ ID:\ \w+
+    | Wall\ time:?\ [\d.]+ | Chunk\ ID:\ \w+
     | (chunk_id|wall_time_seconds)[\\":]+[\w.]+
     """,
     re.VERBOSE,
