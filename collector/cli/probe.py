@@ -132,8 +132,15 @@ def _play(subject: Subject, chosen: Mapping[str, Scenario], jobs: int) -> list[T
     handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, *wanted)}
     screen = console(stderr=True)
     columns = (f"Probing {subject.driver.name}", BarColumn(), MofNCompleteColumn())
+    bar = Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=screen,
+        transient=True,
+        disable=not screen.is_terminal,
+    )
     try:
-        with Progress(*columns, TimeElapsedColumn(), console=screen, transient=True) as bar:
+        with bar:
             task = bar.add_task("", total=len(chosen))
 
             def done(trial: Trial) -> None:
