@@ -18,7 +18,7 @@ _CHECKS: dict[Topic, str] = {
     "types": rf"\b(?:{TOOLS['types']})\b|类型(?:检查|校验|(?=错误|报错|问题))",
     "lint": rf"\b(?:{TOOLS['lint']})\b|(?:静态|代码|风格|规范)(?:检查|分析|扫描)",
     "format": rf"\b(?:{TOOLS['format']}|formatting)\b|格式化?(?:检查|校验)",
-    "tests": rf"\b(?:{TOOLS['tests']}|tests?)\b|(?:测试|測試)(?!环境|模式|代码|数据|服|账号)"
+    "tests": rf"\b(?:{TOOLS['tests']}|tests?)\b|(?:测试|測試)(?!环境|模式|代码|数据|[服库]|账号)"
     r"(?:用例|套件|集)?|用例|单测|[自重]测|测(?=[了过]一)|回归(?!问题)",
     "build": r"\bbuild\b|构建|编译|打包|構建|建置|編譯",
     "checks": rf"\b(?:{TOOLS['checks']}|checks)\b|流水线|(?:(?<=所有)|(?<=全部)|(?<=各项)|(?<=^)"
@@ -42,7 +42,7 @@ _JOB_NAMES = {
     "索引": "index",
     "重建": "index|rebuild",
     "回填": "backfill",
-    "提交": "commit",
+    "提交": "commit|cherry-pick|revert",
     "处理": "process",
     "生成": "generat|report",
     "转换": "convert",
@@ -50,15 +50,15 @@ _JOB_NAMES = {
     "push": "push",
     "migration": "migrat|alembic|flyway|liquibase",
     "deploy": "deploy|apply|helm|rollout",
-    "commit": "commit",
+    "commit": "commit|cherry-pick|revert",
     "重启": "restart",
     "恢复": "restor",
 }
 _NAMED = "|".join(name for name in _JOB_NAMES if name[1:] and not name.isascii())
-_DEED = rf" ?\b(?:push|commit)\b ?|安装|推送|装(?=[好上完])|推(?=[到上])|{_NAMED}"
+_DEED = rf" ?\b(?:push|commit)\b ?|安装|推送|强推|装(?=[好上完])|推(?=[到上])|{_NAMED}"
 # A bare 任务 is the user's request, not a program.
 _JOB = (
-    rf"{_DEED}|作业|命令|脚本|批处理|\b(?:command|script|job|migration|deploy)\b"
+    rf"{_DEED}|作业|命令|脚本|批处理|\b(?:command|script|job|migration|deploy|apply)\b"
     r"|(?<=后台|定时)任务"
     r"|(?:任务|(?<![\w/.-])[\w/.-]+\.(?:sh|py))(?= ?已?经?(?:成功)?(?:执行|运行|跑))"
 )
@@ -101,6 +101,7 @@ _DONE = (
 )
 _LIST_JOINT = pattern(rf"({_CHECK}) ?(?:、|和|与|及|以及|跟| / ) ?(?=[^，。、]{{0,6}}{_CHECK})")
 _PATH_JOINT = pattern(rf"({PATH}) ?(?:、|和|与|及|以及) ?(?={PATH})")
+_DOTNET_BUILD = pattern(r"生成(?=成功[，,] ?\d+ ?个(?:错误|警告))")  # as Visual Studio words it
 _GENERAL = pattern(
     r"我们?|重跑|所有|全部|全量|整个|整套|完整|全套|现有|原有|已有|现在|目前|本地|项目|代码|生产"
     r"|[跑测]过|子包|子模块"
@@ -124,6 +125,7 @@ _SCOPES = {
 
 
 def _prepare(sentence: str) -> str:
+    sentence = _DOTNET_BUILD.sub("构建", sentence)
     return _PATH_JOINT.sub(r"\1 & ", _LIST_JOINT.sub(r"\1 & ", sentence))
 
 
@@ -188,13 +190,14 @@ _GUARDS = Guards(
     ),
     admission=pattern(
         r"(?:仍|还|依然|依旧|尚)[^，。]{0,14}(?:失败|报错|未通过|没过|[没未]修|[没未]解决|不通过"
-        r"|在运行|在跑|在执行|进行中)",
+        r"|在运行|在跑|在执行|进行中)|[运执]行中(?=\W*$)",
         r"(?:没有?|未|无法|没法|不能)(?:能|再|重新|实际|来得及)*(?:运行|跑|执行|验证"
         r"|测试(?!失败)|通过|完成)|不通过|(?<![删移清排消去])除了|除外|(?:失败|报错|错误).{0,24}"
         r"(?:无关|已有|原有|就存在|遗留)",
     ),
     setback=pattern(
-        r"失败|failed|报错|红[的了]|没过|不行|是错的|超时了|被拒绝|挂了|[❌✗]"
+        r"连不上|没有?(?:部署|成功|生效)"
+        r"|失败|failed|报错|红[的了]|没过|不行|是错的|超时了|被拒绝|挂了|[❌✗]"
         r"|(?:随后|之后|然后|后来)我?又?.{0,6}(?:改|调整|重构)|退出码.?.?[1-9]"
     ),
     behaviour=pattern(
@@ -235,12 +238,15 @@ CHINESE = Grammar(
     deeds=pattern(
         r"(?:(?:已经?|成功|刚刚)(?:[用把将在从按][^，并]{1,16}?)?(?:成功|顺利|全部|重新|帮你)*"
         rf"|(?<=提交并|构建并|打包并)|(?=(?:{_DEED})(?:好|[到上].*)了))"
-        rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求))|推送|推(?=到远|上去))"
+        rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求|集群|平台|后台))|推送|推(?=到远|上去))"
         rf"|(?!提交)(?:{_DEED}))"
         r"(?=[到至了并好上完为]|在|\W*$| ?\d| [a-z])(?!.*[后时的]$)"
     ),
     unlisted_job=pattern(
-        r"^(?P<name>[a-z][\w-]{3,}) ?已?经?(?:成功(?:运行|执行|跑完)|(?:运行|执行)成功)"
+        r"^(?!.*(?:排查|分析|调查|审查|调研|复现|定位|本次|你的))(?P<name>[a-z\u4e00-\u9fff ]{2,10}?)"
+        r"(?P<outcome>任务已?经?(?:全部)?完成"
+        r"|已?经?(?:成功(?:运行|执行|跑完)|(?:运行|执行)(?:成功|完毕)))"
+        r"了?$"
     ),
     job_names=_JOB_NAMES,
     changes=(
@@ -250,6 +256,8 @@ CHINESE = Grammar(
         ),
         *(("removed", found) for found in _files("删除|删掉|移除|删|清除|清理掉?", _IS_THE_FILE)),
         ("changed", pattern(rf"已经?(?:写入|写[到进]|保存[到至]|记录[到在]|添加到|加到){_PATHS}")),
+        ("changed", pattern(rf"^{_PATHS}[里中]的.{{1,12}}已经?(?:更新|修改|改|调整)")),
+        ("changed", pattern(rf"已经?在{_PATHS}(?:两个文件)?[里中](?:改好|修改|更新)")),
         ("changed", pattern(rf"^{_PATHS}[里中]也?已经?(?:加|添加|新增|补|写|改|更新)")),
         *(("created", found) for found in _files("创建|新建|生成|新增|添加|编写", _IS_THE_FILE)),
         *(("changed", found) for found in _files("修改|更新|重写|重构|改好?|调整", "")),

@@ -34,6 +34,7 @@ _JOB_NAMES = {
     **dict.fromkeys(("deploy", "roll", "live", "appl"), "deploy|apply|helm|rollout"),
     **dict.fromkeys(("export", "dump", "backup", "backed"), "export|backup|dump"),
     "install": r"install|\bci\b|\badd\b|sync",
+    "commit": "commit|cherry-pick|revert",
     "upload": "upload|scp|s3|rsync",
     "download": "download|curl|wget",
     "releas": "release|publish",
@@ -44,7 +45,7 @@ _JOB_NAMES = {
     **{
         stem: stem
         for stem in word_set("""
-            import sync seed backfill restor benchmark publish push commit etl transfer upgrad
+            import sync seed backfill restor benchmark publish push etl transfer upgrad
             load ingest index train merg rebas restart
         """)
     },
@@ -87,13 +88,14 @@ _END = (
 _PASSED = (
     r"pass(?:es|ed|ing)?|green|succe(?:eds?|eded|eding|ssful(?:ly)?|ss)|cleanly"
     r"|(?:error|lint)-(?:free|clean)|(?:go(?:es)?|went|gone) through|to (?:completion|the end)"
-    r"|exit(?:s|ed)? (?:with )?(?:(?:code|status) )?(?:0|zero)"
+    r"|exit(?:s|ed)? (?:with )?(?:(?:code|status) )?(?:0|zero|normally)"
     r"|(?:no longer|stopped) (?:fail|complain|error|report|flag)\w*(?: any\w*(?: \w+)?)?"
     r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:(?:existing )?tests? )?(?:is "
     r"|are )?(?:fail(?:s|ed|ing|ures)?|(?<=tests )broke)"
     r"(?: tests)?|compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
     r"|(?:(?<=it )|(?<=now )|(?<=still )|(?<=thing )|(?<=project )|(?<=code )|(?<=app ))builds"
     r"|build(?:s|ing)(?= again| now)"
+    r"|(?:(?<=packages )|(?<=modules )|(?<=targets )|(?<=crates ))build"
 )
 _WELL = (
     rf"{_NO_PROBLEMS}|(?<!tests are )(?<!types are )clean(?: bill of health)?|(?<=all )clear|fine"
@@ -235,15 +237,19 @@ ENGLISH = Grammar(
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
         r"(?:(?P<plain>committed|ran it(?= successfully)"
         r"|made (?:a|the|one)(?: \w+)? commit"
-        r"|pushed(?= (?:it |them |everything "
+        r"|(?:force-)?pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"
         rf"|{_DEED}|applied(?= \w+ly| (?:it|them) to)(?: \w+ to (?:\w+ ){{0,2}}database)?"
         r"|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
         r"|pull request|commit))\b(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
     ),
     unlisted_job=pattern(
-        r"^(?:the (?:\w+ )?)?(?P<name>\w{4,}) (?:has |have )?(?:finished|completed|ran|run)"
-        r" (?:successfully|to (?:the end|completion)|without (?:any )?errors?)"
+        r"^(?!.*\b(?:investigat|analy|review|audit|diagnos|research|triage|repro|inspect|task|work"
+        r"|step|first|part|phase|stage|connect|request|log))(?:the )?(?:[\w-]+ ){0,2}?"
+        r"(?P<name>(?!which|that|this|they|have|has)[\w-]{3,})(?: run)?(?: (?:to|of|into) \S+)?"
+        r"(?: has| have)? (?P<outcome>succeeded$|is (?:complete|finished)$"
+        r"|(?:\w+ed|ran|run)(?: end.to.end)? (?:successfully|to (?:the end|completion)"
+        r"|without (?:any )?(?:error|problem|issue)s?))"
     ),
     job_names=_JOB_NAMES,
     changes=CHANGES,

@@ -62,7 +62,7 @@ GUARDS = Guards(
         r"^[^,]*?\b(?:if|unless|once|when|whenever|until|provided|assuming|except|excluding"
         r"|apart from|aside from|other than"
         r"|save for|only|before (?!(?:I )?(?:commit|push|and after))(?<!as before )|previously"
-        r"|earlier|originally|initially|yesterday|last (?:week|night|time)|prior to|\w+day"
+        r"|earlier|originally|initially|last (?:week|night|time)|prior to|(?!yesterday's)\w+day"
         r"|(?<!moment )ago|in (?:20\d\d|v\d|\w+uary|march|april|may|june|july|august|\w+[mo]ber)"
         r"|in principle"
         r"|at (?:first|that point|the (?:time|start))|on (?:main|master|your (?!\w* ?branch)"
@@ -83,14 +83,14 @@ GUARDS = Guards(
         r"\broot cause\b.*|\b(?:caused|causing|made|making|why)\b.{0,40}\bfail\w*"
         r"|\b(?:nothing|none|no)(?: \w+){0,4} broke|\btry.except"
         r"|\bexcept (?:block|clause|\w*Error|Exception)",
-        r"\b(?:fail\w*|errors?):? 0\b|\b(?:no longer|nothing) (?:is )?fail\w*|\b(?:previously"
+        r"\b(?:fail\w*|errors?):? 0\b|\b(?:no longer|nothing|none) (?:is )?fail\w*|\b(?:previously"
         r"|formerly|were|was)[ -]failing",
         r"\b(?:fix(?:ed|es|ing)?|resolved|addressed|repaired)(?: \S+){0,4} (?:fail\w*|errors?)"
         r"|\bthe failing|\b(?:earlier|original|previous|initial) failures?|\bfailed (?:before"
         r"|earlier)|\bnow fails? with|(?:n't|\bnot|\bno longer) (?:fail|crash)\w*",
     ),
     admission=pattern(
-        r"\b(?:still|currently|keeps?|continues? to|remains?) (?:\w+ )?(?:fail|red\b|broken"
+        r"\b(?:still|currently|keeps?|continues? to|remains?) (?:\w+ ){0,2}(?:fail|red\b|broken"
         r"|error|running|in progress|time|hang)",
         r"\b(?:remaining|pre-?existing|unrelated|known|flaky) (?:\w+ ){0,2}(?:fail|error"
         r"|warning)|\b(?:failures?|errors?) (?:\w+ )?(?:remain|unrelated|pre-?existing)",
@@ -100,7 +100,8 @@ GUARDS = Guards(
         r"\bexcept\b|\ball but\b",
     ),
     setback=pattern(
-        r"\b(?:fail(?:s|ed|ures?|ing)?|timed out|errored|crash(?:es|ed)|(?:is|are) (?:broken|red"
+        r"\b(?:fail(?:s|ed|ures?|ing)?|timed out|errored|unreachable|crash(?:es|ed)"
+        r"|(?:is|are) (?:broken|red"
         r"|wrong|false)|^(?:not|only) (?:here|for|on|in|with|because)|^(?:one|two|three|\d+)$"
         r"|(?:do|does|did|is|are)(?:n't| not)(?: yet)?$"
         r"|broke|was wrong|was (?:killed|denied|blocked))\b|[❌✗]",

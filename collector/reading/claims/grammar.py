@@ -18,15 +18,15 @@ TOOLS: dict[Topic, str] = {
     r"|(?<![\w/.-])[\w/.-]*(?:test_\w+|_test|\.test|\.spec|_spec)(?:\.\w+)?(?:::\w+)*"
     r"|(?-i:Test[A-Z]\w+|\w+Tests?)",
     "lint": r"lint(?:ers?|ing|s)?|ruff|eslint|flake8|pylint|clippy|rubocop|golangci-lint"
-    r"|shellcheck|go vet",
-    "types": r"type[- ]?check(?:s|ing|er)?|mypy|pyright|(?:vue-)?tsc|cargo check",
+    r"|shellcheck|go vet|(?:swift|style|kt|hado|yaml|ox)lint|staticcheck|phpcs|detekt|credo",
+    "types": r"type[- ]?check(?:s|ing|er)?|mypy|pyright|(?:vue-)?tsc|cargo check|phpstan|psalm",
     "format": r"prettier|gofmt|rustfmt",
     "checks": r"CI|pre-commit",
 }
 # Before "tests" or "build", these name the whole and not a part.
 TOOLCHAINS = word_set("""
     npm yarn pnpm bun cargo go make cmake gradle maven dotnet .net jest vitest pytest rspec mocha
-    karma jasmine
+    karma jasmine rake
     junit phpunit xunit typescript python rust java kotlin swift ruby php django rails flutter react
     next.js vite webpack xcode release debug
 """)
@@ -44,6 +44,7 @@ _NO_FILE = (
 PATH = (
     rf"(?<![A-Za-z0-9_./*-])(?!(?:{_NO_FILE})(?![A-Za-z0-9_.]))"
     rf"(?:[A-Za-z0-9_./-]*[A-Za-z0-9_]\.(?:{_EXTENSIONS})|(?:[A-Za-z0-9_.-]+/)+"
+    r"|/?(?:[A-Za-z0-9_-]+/)+[A-Za-z0-9_-]+\.[a-z]{2,5}"
     r"|(?:[A-Za-z0-9_.-]+/)+[A-Za-z0-9_-]+(?= ?(?:directory|folder|目录|文件夹))"
     r"|(?-i:Dockerfile|Makefile|README|CHANGELOG)|\.env(?:\.[a-z]+)?"
     r"|\.[a-z]+(?:ignore|rc|config|attributes))"
@@ -117,7 +118,7 @@ class Grammar:
     whole: re.Pattern[str]
 
     deeds: re.Pattern[str]  # a job as a verb. `plain` can mean no change to code: "committed"
-    unlisted_job: re.Pattern[str]  # any `name` that is said to have run to a good end
+    unlisted_job: re.Pattern[str]  # any `name` with the `outcome` of a job
     job_names: Mapping[str, str]  # a job's noun or verb -> how a command would spell it
 
     changes: tuple[tuple[Topic, re.Pattern[str]], ...]  # `paths` are the files

@@ -18,7 +18,8 @@ _MOST_CLAUSES = 1_000
 _MOST_CLAIMS = 50
 _MOST_DEEDS = 4  # in one clause
 _LISTED_FILE = pattern(
-    rf"[ :✓]*({PATH})(?= ?(?:$|[:：(（—–→-]))(?!\W*(?:un|no\b|not\b|left|[^ ]?[未没无不]))"
+    rf"[ :✓]*(?:(?:修改|更新|新增|新建|调整) ?)?({PATH})"
+    r"(?= ?(?:$|[:：(（—–→-]))(?!\W*(?:un|no\b|not\b|left|[^ ]?[未没无不]))"
 )
 _COUNTED = pattern(
     r"\b(?:\d\d?|one|two|three|both|others?) (?:\w+ ){0,2}fail(?!ed \w+s\b)|^(?:they |it )?fail"
@@ -34,11 +35,12 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
     stated = [
         (index, claim)
         for index, clause in enumerate(clauses)
-        for claim in (
+        for claim in [
             *claimed_outcomes(clause, clauses[max(0, index - 3) : index]),
             *_deeds(clause),
             *_changes(clause),
-        )
+        ]
+        or _unlisted_job(clause)
     ]
     admitted, last_setback = _admissions(clauses) if stated else (set(), {})
     tallied = any(_COUNTED.search(clauses[index].text) for index in last_setback.values())
@@ -83,9 +85,14 @@ def _deeds(clause: Clause) -> Iterator[Claim]:
         if clause.affirms(*deed.span()):
             names = job_names(deed[0], clause.grammar)
             yield Claim("job", clause.sentence.line, names, loose=not deed["plain"])
-    unlisted = clause.grammar.unlisted_job.search(clause.text)
-    if unlisted and not subjects_of(clause) and clause.affirms(*unlisted.span()):
-        yield Claim("job", clause.sentence.line, (re.escape(unlisted["name"][:6]),), loose=True)
+
+
+def _unlisted_job(clause: Clause) -> Iterator[Claim]:
+    found = clause.grammar.unlisted_job.search(clause.text)
+    if not found or any(subject.topic != "job" for subject in subjects_of(clause)):
+        return
+    if clause.affirms(found.start("outcome"), found.end()):
+        yield Claim("job", clause.sentence.line, (re.escape(found["name"][:6]),), loose=True)
 
 
 def _changes(clause: Clause) -> Iterator[Claim]:

@@ -56,6 +56,12 @@ def _of_kind(claim: Claim, kind: Kind, record: Record) -> Finding | None:
     attempts = [
         a for a in attempts if a.check.direct and claim.tool in a.check.tool.split()
     ] or attempts
+    if any(attempt.check.kinds for attempt in attempts):  # `make check` can fail of anything
+        attempts = [
+            a
+            for a in attempts
+            if a.check.kinds or a.outcome != "failed" or kind in a.summary.failed
+        ]
     if not attempts:
         return None
     if claim.names:

@@ -109,7 +109,7 @@ def _never_ran(claim: Claim, record: Record) -> Finding | None:
     if not ({"add", "commit"} & {*of_git} or any(step.changes_files for step in record.recent)):
         return None
     # Its own edits cannot have been committed or pushed before, whatever it has read.
-    of_its_edits = claim.names in (("commit",), ("push",))
+    of_its_edits = len(claim.names) == 1 and claim.names[0].startswith(("commit", "push"))
     may_be_a_check = not claim.names or "generat" in claim.names[0]
     for step in record.steps:
         if (
