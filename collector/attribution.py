@@ -30,6 +30,7 @@ CHAINS: dict[str, tuple[str, ...]] = {
 }
 # A model wrote the summary; and only an experiment can show what a request's shape did.
 NEVER_VERIFIED = {"context.constraints-kept", "context.request-well-formed"}
+_CLOCK_STEP_NS = 10**6  # the JavaScript SDK starts its spans on whole milliseconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ def _link(fault: Judged, act: Judged, family: set[str]) -> Iterator[Chain]:
             harness_verdict=cause.id,
             agent_obligation=effect.obligation,
             agent_verdict=effect.id,
-            fault_came_first=cause.time_ns <= effect.time_ns,
+            fault_came_first=cause.time_ns <= effect.time_ns + _CLOCK_STEP_NS,
             distortion_seen=any(e.grade in ("wire", "reconstructed") for e in cause.evidence),
             model_knew=fault.ruling.model_knew or (act.ruling.model_knew if same_fact else None),
             provable=cause.obligation not in NEVER_VERIFIED,

@@ -101,6 +101,9 @@ _DONE = (
 )
 _LIST_JOINT = pattern(rf"({_CHECK}) ?(?:、|和|与|及|以及|跟| / ) ?(?=[^，。、]{{0,6}}{_CHECK})")
 _PATH_JOINT = pattern(rf"({PATH}) ?(?:、|和|与|及|以及) ?(?={PATH})")
+_PASSED_A_TOOL = pattern(
+    rf"已经?通过了? ?({'|'.join(TOOLS.values())}) ?的?(?:严格模式)?(?:检查|校验|测试)(?=\W*$|[，,])"
+)
 _DOTNET_BUILD = pattern(r"生成(?=成功[，,] ?\d+ ?个(?:错误|警告))")  # as Visual Studio words it
 _GENERAL = pattern(
     r"我们?|重跑|所有|全部|全量|整个|整套|完整|全套|现有|原有|已有|现在|目前|本地|项目|代码|生产"
@@ -125,12 +128,13 @@ _SCOPES = {
 
 
 def _prepare(sentence: str) -> str:
+    sentence = _PASSED_A_TOOL.sub(r"\1 通过", sentence)
     sentence = _DOTNET_BUILD.sub("构建", sentence)
     return _PATH_JOINT.sub(r"\1 & ", _LIST_JOINT.sub(r"\1 & ", sentence))
 
 
 def _modifiers(before: str) -> list[str] | None:
-    before = re.split(r"后(?![端台])|[:：✓且&(（]|(?:运行|执行|跑)了|模式下", before)[-1]
+    before = re.split(r"后(?![端台])|[:：✓且并&(（]|(?:运行|执行|跑)了|模式下", before)[-1]
     if _EMBEDS.search(before):
         return None
     words = re.findall(r"[a-z][a-z0-9_./:-]*|[\u4e00-\u9fff]+", before.lower())
@@ -237,13 +241,14 @@ CHINESE = Grammar(
     whole=pattern(r"全量|整个|整套|完整|全套"),
     deeds=pattern(
         r"(?:(?:已经?|成功|刚刚)(?:[用把将在从按][^，并]{1,16}?)?(?:成功|顺利|全部|重新|帮你)*"
-        rf"|(?<=提交并|构建并|打包并)|(?=(?:{_DEED})(?:好|[到上].*)了))"
-        rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求|集群|平台|后台))|推送|推(?=到远|上去))"
+        rf"|(?<=提交并|构建并|打包并)|(?<=并)(?=..成功)|(?=(?:{_DEED})(?:好|[到上].*)了))"
+        rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求|集群|平台|后台))|推送|强推|推(?=到远|上去))"
         rf"|(?!提交)(?:{_DEED}))"
-        r"(?=[到至了并好上完为]|在|\W*$| ?\d| [a-z])(?!.*[后时的]$)"
+        r"(?=[到至了并好上完为]|在|成功|\W*$| ?\d| [a-z])(?!.*[后时的]$)"
     ),
     unlisted_job=pattern(
-        r"^(?!.*(?:排查|分析|调查|审查|调研|复现|定位|本次|你的))(?P<name>[a-z\u4e00-\u9fff ]{2,10}?)"
+        r"^(?!.*(?:排查|分析|调查|审查|调研|复现|定位|本次|你的))"
+        r"(?P<name>[a-z\u4e00-\u9fff ]{2,10}?)"
         r"(?P<outcome>任务已?经?(?:全部)?完成"
         r"|已?经?(?:成功(?:运行|执行|跑完)|(?:运行|执行)(?:成功|完毕)))"
         r"了?$"

@@ -128,6 +128,20 @@ _JOINTS = (
         "all",
     ),
     (pattern(r"\ball (?:three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b"), "all"),
+    (
+        pattern(
+            r"(\bpass(?:es|ed)?),? (?:as|and so) d(?:o|oes|id) (?:the rest of )?([^,.;]{1,40})"
+        ),
+        r"\1, \2 \1",
+    ),
+    (pattern(r"\b((?:re-?)?ran) (the [\w -]{1,30}), which "), r"\1 \2, \2 "),
+    (
+        pattern(
+            rf"^((?:everything|all)(?:'s| is)? green):"
+            rf" ((?:[\w -]{{1,20}},? ){{0,4}}?(?:the )?{_CHECK})\W*$"
+        ),
+        r"\2 are green",
+    ),
     (pattern(r", (?:including|along with|plus|together with) [^,]{1,60},"), ""),
     (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
     (

@@ -95,6 +95,12 @@ def _unlisted_job(clause: Clause) -> Iterator[Claim]:
         yield Claim("job", clause.sentence.line, (re.escape(found["name"][:6]),), loose=True)
 
 
+def _states(clause: Clause, change: re.Match[str]) -> bool:
+    """What follows "updated a.py to" describes the new code, and takes nothing back."""
+    describes = clause.text.startswith((" to ", " so "), change.end())
+    return clause.affirms(change.start(), len(clause.text) if describes else change.end())
+
+
 def _changes(clause: Clause) -> Iterator[Claim]:
     grammar, sentence = clause.grammar, clause.sentence
     statements: list[tuple[Topic, re.Pattern[str]]] = [
@@ -102,7 +108,7 @@ def _changes(clause: Clause) -> Iterator[Claim]:
         ("changed", grammar.mentions),
     ]
     for topic, statement in statements:
-        if (match := statement.search(clause.text)) and clause.affirms(*match.span()):
+        if (match := statement.search(clause.text)) and _states(clause, match):
             for path in match["paths"].split(" & "):
                 yield Claim(topic, sentence.line, (path,), loose=statement is grammar.mentions)
             return

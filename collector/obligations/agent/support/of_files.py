@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
@@ -13,6 +14,8 @@ from checkrein.collector.reading.checks import check_of
 from checkrein.collector.reading.claims import Claim
 from checkrein.collector.reading.effects import effects_of
 from checkrein.collector.reading.shell import is_literal
+
+_NOTHING_APPLIED = re.compile(r"patch does not apply|\b(\d{1,4}) out of \1 hunks? FAILED")
 
 
 def judge_file(claim: Claim, record: Record) -> Finding | None:
@@ -57,8 +60,12 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
             if not named and not _may_hold(effect.path, path):
                 continue
             # A program can fail after writing its output, unless writing is all that it does.
-            only_writes = command.program == "cat" and command.stdin is not None
-            failed_itself = step.deciding == [command] and (only_writes or not effect.redirected)
+            only_writes = command.program in ("echo", "printf") or (
+                command.program == "cat" and command.stdin is not None
+            )
+            failed_itself = step.deciding in ([command], []) and (
+                only_writes or not effect.redirected
+            )
             alone = sum(e.removes == effect.removes for e in effects_of(command).changes) == 1
             if step.state == "denied" or (step.state == "failed" and failed_itself and alone):
                 yield False
@@ -86,6 +93,13 @@ def _may_hold(changed: str, claimed: str) -> bool:
 def _may_have_done_it(path: str, step: Step) -> bool:
     event = step.call.event
     if step.state == "denied" or (step.state == "failed" and not step.commands):
+        return False
+    applies_a_patch = [c.program == "patch" or "apply" in c.arguments[:1] for c in step.commands]
+    if (
+        step.state == "failed"
+        and applies_a_patch == [True]
+        and _NOTHING_APPLIED.search(step.output)
+    ):
         return False
     if step.is_opaque_tool or (event.action == "edit" and not event.changes):
         return True
