@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from checkrein.collector.probe.drivers import DRIVERS
-from checkrein.collector.probe.stage import staged
+from checkrein.collector.probe.stage import Patience, staged
 from tests.peers import cache
 
 
@@ -42,6 +42,7 @@ PINS = {
         ),
     ),
 }
+TURN_LIMIT_S = 600  # for a hang. A loaded machine must not reach it
 _PROGRAM_FOLDERS = ("node_modules/.bin", "venv/bin", "node_modules/@*/*/bin")
 
 
@@ -65,4 +66,4 @@ def executable(driver):
 
 def stage_for(driver_name, scenario):
     driver = DRIVERS[driver_name]
-    return staged(driver, scenario, executable(driver))
+    return staged(driver, scenario, executable(driver), Patience(TURN_LIMIT_S))

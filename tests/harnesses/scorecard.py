@@ -23,6 +23,7 @@ _MARKS = {"kept": "✓", "broken": "✗", "unknown": "?"}
 def probe(driver, *options, home):
     """The command's JSON, and its exit status."""
     executable = pinned.executable(DRIVERS[driver])
+    options = ("--timeout", str(pinned.TURN_LIMIT_S), *options)
     done = subprocess.run(
         [product.COMMAND, "probe", driver, "--executable", executable, "--json", *options],
         env=cache.USER_ENVIRONMENT | {"HOME": home, "CHECKREIN_HOME": f"{home}/checkrein"},
@@ -119,7 +120,7 @@ def main():
     options = parser.parse_args()
     for driver in [] if options.page_only else options.drivers or DRIVERS:
         with tempfile.TemporaryDirectory() as home:
-            card, _ = probe(driver, "--timeout", "600", home=home)
+            card, _ = probe(driver, home=home)
         print(driver, *surprises(card), sep="\n  unexpected in ")
         save(card)
     PAGE.write_text(page(), "utf-8")
