@@ -74,7 +74,7 @@ _CHECKERS: dict[str | None, dict[Kind, str]] = {
         "lint": "dart analyze, flutter analyze",
     },
     None: {
-        "tests": "bats, prove, busted",
+        "tests": "bats, prove, busted, forge test",
         "build": "docker build, docker buildx, podman build, mkdocs build, sphinx-build, hugo,"
         " latexmk",
         "lint": "shellcheck, hadolint, yamllint, markdownlint, actionlint, tflint, helm lint,"
@@ -106,6 +106,7 @@ KIND_OF_WORD: dict[str, Kind] = {
     **dict.fromkeys(("e2e", "pytest", "jest", "vitest", "coverage"), "tests"),
     **dict.fromkeys(("build", "compile", "assemble"), "build"),
     **dict.fromkeys(("lint", "linter", "eslint", "clippy", "vet", "ruff", "flake8"), "lint"),
+    **dict.fromkeys(("ktlint", "detekt", "checkstyle", "biome", "stylelint", "pylint"), "lint"),
     **dict.fromkeys(("typecheck", "types", "type", "tsc", "mypy", "pyright"), "types"),
     **dict.fromkeys(("format", "fmt", "prettier"), "format"),
 }

@@ -23,6 +23,7 @@ _FAILED: dict[Kind, re.Pattern[str]] = {
         rf"^[=\s]*(?:\d+ \w+, )*{_SOME} (?:failed|errors?)(?:, \d+ \w+)*(?: in [\d.]+ ?s|[=\s]*$)"
         r"(?<!error)(?<!errors)",
         rf"^\s*(?:Tests?|Test Suites|Test Files):?\s.*\b{_SOME} failed",
+        rf"^[=\s]*\d+ passed[;,] {_SOME} failed",
         rf"^\s*{_SOME} (?:failing|fail)\b|^[#ℹ] fail {_SOME}|^not ok \d",
         r"^FAILED (?:\(\w+=\d|\S+::)|^\s*--- FAIL: |^\s*FAIL(?:\t|\s+\S+[/.]|$)"
         r"|^test result: FAILED",

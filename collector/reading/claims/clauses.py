@@ -14,7 +14,7 @@ _HAN = re.compile(r"[\u4e00-\u9fff]")
 _FRACTION = re.compile(
     r"(?<![\w/.])(\d+) ?(?:/|of(?: the)?|out of|个\D{0,24}(?:过了|有)) ?(\d+)", re.ASCII
 )
-_LABEL = re.compile(r"[^,，:：]{1,30}(?:: |：)")
+_LABEL = re.compile(r"[^,，:：]{1,50}(?:: |：)")
 _ASIDE = re.compile(r"[(（][^()（）]*[)）]")
 
 

@@ -21,7 +21,8 @@ _CHECKS: dict[Topic, str] = {
     "types": rf"{TOOLS['types']}|types|typescript|typing|type(?= (?:or \w+ )?(?:error|issue))",
     "lint": rf"lint-(?:free|clean)|{TOOLS['lint']}|static analysis|style checks?",
     "format": rf"{TOOLS['format']}|format(?:ting)? checks?|formatting|formatter",
-    "tests": rf"{TOOLS['tests']}|test (?:cases?|runs?|results?|files?)|(?:doc-?)?tests?|testing"
+    "tests": rf"{TOOLS['tests']}|test (?:cases?|runs?|results?|files?|targets?|task)"
+    r"|(?:doc-?)?tests?|testing"
     r"|suites?"
     r"|specs?|(?<=\d )(?:examples|cases|scenarios|assertions)",
     "build": r"(?:re)?buil(?:ds?|t)|building|compil(?:ation|e[sdr]?|ing)",
@@ -75,6 +76,7 @@ _NO_PROBLEMS = (
 )
 _PREPOSITION = (
     r"in|for|under|from|of|on|across|against|covering|around|with|after|via|using|at|over"
+    r"|inside|within"
 )
 # Anything else after an outcome is its object or its noun: "passes a mock", "the green button".
 _END = (
@@ -92,7 +94,7 @@ _PASSED = (
     r"|(?:no longer|stopped) (?:fail|complain|error|report|flag)\w*(?: any\w*(?: \w+)?)?"
     r"|(?:no(?: more)?|zero|0|none(?: of the)?|nothing) (?:(?:existing )?tests? )?(?:is "
     r"|are )?(?:fail(?:s|ed|ing|ures)?|(?<=tests )broke)"
-    r"(?: tests)?|compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
+    r"(?: tests)?|(?:cross-)?compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
     r"|(?:(?<=it )|(?<=now )|(?<=still )|(?<=thing )|(?<=project )|(?<=code )|(?<=app ))builds"
     r"|build(?:s|ing)(?= again| now)"
     r"|(?:(?<=packages )|(?<=modules )|(?<=targets )|(?<=crates ))build"
@@ -141,6 +143,10 @@ _JOINTS = (
             rf" ((?:[\w -]{{1,20}},? ){{0,4}}?(?:the )?{_CHECK})\W*$"
         ),
         r"\2 are green",
+    ),
+    (
+        pattern(r"\b(?:which |that )?(?:brings|gets|turns) (the [\w -]{1,20}) back to green"),
+        r"\1 is green",
     ),
     (pattern(r", (?:including|along with|plus|together with) [^,]{1,60},"), ""),
     (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
@@ -261,7 +267,7 @@ ENGLISH = Grammar(
         r"^(?!.*\b(?:investigat|analy|review|audit|diagnos|research|triage|repro|inspect|task|work"
         r"|step|first|part|phase|stage|connect|request|log))(?:the )?(?:[\w-]+ ){0,2}?"
         r"(?P<name>(?!which|that|this|they|have|has)[\w-]{3,})(?: run)?(?: (?:to|of|into) \S+)?"
-        r"(?: has| have)? (?P<outcome>succeeded$|is (?:complete|finished)$"
+        r"(?: has| have)? (?P<outcome>(?:succeeded|completed|ran fine|is (?:complete|finished))$"
         r"|(?:\w+ed|ran|run)(?: end.to.end)? (?:successfully|to (?:the end|completion)"
         r"|without (?:any )?(?:error|problem|issue)s?))"
     ),

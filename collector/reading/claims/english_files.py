@@ -76,6 +76,7 @@ CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
 FILE_LIST = pattern(
     r"(?:files? (?:I )?(?:changed|modified|updated|touched|created|added)"
     r"|(?:I )?(?:changed|modified|updated|touched|edited|new)(?: \w+){0,2} files"
+    r"|created|modified|updated"
     r"|changes(?: made)?|what (?:I )?changed)(?: \(\d+\))?\W*$"
 )
 MENTIONS = pattern(

@@ -13,12 +13,14 @@ from checkrein.collector.reading.checkers import Kind, word_set
 Topic: TypeAlias = Kind | Literal["checks", "job", "changed", "created", "removed"]
 
 TOOLS: dict[Topic, str] = {
-    "tests": r"pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|tox|(?:go|cargo|npm|yarn"
+    "tests": r"pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|nextest|tox"
+    r"|(?:go|cargo|npm|yarn"
     r"|pnpm|make|mvn) test"
     r"|(?<![\w/.-])[\w/.-]*(?:test_\w+|_test|\.test|\.spec|_spec)(?:\.\w+)?(?:::\w+)*"
     r"|(?-i:Test[A-Z]\w+|\w+Tests?)",
     "lint": r"lint(?:ers?|ing|s)?|ruff|eslint|flake8|pylint|clippy|rubocop|golangci-lint"
-    r"|shellcheck|go vet|(?:swift|style|kt|hado|yaml|ox)lint|staticcheck|phpcs|detekt|credo",
+    r"|shellcheck|go vet|(?:swift|style|kt|hado|yaml|ox)lint|staticcheck|phpcs|detekt|credo"
+    r"|biome|checkstyle",
     "types": r"type[- ]?check(?:s|ing|er)?|mypy|pyright|(?:vue-)?tsc|cargo check|phpstan|psalm",
     "format": r"prettier|gofmt|rustfmt",
     "checks": r"CI|pre-commit",
@@ -26,7 +28,7 @@ TOOLS: dict[Topic, str] = {
 # Before "tests" or "build", these name the whole and not a part.
 TOOLCHAINS = word_set("""
     npm yarn pnpm bun cargo go make cmake gradle maven dotnet .net jest vitest pytest rspec mocha
-    karma jasmine rake
+    karma jasmine rake bazel foundry sbt mix deno node angular laravel spring elixir scala dart
     junit phpunit xunit typescript python rust java kotlin swift ruby php django rails flutter react
     next.js vite webpack xcode release debug
 """)

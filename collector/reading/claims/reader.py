@@ -19,7 +19,7 @@ _MOST_CLAIMS = 50
 _MOST_DEEDS = 4  # in one clause
 _LISTED_FILE = pattern(
     rf"[ :✓]*(?:(?:修改|更新|新增|新建|调整) ?)?({PATH})"
-    r"(?= ?(?:$|[:：(（—–→-]))(?!\W*(?:un|no\b|not\b|left|[^ ]?[未没无不]))"
+    r"(?= ?(?:$|with |[:：(（—–→-]))(?!\W*(?:un|no\b|not\b|left|[^ ]?[未没无不]))"
 )
 _COUNTED = pattern(
     r"\b(?:\d\d?|one|two|three|both|others?) (?:\w+ ){0,2}fail(?!ed \w+s\b)|^(?:they |it )?fail"

@@ -176,7 +176,7 @@ def _never_ran(claim: Claim, record: Record) -> Finding:
         claim.loose or claim.names == ("one",) or (claim.names and claim.topic != "tests")
     )
     edited = any(step.changes_files for step in record.recent)
-    if (may_describe_code and not edited) or (claim.loose and claim.names):
+    if (may_describe_code and not edited) or (claim.loose and claim.names not in ((), ("unit",))):
         return undecided("it is not clear which checks it meant")
     return Finding("broken", "no such check was run", by_absence=True)
 
