@@ -4,7 +4,8 @@ READY := .venv/.ready
 # Without bytecode, every command that a test starts compiles its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-harnesses lint wheel-check docs lock
+.PHONY: demo test test-harnesses test-interop test-cluster test-browser test-long bench \
+	lint wheel-check docs lock
 
 demo: $(READY)
 	$(BIN)/checkrein demo
@@ -12,9 +13,29 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n auto
 
-# The pinned Claude Code, Codex and OpenCode against a scripted model. Needs Node and npm.
+# The pinned harnesses against a scripted model. Needs Node, npm and bubblewrap.
 test-harnesses: $(READY)
 	$(BIN)/pytest -q -n 3 tests/harnesses
+
+# Real peers, and the files in deploy/. Needs Go, Node, micromamba, Prometheus and Alertmanager.
+test-interop: $(READY)
+	$(BIN)/pytest -q -n 3 tests/interop
+
+# Needs Java, Maven, Go and PostgreSQL.
+test-cluster: $(READY)
+	$(BIN)/pytest -q tests/cluster
+
+# Needs Chromium.
+test-browser: $(READY)
+	$(BIN)/pytest -q tests/browser
+
+# Kills, memory caps and hostile text. KILLS=10 shortens it.
+test-long: $(READY)
+	$(BIN)/pytest -q -n 2 tests/long
+
+# PARTS="agents other" measures only those.
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks $(PARTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
