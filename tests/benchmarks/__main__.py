@@ -2,7 +2,15 @@
 
 import argparse
 
-from tests.benchmarks import clustered, commands, long_session, past_sessions, stored, throughput
+from tests.benchmarks import (
+    alerting,
+    clustered,
+    commands,
+    long_session,
+    past_sessions,
+    stored,
+    throughput,
+)
 
 PARTS = {
     part.__name__: part
@@ -12,6 +20,7 @@ PARTS = {
         throughput.recordings,
         throughput.tenfold,
         throughput.phoenix,
+        alerting.alerts,
         commands.tap,
         commands.start,
         long_session.session,

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 
@@ -36,21 +37,20 @@ def _number(database, query):
 
 @contextmanager
 def checkrein(folder, sink, *options):
-    """Finished: every record is forwarded, judged and stored, and the grace period is over."""
+    """Finished: every record is forwarded and judged, and every verdict is final and exported."""
     grpc, http, web = free_ports(3)
     ports = ["--grpc-port", grpc, "--http-port", http, "--web-port", web]
     home = folder / "home"
 
-    def has_finished(records):
-        head = _number(home / "journal.db", "SELECT max(seq) FROM sqlite_sequence")
-        read = _number(
-            home / "store.db", "SELECT max(position) FROM cursors WHERE name = 'processor'"
-        )
-        in_grace = "SELECT count(*) FROM cases WHERE due_ns < received_ns + 6e10"
+    def has_finished(_):
+        journal, store = (partial(_number, home / name) for name in ("journal.db", "store.db"))
+        head = journal("SELECT max(seq) FROM sqlite_sequence")
         return (
-            read >= head
-            and sum(sink.counts) >= records
-            and not _number(home / "store.db", in_grace)
+            journal("SELECT min(position) FROM cursors") >= head
+            and store("SELECT max(position) FROM cursors WHERE name = 'processor'") >= head
+            and not store("SELECT count(*) FROM cases WHERE due_ns < received_ns + 6e10")
+            and store("SELECT min(position) FROM cursors WHERE name LIKE 'changes:%'")
+            >= store("SELECT max(id) FROM feed WHERE topic = 'changes'")
         )
 
     command = [*COMMAND, "serve", *ports, "--export", sink.url, *options]

@@ -1,0 +1,65 @@
+"""The time from a fault's evidence to its webhook, while other traffic flows."""
+
+import json
+import threading
+import time
+from statistics import median, quantiles
+
+from checkrein.semconv.otlp import write_attributes
+from checkrein.semconv.otlp_records import contents
+from tests.benchmarks import contenders, loads
+from tests.benchmarks.sink import sink
+from tests.benchmarks.throughput import scratch
+from tests.commands import eventually
+from tests.stories import Story
+
+_FAULTS = 150
+
+
+def fault(version):
+    """In a run that goes on. Each version has an incident of its own."""
+    story = Story().shell("sh check.sh", "Checking.", 1, told="Checking.").shell("ls")
+    exports = story.exports(f"fault-{version}")
+    for envelope in (envelope for export in exports for envelope in contents(export)):
+        envelope.resource.attributes.extend(write_attributes({"service.version": str(version)}))
+    return list(map(loads.Batch.of, exports))
+
+
+def paced(port, groups, seconds, sent_at):
+    began = time.monotonic()
+    for number, batches in enumerate(groups):
+        time.sleep(max(0, began + seconds * number / len(groups) - time.monotonic()))
+        sent_at.append(time.monotonic())
+        loads.send(port, batches)
+
+
+def alerts():
+    """The peak is the rate at which a backlog of the same size is judged."""
+    backlog, flow = loads.agent_runs(2000, seed=2), loads.agent_runs(2000)
+    faults, sent_at = [fault(version) for version in range(_FAULTS)], []
+    with scratch() as folder, sink() as destination:
+        hook = f"{destination.url}/hook"
+        with contenders.checkrein(folder, destination, "--webhook", hook) as ours:
+            began = time.monotonic()
+            loads.send(ours.port, backlog)
+            eventually(lambda: ours.has_finished(None), 600)
+            seconds = 2 * (time.monotonic() - began - 2)  # less the grace period
+            background = [[batch] for batch in flow]
+            traffic = threading.Thread(target=paced, args=(ours.port, background, seconds, []))
+            traffic.start()
+            paced(ours.port, faults, seconds, sent_at)
+            traffic.join()
+            eventually(lambda: len(_opened(destination)) == _FAULTS)
+    delays = [at - sent_at[version] for version, at in _opened(destination).items()]
+    rate = sum(batch.records for batch in flow) / seconds
+    figures = f"p99 {quantiles(delays, n=100)[-1]:.2f} s, median {median(delays):.2f} s"
+    yield f"Evidence to alert, at half of the peak ({rate:.0f} spans a second)", figures
+
+
+def _opened(destination):
+    notices = [(at, json.loads(body)) for at, body in destination.posts]
+    return {
+        int(notice["data"]["harness_version"]): at
+        for at, notice in notices
+        if notice["type"] == "incident.opened" and notice["data"]["harness"] == "opencode"
+    }
