@@ -35,6 +35,8 @@ _POLL_SECONDS = 0.1  # the spool and other processes' appends wake nobody
 _ROUND_SECONDS = 0.25
 _RETENTION_SECONDS = 60
 _DRAIN_SECONDS = 5
+# A batch makes this many objects that die with it. At the default, they are searched many times.
+_YOUNG_OBJECTS = 50_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Server:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with self.serving() as ports:
             gc.freeze()  # or a large query would have Python search every module for garbage
+            gc.set_threshold(_YOUNG_OBJECTS)
             on_ready(ports)
             await stop.wait()
 
