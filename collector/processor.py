@@ -43,7 +43,7 @@ RECHECKS = "rechecks"  # a cursor that tells other processes that their memory i
 CASES_AT_ONCE = 50
 # A run is judged once for each step that adds to it, so a backlog goes faster in large steps.
 _STEP_ENTRIES = 4096
-STEP_BYTES = 6 * 2**20
+STEP_BYTES = 4 * 2**20
 
 
 @dataclass

@@ -6,11 +6,24 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    Engine,
+    MetaData,
+    String,
+    Table,
+    create_engine,
+    event,
+    inspect,
+)
 
 from checkrein.collector.errors import UserError
 from checkrein.collector.locks import FileLock
-from checkrein.collector.store.tables import REVISION
+from checkrein.collector.store.tables import REVISION, metadata
+
+_VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
 def open_sqlite(path: Path) -> Engine:
@@ -47,18 +60,27 @@ def upgrade(engine: Engine) -> None:
             f"{engine.url.database} has format {found}, and this Checkrein reads up to format "
             f"{REVISION}: upgrade Checkrein"
         )
-    from alembic import command, config  # slow to import, and seldom needed
+    with engine.execution_options(writing=True).begin() as connection:
+        if found:
+            migrate(connection)
+        else:
+            metadata.create_all(connection)
+            _VERSION.create(connection)
+            connection.execute(_VERSION.insert().values(version_num=REVISION))
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command, config  # large, slow to import, and seldom needed
 
     settings = config.Config()
     scripts = str(Path(__file__).with_name("migrations"))
     settings.set_main_option("script_location", scripts.replace("%", "%%"))
-    with engine.execution_options(writing=True).begin() as connection:
-        settings.attributes["connection"] = connection
-        command.upgrade(settings, REVISION)
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, REVISION)
 
 
 def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(_VERSION.name):
         return None
-    found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    found: str | None = connection.scalar(_VERSION.select())
     return found

@@ -3,18 +3,27 @@ import sqlite3
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
 
 from checkrein.collector.config import Config
 from checkrein.collector.errors import UserError
 from checkrein.collector.pipeline import Pipeline
 from checkrein.collector.store import Store, tables
+from checkrein.collector.store.schema import migrate
 from checkrein.shims.home import Home
 from tests.stories import Story
 
 
-def test_the_migrations_make_the_tables_that_the_code_uses(tmp_path):
-    with Store.open(tmp_path / "store.db").engine.connect() as connection:
+def test_the_migrations_make_the_tables_that_the_code_uses():
+    with create_engine("sqlite://").begin() as connection:
+        migrate(connection)
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_new_store_needs_no_migration(tmp_path):
+    with Store.open(tmp_path / "store.db").engine.begin() as connection:
+        assert MigrationContext.configure(connection).get_current_revision() == tables.REVISION
+        migrate(connection)
 
 
 def test_a_newer_store_is_refused_and_left_alone(tmp_path):
