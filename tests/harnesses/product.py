@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from checkrein.shims.home import Home
+from tests.peers.cache import CACHE
 
 COMMAND = str(Path(sys.executable).with_name("checkrein"))
 RUN = (COMMAND, "run", "--")
@@ -40,4 +41,6 @@ def stored_runs(stage):
 
 
 def mentioned_to_the_model(stage):
-    return any("checkrein" in json.dumps(one.request).lower() for one in stage.script.log)
+    """A harness may name the folder that it is installed in, which here has our name."""
+    requests = (json.dumps(one.request).replace(str(CACHE), "") for one in stage.script.log)
+    return any("checkrein" in request.lower() for request in requests)

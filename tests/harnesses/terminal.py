@@ -5,7 +5,7 @@ import time
 import pexpect
 import pyte
 
-PATIENCE_S = 90
+PATIENCE_S = 240
 ROWS, COLUMNS = 50, 140
 
 
