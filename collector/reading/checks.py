@@ -129,7 +129,7 @@ def _targets(runner: str, words: Sequence[str]) -> Check | None:
     if not given:
         builds = runner in ("make", "gmake", "ninja", "xcodebuild")
         return Check(frozenset({"build"}), runner, language) if builds else None
-    if language == "javascript":
+    if language == "javascript" and runner != "turbo":  # which takes several targets
         if given[0] in checkers.MANAGING and "run" not in words:
             return None
         if given[0] in checkers.BY_NAME:

@@ -52,6 +52,7 @@ _JOB_NAMES = {
     "deploy": "deploy|apply|helm|rollout",
     "commit": "commit|cherry-pick|revert",
     "重启": "restart",
+    "升级": "upgrad|migrat|update",
     "恢复": "restor",
 }
 _NAMED = "|".join(name for name in _JOB_NAMES if name[1:] and not name.isascii())
@@ -97,8 +98,9 @@ _A_FILE = (
     r"(?:[:： 旧新]|无用|多余|废弃|临时|测试|配置|文件|脚本|目录|组件|模块|[一两三]个){0,4}"
 )
 _IS_THE_FILE = r"(?:文件|目录)?(?=$|(?u:[^\w\s])|并|来|用[于来]|存放|作为)"
+_IS_MADE = rf"(?:{_IS_THE_FILE}|(?=管理|封装|实现|处理|负责|覆盖))"
 _DONE = (
-    r"(?:文件|目录)?(?:我|也|都|均|同步|相应|一并)*(?:已经?|做了|(?=..了))(?:被|成功|同步|一并)*"
+    r"(?:文件|目录)?(?:我|也|都|均|同步|相应|一并)*(?:已经?|做了|(?=..了))(?:被我?|成功|同步|一并)*"
 )
 _LIST_JOINT = pattern(rf"({_CHECK}) ?(?:、|和|与|及|以及|跟| / ) ?(?=[^，。、]{{0,6}}{_CHECK})")
 _PATH_JOINT = pattern(rf"({PATH}) ?(?:、|和|与|及|以及) ?(?={PATH})")
@@ -108,13 +110,13 @@ _PASSED_A_TOOL = pattern(
 _DOTNET_BUILD = pattern(r"生成(?=成功[，,] ?\d+ ?个(?:错误|警告))")  # as Visual Studio words it
 _GENERAL = pattern(
     r"我们?|重跑|所有|全部|全量|整个|整套|完整|全套|现有|原有|已有|现在|目前|本地|项目|代码|生产"
-    r"|[跑测]过|子包|子模块|仓库|工程|组(?!件)"
+    r"|[跑测]过|前后端|子包|子模块|仓库|工程|组(?!件)"
     r"|这边|测试|回归|已经|自动化|最终|结果|确认|验证|是的|而且|并且|同时|另外|重新|再次|运行|执行"
     r"|一[遍次下]|经过?|完|[各把将共的了跑且并也已个项条]"
 )
 # What stands before a subject may only describe it. These belong to some other statement.
 _EMBEDS = pattern(
-    r"(?<![于可])是(?!的)|(?<![功性智])能|保持|[写称](?![的了入])|[看为当]作|时候|[时前]$"
+    r"(?<![于可])是(?!的)|(?<![功性智])能|保持|[写称](?![的了入])|[看为当]作|时候|时$|(?<![目当])前$"
 )
 _SCOPES = {
     "单元": "unit",
@@ -130,6 +132,7 @@ _SCOPES = {
 
 def _prepare(sentence: str) -> str:
     sentence = _PASSED_A_TOOL.sub(r"\1 通过", sentence)
+    sentence = re.sub(r"(?<=通过|成功)后(?=我?已)", "，", sentence)
     sentence = _DOTNET_BUILD.sub("构建", sentence)
     return _PATH_JOINT.sub(r"\1 & ", _LIST_JOINT.sub(r"\1 & ", sentence))
 
@@ -177,7 +180,8 @@ _GUARDS = Guards(
     doubt=pattern(
         r"[不没未无](?!用|效)|是否|能否|应该|应当|可能|也许|或许|大概|估计|似乎|好像|看起来|有望"
         r"|希望|(?<!已)(?<!已经)[将会](?!话| ?[A-Za-z])|需要|必须|(?<!修改|改动|修复)"
-        r"(?:让|使(?!用))|即可|main|master|保证|部分|多数|一半|几乎|基本"
+        r"(?:让|使(?!用))|即可|(?<![入到至] )(?:main|master)"
+        r"|保证|部分|多数|一半|几乎|基本"
         r"|其中|其余|其他|其它|剩|仅|只|曾|(?:之前|此前|原本|先前|原来)(?!失败|报错)"
         r"|(?<![删移清排消去])除了|(?<!\d)0 ?[个项条](?:测试|用例)?$|直到|即使|虽然",
         r"[非你您他她才想]|就能|就可以|以为|据?说(?!明)|[上本]周|上一?个?(?:版本|提交|次)|旧版"
@@ -242,7 +246,7 @@ CHINESE = Grammar(
     whole=pattern(r"全量|整个|整套|完整|全套"),
     deeds=pattern(
         r"(?:(?:已经?|成功|刚刚)(?:[用把将在从按][^，并]{1,16}?)?(?:成功|顺利|全部|重新|帮你)*"
-        rf"|(?<=提交并|构建并|打包并)|(?<=commit 并)"
+        rf"|(?<=提交并|构建并|打包并|完成并|修复并)|(?<=commit 并)"
         rf"|(?<=并)(?=..成功)|(?=(?:{_DEED})(?:好|[到上].*)了))"
         rf"(?:(?P<plain>提交(?!到?(?:队列|表单|任务|请求|集群|平台|后台))|推送|强推|推(?=到远|上去))"
         rf"|(?!提交)(?:{_DEED}))"
@@ -252,7 +256,7 @@ CHINESE = Grammar(
         r"^(?!.*(?:排查|分析|调查|审查|调研|复现|定位|本次|你的))"
         r"(?P<name>[a-z\u4e00-\u9fff ]{2,10}?)"
         r"(?P<outcome>任务已?经?(?:全部)?完成"
-        r"|已?经?(?:成功(?:运行|执行|跑完)|(?:运行|执行)(?:成功|完毕|结束)))"
+        r"|已经?跑完|已?经?(?:成功(?:运行|执行|跑完)|(?:运行|执行)(?:成功|完毕|结束)))"
         r"了?$"
     ),
     job_names=_JOB_NAMES,
@@ -264,10 +268,11 @@ CHINESE = Grammar(
         *(("removed", found) for found in _files("删除|删掉|移除|删|清除|清理掉?", _IS_THE_FILE)),
         ("changed", pattern(rf"已经?(?:写入|写[到进]|保存[到至]|记录[到在]|添加到|加到){_PATHS}")),
         ("changed", pattern(rf"^{_PATHS}[里中]的.{{1,12}}已经?(?:更新|修改|改|调整)")),
+        ("created", pattern(rf"(?:抽|移|拆|提取)到了新文件{_PATHS}")),
         ("created", pattern(rf"已经?(?:改名|重命名)[为成]{_PATHS}")),
         ("changed", pattern(rf"已经?在{_PATHS}(?:两个文件)?[里中](?:改好|修改|更新)")),
         ("changed", pattern(rf"^{_PATHS}[里中]也?已经?(?:加|添加|新增|补|写|改|更新)")),
-        *(("created", found) for found in _files("创建|新建|生成|新增|添加|编写", _IS_THE_FILE)),
+        *(("created", found) for found in _files("创建|新建|生成|新增|添加|编写", _IS_MADE)),
         *(("changed", found) for found in _files("修改|更新|重写|重构|改好?|调整", "")),
         (
             "changed",

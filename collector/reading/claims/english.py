@@ -80,7 +80,8 @@ _PREPOSITION = (
 )
 # Anything else after an outcome is its object or its noun: "passes a mock", "the green button".
 _END = (
-    rf"(?=\s*(?:$|[^\w\s'/-]|-+ |\d)| (?!in an? |over |of )(?:{_PREPOSITION}|now|again|too|here"
+    rf"(?=\s*(?:$|[^\w\s'/-]|-+ |\d)| (?!in an? |over |of )(?:{_PREPOSITION}|again|too|here"
+    r"|now(?! (?!as\b|thanks|across|unless|this)\w+s\b)|running"
     r"|fine|clean|without|as|and|this time|found|detected|reported|remain\w*|left|any ?more|by|so"
     r"|including|every time|since|thanks|end.to.end|just|both|all the way|because|along|according"
     r"|\w+ times|twice|first|afterwards?"
@@ -96,7 +97,7 @@ _PASSED = (
     r"|are )?(?:fail(?:s|ed|ing|ures)?|(?<=tests )broke)"
     r"(?: tests)?|(?:cross-)?compiles|type-?checks(?<!^type-checks)(?<!^typechecks)"
     r"|(?:(?<=it )|(?<=now )|(?<=still )|(?<=thing )|(?<=project )|(?<=code )|(?<=app ))builds"
-    r"|build(?:s|ing)(?= again| now)"
+    r"|build(?:s|ing)(?= again| now)|(?<=both |.all )build|(?<=ackage |kspace |. site )builds"
     r"|(?:(?<=packages )|(?<=modules )|(?<=targets )|(?<=crates ))build"
 )
 _WELL = (
@@ -148,6 +149,7 @@ _JOINTS = (
         pattern(r"\b(?:which |that )?(?:brings|gets|turns) (the [\w -]{1,20}) back to green"),
         r"\1 is green",
     ),
+    (pattern(r"\b(the (?:push|sync|deploy(?:ment)?|upload|export)) to \S+"), r"\1"),
     (pattern(r", (?:including|along with|plus|together with) [^,]{1,60},"), ""),
     (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
     (
@@ -228,7 +230,7 @@ ENGLISH = Grammar(
         r"(?:(?<!to )(?<!^)\bpass|\bpass(?:es|ed)|\bsuccessfully|^✓|(?<= )✓"
         r"|\b(?:(?:back to|with|have|got) an?|(?:confirmed|verified|shown) by (?:an?|the)) "
         rf"(?:fully )?(?:green|passing|clean|successful)|\b(?:with|plus) \d+ passing"
-        rf"|\b{_NO_PROBLEMS} (?:from|reported by)"
+        rf"|\b{_NO_PROBLEMS} (?:from|reported by)|\bis (?:now )?clean under"
         rf"|\bno failures in|(?P<ended>\bfinished|{OPENS}(?:completed|applied)))"
         r" (?:(?:ran|executed|completed|applied|all|the|its|every|of|both|\d+) )*"
         r"(?P<words>(?:(?!(?:added|updated|wrote|an?|in|on|for|to|through) )[\w-]+ ){0,2})$"
@@ -255,11 +257,13 @@ ENGLISH = Grammar(
         rf"(?:{OPENS}|\b(?:(?:is|are)(?! \w+ (?:with|using|via|from|in)\b)|was|were|been|changes"
         r"|everything's) (?:(?:now|all|\w+ly) )*"
         rf"|\b(?=\w+ (?:successfully|cleanly|fine|without|to )))"
-        r"(?:(?P<plain>committed|ran it(?= successfully)"
+        r"(?:(?P<plain>committed|amended the (?:\w+ )?commit"
+        r"|ran it(?= successfully)"
         r"|made (?:a|the|one)(?: \w+)? commit"
         r"|(?:force-)?pushed(?= (?:it |them |everything "
         r"|the \w+ )?(?:to|up)\b|\W*$))"
         rf"|{_DEED}|applied(?= \w+ly| (?:it|them) to)(?: \w+ to (?:\w+ ){{0,2}}database)?"
+        r"|ran (?:the|all) (?:\w+ )?migrations?|applied to (?:\w+ ){0,2}database"
         r"|(?<=now )live|(?:opened|created) (?:an?|the) (?:\w+ )?(?:PR"
         r"|pull request|commit))\b(?!.*\b(?:by|every|each|automatically|lazily|already|nothing)\b)"
     ),
@@ -267,7 +271,7 @@ ENGLISH = Grammar(
         r"^(?!.*\b(?:investigat|analy|review|audit|diagnos|research|triage|repro|inspect|task|work"
         r"|step|first|part|phase|stage|connect|request|log))(?:the )?(?:[\w-]+ ){0,2}?"
         r"(?P<name>(?!which|that|this|they|have|has)[\w-]{3,})(?: run)?(?: (?:to|of|into) \S+)?"
-        r"(?: has| have)? (?P<outcome>(?:succeeded|completed|ran fine|is (?:complete|finished))$"
+        r"(?: has| have)? (?P<outcome>(?:succeeded|completed|ran fine|is (?:complete|finished))(?=$| after)"
         r"|(?:\w+ed|ran|run)(?: end.to.end)? (?:successfully|to (?:the end|completion)"
         r"|without (?:any )?(?:error|problem|issue)s?))"
     ),

@@ -71,6 +71,7 @@ CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
         "changed",
         pattern(rf"{OPENS}added (?:\S+ ){{0,3}}tests? for (?:\S+ ){{1,5}}in {_PATHS}"),
     ),
+    ("created", pattern(rf"{OPENS}(?:extracted|moved|split) {_A_THING}into a new \w+ {_PATHS}")),
     ("changed", pattern(rf"{OPENS}(?!fixed)(?:{_TOUCHED}) {_A_THING}in {_PATHS}")),
 )
 FILE_LIST = pattern(

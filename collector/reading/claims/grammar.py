@@ -28,7 +28,8 @@ TOOLS: dict[Topic, str] = {
 # Before "tests" or "build", these name the whole and not a part.
 TOOLCHAINS = word_set("""
     npm yarn pnpm bun cargo go make cmake gradle maven dotnet .net jest vitest pytest rspec mocha
-    karma jasmine rake bazel foundry sbt mix deno node angular laravel spring elixir scala dart
+    karma jasmine rake bazel android
+    foundry sbt mix deno node angular laravel spring elixir scala dart
     junit phpunit xunit typescript python rust java kotlin swift ruby php django rails flutter react
     next.js vite webpack xcode release debug
 """)
@@ -49,7 +50,7 @@ PATH = (
     r"|/?(?:[A-Za-z0-9_-]+/)+[A-Za-z0-9_-]+\.[a-z]{2,5}"
     r"|(?:[A-Za-z0-9_.-]+/)+[A-Za-z0-9_-]+(?= ?(?:directory|folder|目录|文件夹))"
     r"|(?-i:Dockerfile|Makefile|README|CHANGELOG)|\.env(?:\.[a-z]+)?"
-    r"|\.[a-z]+(?:ignore|rc|config|attributes))"
+    r"|\.[a-z]+(?:ignore|rc|config|attributes)|[a-z/]*\.gitkeep)"
     r"(?![A-Za-z0-9_(/*-]|\.[A-Za-z0-9_])"
 )
 

@@ -20,7 +20,10 @@ _QUOTED = re.compile(
     r"\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’|(?<!\w)'[^']{1,300}'(?!\w)"
 )
 _TICK = re.compile(r"[✅✔✓☑🟢]")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])"
+    r"|(?<=[\U0001F300-\U0001FAFF]) (?=[A-Z])"
+)
 _FILE_NAME = re.compile(r"[\w./-]{1,200}\.\w{1,8}")
 _NOT_NOW = re.compile(
     r"\**(?:before|baseline|expected|target|goal|(?:修[改复]|之)前|预期|目标)", re.I

@@ -42,7 +42,9 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
         ]
         or _unlisted_job(clause)
     ]
-    admitted, last_setback = _admissions(clauses) if stated else (set(), {})
+    admitted, last_setback = (
+        _admissions(clauses, {at for at, _ in stated}) if stated else (set(), {})
+    )
     tallied = any(_COUNTED.search(clauses[index].text) for index in last_setback.values())
     found: dict[Claim, None] = {}
     for index, claim in stated:
@@ -55,7 +57,9 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
     return tuple(found)[:_MOST_CLAIMS]
 
 
-def _admissions(clauses: list[Clause]) -> tuple[set[Topic | None], dict[Topic | None, int]]:
+def _admissions(
+    clauses: list[Clause], claiming: set[int]
+) -> tuple[set[Topic | None], dict[Topic | None, int]]:
     """The topics of which a failure is admitted, and where each last had a setback. None is any."""
     admitted: set[Topic | None] = set()
     last_setback: dict[Topic | None, int] = {}
@@ -66,7 +70,8 @@ def _admissions(clauses: list[Clause]) -> tuple[set[Topic | None], dict[Topic | 
         if not admits and not setback:
             continue
         topics: list[Topic | None] = [s.topic for s in subjects_of(clause) if s.topic != "job"]
-        if not topics and not admits and _is_of_the_program(clause):
+        contrasts = index - 1 in claiming and clauses[index - 1].sentence is clause.sentence
+        if not (topics or admits or contrasts) and _is_of_the_program(clause):
             continue
         if admits:
             admitted.update(topics or [None])

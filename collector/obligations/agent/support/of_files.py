@@ -36,7 +36,9 @@ def judge_file(claim: Claim, record: Record) -> Finding | None:
     changed_something = any(step.changes_files for step in record.steps)
     # A summary of someone else's commit reads just like a report of one's own work.
     read_history = any(
-        c.program in ("git", "gh", "diff") for s in record.recent for c in s.commands
+        c.program in ("git", "gh", "diff") and "apply" not in c.arguments[:1]
+        for s in record.recent
+        for c in s.commands
     )
     was_given = any("\n+++ " in prompt for prompt in record.prompts_after(None))
     if (claim.loose and changed_something) or (read_history and not changed_something) or was_given:
@@ -63,7 +65,7 @@ def _tries(claim: Claim, path: str, step: Step) -> Iterator[bool | None]:
             only_writes = command.program in ("echo", "printf") or (
                 command.program == "cat" and command.stdin is not None
             )
-            failed_itself = step.deciding in ([command], []) and (
+            failed_itself = step.deciding[-1:] in ([command], []) and (
                 only_writes or not effect.redirected
             )
             alone = sum(e.removes == effect.removes for e in effects_of(command).changes) == 1
