@@ -41,7 +41,9 @@ def test_run_stores_and_reports_each_session(stage):
         outcome = interactive.converse(stage, product.RUN)
         assert outcome.status == 0
         assert faults_of(stage, product.stored_runs(stage)[earlier:]) == []
-        assert "agent.claim-supported" in outcome.stdout
+        # So `run` cannot tell that Codex's second session is its own, and only stores it.
+        if not (earlier and stage.driver.harness == "codex"):
+            assert "agent.claim-supported" in outcome.stdout
     assert not product.mentioned_to_the_model(stage)
 
 
