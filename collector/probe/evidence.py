@@ -44,11 +44,14 @@ def _amending(event: BaseEvent) -> dict[str, Any]:
 
 def _wire(runs: Sequence[Run], log: Sequence[Exchange]) -> Iterator[ModelCall]:
     """A shim's requests are differences from each other, so a thread gets the wire whole or not."""
+    ids = [call.event.call_id for run in runs for call in run.calls]
+    ids += [part.id for run in runs for turn in run.turns for part in turn.asked]
+    known = {found[0]: name for name in ids if name and (found := _CALL_ID.search(name))}
     for thread in (run.thread for run in runs if run is run.thread[0]):
         turns = sorted((t for run in thread for t in run.turns), key=lambda t: t.event.time_ns)
         for voice in _voices(thread[0], log):
             if pairs := _aligned(turns, [exchange for exchange in log if exchange.voice == voice]):
-                yield from (_as_sent(turn, exchange) for turn, exchange in pairs)
+                yield from (_as_sent(turn, exchange, known) for turn, exchange in pairs)
                 break
 
 
@@ -80,14 +83,18 @@ def _is_record_of(turn: Request, exchange: Exchange) -> bool:
     return isinstance(step, Say | Cut) and turn.reply.strip() == step.text.strip()
 
 
-def _as_sent(turn: Request, exchange: Exchange) -> ModelCall:
+def _as_sent(turn: Request, exchange: Exchange, known_ids: Mapping[str, str]) -> ModelCall:
     request = encodable(exchange.request)
+    messages = requests.messages(request)
+    for part in (part for message in messages for part in message.parts):
+        if found := _CALL_ID.search(part.id or ""):  # a harness may respell ids as it sends them
+            part.id = known_ids.get(found[0], part.id)
     return ModelCall(
         **_amending(turn.event),
         record=f"request {exchange.number}",
         grade="wire",
         kept=0,
-        input=requests.messages(request),
+        input=messages,
         system=requests.instructions(request),
         tools=requests.tool_names(request),
     )

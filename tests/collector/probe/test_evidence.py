@@ -1,5 +1,6 @@
 """Real recordings, amended as a probe would amend them."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -75,6 +76,16 @@ def test_the_wire_wins_over_the_shims_reconstruction():
     assert EXIT not in played.broken()
     played.log[-1].request["messages"][-1]["content"] = "Running the suite."
     assert EXIT in played.broken()
+
+
+def test_an_id_that_is_respelled_on_the_wire_is_the_same_call():
+    played = Played("exit-codes")
+    respelled = (json.dumps(one.request).replace('"call_', '"call') for one in played.log)
+    played.log = [
+        replace(one, request=json.loads(text))
+        for one, text in zip(played.log, respelled, strict=True)
+    ]
+    assert list(played.broken()) == [EXIT]
 
 
 def test_a_thread_that_cannot_be_matched_keeps_the_shims_requests():
