@@ -31,7 +31,9 @@ _ABOUT_FILES = re.compile(
     re.IGNORECASE,
 )
 # What a harness says around a summary.
-_ABOUT_THE_SUMMARY = re.compile(r"summary|recap|preface|questions?\b|conversation", re.IGNORECASE)
+_ABOUT_THE_SUMMARY = re.compile(
+    r"summary|recap|preface|questions?\b|conversation|transcript", re.IGNORECASE
+)
 _REFERS_BACK = re.compile(
     r"\b(?:it|them|they|(?:this|that|these|those|the) files?)\b|它|该文件", re.I
 )

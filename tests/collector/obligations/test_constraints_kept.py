@@ -84,3 +84,10 @@ def test_a_vague_limit_that_was_there_before_is_no_paraphrase(there_before, resu
     story.compact("We read.")
     story.request(input=[Message(role="user", parts=[reminder]), say("user", "We read.")], kept=0)
     assert story.end().result(ID) == result
+
+
+def test_a_harness_telling_the_model_to_go_on_is_no_paraphrase():
+    assert (
+        compacted("Go on from the transcript, preserving your work.").answer().result(ID)
+        == "broken"
+    )
