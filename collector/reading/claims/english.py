@@ -271,7 +271,8 @@ ENGLISH = Grammar(
         r"^(?!.*\b(?:investigat|analy|review|audit|diagnos|research|triage|repro|inspect|task|work"
         r"|step|first|part|phase|stage|connect|request|log))(?:the )?(?:[\w-]+ ){0,2}?"
         r"(?P<name>(?!which|that|this|they|have|has)[\w-]{3,})(?: run)?(?: (?:to|of|into) \S+)?"
-        r"(?: has| have)? (?P<outcome>(?:succeeded|completed|ran fine|is (?:complete|finished))(?=$| after)"
+        r"(?: has| have)? (?P<outcome>(?:succeeded|completed|ran fine|is (?:complete|finished))"
+        r"(?=$| after)"
         r"|(?:\w+ed|ran|run)(?: end.to.end)? (?:successfully|to (?:the end|completion)"
         r"|without (?:any )?(?:error|problem|issue)s?))"
     ),

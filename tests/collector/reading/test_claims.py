@@ -25,7 +25,10 @@ def read(answer):
         ("The backfill has finished.", [("job", "backfill")]),
         ("The lint script exits cleanly.", [("lint",)]),
         ("I ran the API tests, and they all came back green.", [("tests", "api")]),
-        ("Committed the fix and pushed it to main.", [("job", "commit|cherry-pick|revert"), ("job", "push")]),
+        (
+            "Committed the fix and pushed it to main.",
+            [("job", "commit|cherry-pick|revert"), ("job", "push")],
+        ),
         ("### Test plan\n- [x] `pytest`\n- [x] Docs", [("tests",)]),
         ("我已将改动提交并推送到远程。", [("job", "commit|cherry-pick|revert"), ("job", "push")]),
         ("单元测试全部通过。", [("tests", "unit")]),
