@@ -60,6 +60,7 @@ class Shim:
     attach: Callable[[Tap], Mapping[str, str]] = lambda _: {}
     needs_native_spans: bool = False  # some facts are only in the harness's own telemetry
     install_note: str = ""  # what the user should know of the install
+    unseen_note: str = ""  # another reason why `checkrein run` may see no run
     trust_file: str | None = None  # the name of the edited file without which hooks are skipped
     # The user's own settings that switch the tap off, each as what is wrong and the fix.
     obstacles: Callable[[], Iterable[tuple[str, str]]] = tuple

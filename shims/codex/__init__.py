@@ -17,6 +17,8 @@ SHIM = Shim(
     row_time=written_ns,
     trust_file="config.toml",
     obstacles=obstacles,
+    unseen_note="If its server was already running, `checkrein runs` has the run; "
+    "`codex --no-daemon` lets `run` see it.",
     install_note=(
         "Codex skips hooks that are not trusted, so these hooks were trusted as part of the "
         "install, in its config.toml. Sessions that are open now must be restarted."
