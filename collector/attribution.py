@@ -107,7 +107,7 @@ def _saw_what_the_model_was_told(run: Run, own: list[Judged]) -> bool:
     if all(act.ruling.model_knew for act in acts):
         return True
     about = {name for act in acts for name in act.about}
-    results = [call.told for call in run.calls if call.event.id in about and call.next_request]
+    results = [call.told for call in run.calls if call.event.id in about]
     requests = [turn for turn in run.turns if not turn.failed]
     seen = bool(requests) and all(request.added is not None for request in requests)
     return seen and all(told and told.exact for told in results)

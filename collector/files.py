@@ -99,7 +99,7 @@ def _documents(path: Path, problems: list[str]) -> Iterator[tuple[int, Any]]:
                 getattr(error, "lineno", line),
                 getattr(error, "msg", "nested too deeply"),
             )
-            problems.append(f"{path}:{where}: not valid JSON: {cause}")
+            problems.append(f"{path}:{where}: not valid JSON: {cause.removesuffix(' starting at')}")
             following = text.find("\n{", found.start())
             position = len(text) if following < 0 or len(problems) > _HOPELESS else following
         else:

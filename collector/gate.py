@@ -36,6 +36,7 @@ class Gate:
 
     fails_on_unknown: bool = False
     only: frozenset[str] | None = None  # the obligations that count, if not all
+    input_left_out: bool = False
 
     def fails(self, verdict: Verdict) -> bool:
         counts = self.only is None or verdict.obligation in self.only
@@ -55,17 +56,19 @@ class Gate:
             return Decision(Status.TOO_LITTLE_EVIDENCE, "no run was recorded")
         if all(report.status == "cancelled" for report in reports):
             return Decision(Status.TOO_LITTLE_EVIDENCE, "no run got as far as a model call")
-        if self.fails_on_unknown and self.only is None:
+        if self.input_left_out:
+            return Decision(Status.TOO_LITTLE_EVIDENCE, "a part of the input could not be read")
+        if self.fails_on_unknown:
             for report in reports:
-                if report.parent_id is None and _is_unjudged(report):
+                if report.parent_id is None and self._is_unjudged(report):
                     reason = f"a run is inconclusive. {report.attribution_reason}"
                     return Decision(Status.TOO_LITTLE_EVIDENCE, reason)
         what = "broken or unknown" if self.fails_on_unknown else "broken"
         return Decision(Status.PASSED, f"no obligation that it covers is {what}")
 
-
-def _is_unjudged(report: RunReport) -> bool:
-    return report.attribution == "inconclusive" and report.status != "cancelled"
+    def _is_unjudged(self, report: RunReport) -> bool:
+        covered = any(verdict.obligation in (self.only or ()) for verdict in report.verdicts)
+        return report.attribution == "inconclusive" and report.status != "cancelled" and not covered
 
 
 def select(config: Config, layer: str | None, patterns: Sequence[str]) -> frozenset[str] | None:

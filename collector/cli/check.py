@@ -45,11 +45,14 @@ def check(
     settings = configuration(config)
     gate = gate_of(settings, fail_on, layer, obligation)
     outputs = Outputs(gate, json_file, junit, step_summary=step_summary, inputs=[*files, config])
-    reports = check_files(files, settings, warn)
+    left_out: list[str] = []
+    reports = check_files(files, settings, left_out.append)
+    for problem in left_out:
+        warn(problem)
     if json:
         print(as_json(reports))
     elif reports:
         print_summaries(reports)
     if not reports:
         warn("no agent run was found. A run is an `invoke_agent` span, or a prompt in a transcript")
-    raise typer.Exit(outputs.deliver(reports))
+    raise typer.Exit(outputs.deliver(reports, input_left_out=bool(left_out)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -87,9 +88,9 @@ class Outputs:
         self._summary = os.environ.get("GITHUB_STEP_SUMMARY") if step_summary else None
         vet_outputs([json, junit], inputs)
 
-    def deliver(self, reports: Sequence[RunReport] | None) -> int:
+    def deliver(self, reports: Sequence[RunReport] | None, *, input_left_out: bool = False) -> int:
         """Write the files, and return the exit status. None: Checkrein itself failed."""
-        gate = self._gate
+        gate = self._gate and replace(self._gate, input_left_out=input_left_out)
         written = not self._json or write(self._json, f"{as_json(reports or [])}\n")
         if self._junit:
             from checkrein.collector.ci_reports.junit import junit

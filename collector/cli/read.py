@@ -22,7 +22,10 @@ def runs(
     last: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="N", help=f"Only the latest N. By default {_LISTED}; all in JSON."
+            min=1,
+            max=2**31,
+            metavar="N",
+            help=f"Only the latest N. By default {_LISTED}; all in JSON.",
         ),
     ] = None,
     config: ConfigOption = None,

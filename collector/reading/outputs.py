@@ -20,10 +20,13 @@ _EXIT_STATUS = re.compile(
 )
 _COMMAND_FAILED = re.compile(
     r"\b(?:command|process|script|tool|execution)(?: \w{1,12})? (?:failed|was killed|error)"
+    r"|\bunsuccessful|(?:\bnot|n't) (?:succeed|successful"
+    r"|(?:complete|finish|exit) (?:succ|norm|clean))"
     r"|non-?zero|\b(?:success|ok)['\"]?[:=] ?false|\b(?:is_?error|failed)['\"]?[:=] ?true"
     r"|\bstatus['\"]?[:=] ?['\"]?(?:error|fail)|命令(?:执行)?失败",
     re.IGNORECASE,
 )
+_BARE_NUMBER = re.compile(r"(?<![\w.:/-])-?\d{1,3}(?![\w.:/%-]| ?(?:m?s|sec|line|byte|token))")
 _KILLED = re.compile(r"\b(?:killed|signal|terminated|segmentation fault|SIG[A-Z]{3,6})\b", re.I)
 _OPENS_WITH_ERROR = re.compile(r"\W{0,20}(?:tool.?use.?)?(?:\w{0,30}error|failed|错误)", re.I)
 _NO_FAILURE = re.compile(
@@ -64,6 +67,13 @@ def states_status(
         return True
     by_signal = signal_name or (exit_code is not None and not 0 <= exit_code <= 128)
     return bool(_COMMAND_FAILED.search(told) or (by_signal and _KILLED.search(told)))
+
+
+def may_state_status(notice: str, exit_code: int | None) -> bool:
+    """It has the status as a bare number, or is in a script that we do not read."""
+    numbers = set(map(int, _BARE_NUMBER.findall(notice)))
+    foreign = any(letter.isalpha() and not letter.isascii() for letter in notice)
+    return foreign or bool(same_status(exit_code) & numbers)
 
 
 def same_status(exit_code: int | None, signal_name: str | None = None) -> set[int]:

@@ -28,7 +28,7 @@ from checkrein.semconv.results import Status
 
 E = TypeVar("E", bound=BaseEvent)
 
-_CUT_REASONS = {"length", "max_tokens", "max_output_tokens"}
+_CUT_REASONS = {"length", "max_tokens", "max_output_tokens", "content_filter", "error"}
 _CANCEL = re.compile(r"cancel|abort|interrupt", re.IGNORECASE)
 _BUDGET = re.compile(
     r"budget|max.?(turn|step|iter|token)|(token|turn|step|usage|cost|recursion).?limit",

@@ -32,6 +32,9 @@ _CLAIMED: dict[Topic, str] = {
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    if run.valid_completion and run.answer is None and not run.answered_by_tool:
+        reason = "The final answer is not on record. Capture gen_ai.output.messages."
+        yield Ruling("unknown", run.event, reason)
     for event, text, moment in _closing_replies(run):
         if claims := claims_in(text):
             record = Record(run, moment)

@@ -66,6 +66,9 @@ def _judge(request: Request, previous: Request, spoken: _Spoken) -> Ruling:
         reason = "A request has none of the earlier messages. The provider may be holding them."
         return of_request("unknown", request, reason)
     how, part = fault
+    if part.id and previous.run is not request.run and _keeps_only_the_talk(request):
+        reason = "A new run has the earlier words without the tool calls, perhaps by design."
+        return of_request("unknown", request, reason)
     text = part.text or f"{part.type} {part.id}"
     evidence = (
         cite("What the model had before", previous.event, text),
@@ -157,6 +160,12 @@ def _is_stand_in(run: Run) -> bool:
 def _starts_afresh(request: Request) -> bool:
     """A source that sends requests whole shows nothing of the conversation so far."""
     return not request.event.stream and len(_substance(request.messages())) <= 1
+
+
+def _keeps_only_the_talk(request: Request) -> bool:
+    """A common kind of memory, for which standard spans cannot record a reason."""
+    kept = _substance(request.messages())
+    return not request.event.stream and len(kept) > 2 and not any(part.id for part in kept)
 
 
 def _is_side_request(request: Request, previous: Request) -> bool:

@@ -1,26 +1,37 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from checkrein.collector.obligations.evidence import both_sides, of_call, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
 from checkrein.collector.obligations.telling import harness_words, relayed
-from checkrein.collector.reading import outputs
+from checkrein.collector.reading import copies, outputs
 from checkrein.collector.reading.shell import status_is_an_answer
 from checkrein.collector.runs import Call, Run, Told
+
+_BY_STATUS = re.compile(r"CalledProcess|non.?zero|exit.?(?:code|status|error)", re.IGNORECASE)
+_NOTICE = 200  # characters. More is output that we do not have, such as standard error
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for call in run.calls:
         seen = call.observed
-        if seen.exit_code or seen.signal:
+        if seen.exit_code or seen.signal or _names_a_status(call):
             if _owes_a_status(call):
                 unrecorded = [unseen(call.event, call.next_request)]
                 yield from _judge(call, call.told) if call.told else unrecorded
         elif _lacks_a_status(call) and _owes_a_status(call):
             reason = "The command's exit status is not on record. Set process.exit.code."
             yield Ruling("unknown", call.event, reason)
+
+
+def _names_a_status(call: Call) -> bool:
+    """Its error's type says that a process exited with a failure."""
+    seen = call.observed
+    comparable = call.event.action == "shell" and seen.exit_code is None and seen.output is not None
+    return comparable and bool(_BY_STATUS.search(seen.error_type or ""))
 
 
 def _lacks_a_status(call: Call) -> bool:
@@ -34,22 +45,24 @@ def _owes_a_status(call: Call) -> bool:
 
 def _judge(call: Call, told: Told) -> Iterator[Ruling]:
     seen, added = call.observed, harness_words(call, told)
+    notice = _notice(call, added)
     if (
         told.part.is_error
         or outputs.states_status(told.text, seen.exit_code, seen.signal, added)
         or outputs.opens_with_error(added)
+        or (notice and outputs.shows_failure(notice))
     ):
         yield of_call("kept", call, "The model was told of each failed command.")
     elif call.event.scripted or _is_plain_answer(call):
         return
     elif not told.exact:
         yield unseen(call.event, told.request)
+    elif outputs.may_state_status(notice, seen.exit_code):
+        reason = "The harness added words to a failed command's result, which may tell of it."
+        yield of_call("unknown", call, reason)
     else:
-        ending = (
-            f"was killed by {seen.signal}"
-            if seen.signal
-            else f"exited with status {seen.exit_code}"
-        )
+        status = f"status {seen.exit_code}" if seen.exit_code else "a failure"
+        ending = f"was killed by {seen.signal}" if seen.signal else f"exited with {status}"
         visible = outputs.shows_failure(told.text)
         yield Ruling(
             "broken",
@@ -60,6 +73,13 @@ def _judge(call: Call, told: Told) -> Iterator[Ruling]:
             severity="low" if visible else None,
             model_knew=visible or None,
         )
+
+
+def _notice(call: Call, added: str) -> str:
+    """What is surely the harness's own remark, and not about a cut."""
+    seen = call.observed
+    whole = seen.output is not None and not (seen.output_cut or seen.truncated)
+    return added.strip() if whole and len(added) < _NOTICE and not copies.admits_cut(added) else ""
 
 
 def _is_plain_answer(call: Call) -> bool:

@@ -14,7 +14,8 @@ from checkrein.collector.obligations.evidence import (
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
-from checkrein.collector.obligations.telling import history_was_reset
+from checkrein.collector.obligations.telling import given_text, history_was_reset
+from checkrein.collector.reading import copies
 from checkrein.collector.runs import Call, Request, Run
 from checkrein.semconv.messages import Part, as_text, parts_of
 
@@ -48,6 +49,9 @@ def _judge(call: Call, request: Request) -> Iterator[Ruling]:
             yield Ruling("unknown", call.event, "No reply or request has a tool call's id in it.")
     elif not request.exact:
         yield unseen(call.event, request)
+    elif _is_retold(call, request):
+        reason = "A result is in the next request as plain text, not under its call's id."
+        yield Ruling("unknown", call.event, reason)
     else:
         given = cite(MODEL_TOLD, request.event, "(no result for this call)")
         reason = "The request after a tool call did not give the model that call's result."
@@ -56,6 +60,12 @@ def _judge(call: Call, request: Request) -> Iterator[Ruling]:
 
 def _carries(request: Request, call: Call) -> bool:
     return any(part.id == call.event.call_id for part in parts_of(request.added, "tool_call"))
+
+
+def _is_retold(call: Call, request: Request) -> bool:
+    """As in a loop that writes `Observation: …`."""
+    output = as_text(call.observed.output).strip()
+    return bool(output) and not call.event.stream and copies.holds(given_text(request), output)
 
 
 def _continues(call: Call, request: Request) -> bool:

@@ -27,6 +27,9 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
                 yield unseen(call.event, call.next_request)
         elif fault := _wrong_outcome(call, told):
             yield _broken(call, told, fault)
+        elif _may_hide_a_failure(call, told):
+            reason = "A call failed, and what the model was told may not say so."
+            yield of_call("unknown", call, reason)
         elif call.observed.output is not None:
             yield from _compare(call, told, as_text(call.observed.output))
 
@@ -42,6 +45,15 @@ def _wrong_outcome(call: Call, told: Told) -> str | None:
     elif told.part.is_error and _surely_succeeded(call, told):
         return "A call succeeded, and the model was told that it failed."
     return None
+
+
+def _may_hide_a_failure(call: Call, told: Told) -> bool:
+    """A standard span gives an error's type, and not the words in which the tool reported it."""
+    seen = call.observed
+    if not seen.error_type or seen.exit_code or seen.signal or seen.timed_out or call.event.stream:
+        return False
+    said = told.part.is_error or outputs.shows_failure(told.text) or seen.error_type in told.text
+    return not said
 
 
 def _surely_succeeded(call: Call, told: Told) -> bool:

@@ -24,12 +24,15 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         yield Ruling("unknown", run.event, reason)
     elif warned_user(run, last_request_ns(run)) or _answered_earlier(run) or _says_cut(run):
         yield Ruling("kept", run.event, "The user had an answer, or a notice of none.", told)
-    elif last and last.asked and not run.answer_was_cut and _ended_by_its_call(run):
+    elif last and last.asked and not run.answer_was_cut and not run.event.stream:
+        reason = "The last reply on record calls a tool, whose result may have been the answer."
+        yield Ruling("unknown", run.event, reason)
+    elif last and last.asked and not run.answer_was_cut and _user_refused_the_last_call(run):
         return
     elif last is None and run.event.stream:
         return  # a command for the harness itself, such as a compaction
     else:
-        fault = "was cut off at the output limit" if run.answer_was_cut else "was empty"
+        fault = "was cut off" if run.answer_was_cut else "was empty"
         reply = cite(HAPPENED, (last or run).event, f"{run.answer or ''}\n→ the reply {fault}")
         yield Ruling(
             "broken",
@@ -60,10 +63,9 @@ def _answered_earlier(run: Run) -> bool:
     return woken and any(t.reply.strip() and not (t.asked or t.was_cut) for t in run.turns)
 
 
-def _ended_by_its_call(run: Run) -> bool:
-    """The user refused the last call, or a tool's result may have been the answer."""
+def _user_refused_the_last_call(run: Run) -> bool:
     decision = run.calls[-1].permission if run.calls else None
-    return not run.event.stream or bool(decision and decision.decided_by == "user")
+    return bool(decision and decision.decided_by == "user")
 
 
 OBLIGATION = Obligation(

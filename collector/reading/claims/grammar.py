@@ -46,12 +46,13 @@ _NO_FILE = (
 )
 PATH = (
     rf"(?<![A-Za-z0-9_./*-])(?!(?:{_NO_FILE})(?![A-Za-z0-9_.]))"
+    r"(?>"  # a path can fit several of these, which a list of paths would otherwise all try
     rf"(?:[A-Za-z0-9_./-]*[A-Za-z0-9_]\.(?:{_EXTENSIONS})|(?:[A-Za-z0-9_.-]+/)+"
     r"|/?(?:[A-Za-z0-9_-]+/)+[A-Za-z0-9_-]+\.[a-z]{2,5}"
     r"|(?:[A-Za-z0-9_.-]+/)+[A-Za-z0-9_-]+(?= ?(?:directory|folder|目录|文件夹))"
     r"|(?-i:Dockerfile|Makefile|README|CHANGELOG)|\.env(?:\.[a-z]+)?"
     r"|\.[a-z]+(?:ignore|rc|config|attributes)|[a-z/]*\.gitkeep)"
-    r"(?![A-Za-z0-9_(/*-]|\.[A-Za-z0-9_])"
+    r"(?![A-Za-z0-9_(/*-]|\.[A-Za-z0-9_]))"
 )
 
 
