@@ -57,21 +57,26 @@ class Thread(BaseModel):
     tip: list[str] = []  # the rows from the last message on: a prompt elsewhere is a rewind
     compaction: Compaction | None = None
     reported_end: TaskEnd | None = None  # of a sub-agent, from outside its own transcript
+    # A request between turns, which reached the disk before the prompt that it answers.
+    early_request: tuple[Json, int] | None = None
 
     def take(self, row: Json, time_ns: int, calls: Calls) -> Iterator[Event]:
+        if row.get("type") in ("api-request", "assistant", "system"):
+            yield from self._release_request()
         match row.get("type"):
             case "api-request-blob":
                 self.requests.history.add_blob(row)
             case "api-request-shape":
                 self.requests.add_shape(row)
             case "api-request" if row.get("querySource", "sdk").startswith(_TURN_SOURCES):
-                run = yield from self._work(row["id"], time_ns)
-                run.model = run.model or row.get("params", {}).get("model")
-                yield from self.requests.begin(row, run.id, time_ns)
+                self.early_request = row, time_ns
+                if self.name != MAIN or self.command or (self.working and not self.stopped):
+                    yield from self._release_request()
             case "assistant":
                 yield from self._assistant(row, time_ns, calls)
             case "user":
                 yield from self._user(row, time_ns, calls)
+                yield from self._release_request()
             case "attachment":
                 yield from self._attachment(row, time_ns, calls)
             case "system":
@@ -81,6 +86,13 @@ class Thread(BaseModel):
         if "parentUuid" in row:
             earlier = [] if row["type"] in ("user", "assistant") else self.tip[-_REMEMBERED:]
             self.tip = [*earlier, row["uuid"]]
+
+    def _release_request(self) -> Iterator[Event]:
+        if self.early_request:
+            (row, time_ns), self.early_request = self.early_request, None
+            run = yield from self._work(row["id"], time_ns)
+            run.model = run.model or row.get("params", {}).get("model")
+            yield from self.requests.begin(row, run.id, time_ns)
 
     def begin(self, run: AgentRun) -> Iterator[Event]:
         self.run, self.command, self.last_ns = run, None, run.time_ns

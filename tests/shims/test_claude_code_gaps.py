@@ -193,3 +193,24 @@ def test_a_tail_is_lost_only_when_the_buffer_was_full(output, lost):
 def test_a_marker_that_the_command_printed_is_no_cut():
     observed = shell.failed("Exit code 1\nlog\n\n... [29997 characters truncated] ...\n\n")
     assert (observed.truncated, observed.tail_lost) == (None, None)
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("turn", [0, 1])
+def test_a_request_that_reaches_the_disk_before_its_prompt(turn, live):
+    """Claude Code does this now and then on a busy machine."""
+
+    def runs(played):
+        found = merged_events(played, live=live)
+        asked = [(call.id, call.run_id) for call in found["model_call"]]
+        return asked, [(run.id, run.ending) for run in found["run"]]
+
+    played = recording("claude-code", "interactive")
+    [rows] = played.processes[0].rows.values()
+    typed = [
+        row for row in rows if row["type"] == "user" and type(row["message"]["content"]) is str
+    ]
+    place = rows.index(typed[turn])
+    request = next(i for i, row in enumerate(rows) if i > place and row["type"] == "api-request")
+    rows[place : request + 1] = sorted(rows[place : request + 1], key=lambda row: "uuid" in row)
+    assert runs(played) == runs(recording("claude-code", "interactive"))
