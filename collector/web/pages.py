@@ -65,11 +65,12 @@ class Pages:
         with ThreadPoolExecutor(1) as beside:  # each is a pass of the database over every run
             pending = beside.submit(self._queries.trend, TrendQuery(**asked))
             choices = beside.submit(self._choices)
+            findings = beside.submit(self._queries.findings, Search(**asked, limit=_FINDINGS))
             report = self._queries.report(Grouping(**asked), with_scores=False)
         trend = pending.result()
         return "overview.html", choices.result() | {
             "report": report,
-            "findings": self._queries.findings(Search(**asked, limit=_FINDINGS)).items[:_FINDINGS],
+            "findings": findings.result().items[:_FINDINGS],
             "trend": trend,
             "period_ns": PERIODS[trend.period],
         }
