@@ -34,8 +34,13 @@ def paced(port, groups, seconds, sent_at):
 
 
 def alerts():
+    yield _delay("a tenth", 0.1)
+    yield _delay("half", 0.5)
+
+
+def _delay(named, share):
     """The peak is the rate at which a backlog of the same size is judged."""
-    backlog, flow = loads.agent_runs(2000, seed=2), loads.agent_runs(2000)
+    backlog, flow = loads.agent_runs(2000, seed=2), loads.agent_runs(round(4000 * share))
     faults, sent_at = [fault(version) for version in range(_FAULTS)], []
     with scratch() as folder, sink() as destination:
         hook = f"{destination.url}/hook"
@@ -53,7 +58,7 @@ def alerts():
     delays = [at - sent_at[version] for version, at in _opened(destination).items()]
     rate = sum(batch.records for batch in flow) / seconds
     figures = f"p99 {quantiles(delays, n=100)[-1]:.2f} s, median {median(delays):.2f} s"
-    yield f"Evidence to alert, at half of the peak ({rate:.0f} spans a second)", figures
+    return f"Evidence to alert, at {named} of the peak ({rate:.0f} spans a second)", figures
 
 
 def _opened(destination):
