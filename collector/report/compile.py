@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import partial
 
 from checkrein.collector.errors import UserError
 from checkrein.collector.report.grid import Joint, add_fits, add_residuals, completion_grid
@@ -38,17 +36,14 @@ def compile_report(
     if len(keys) > MAX_KEYS:
         raise UserError(f"runs can be grouped by at most {MAX_KEYS} things")
     rows: dict[Key, list[Alike]] = defaultdict(list)
-    with ThreadPoolExecutor(1) as beside:  # the database makes both passes at once
-        second_pass = partial(figures.trials, store, selection, keys, singly=bool(scores))
-        pending = beside.submit(second_pass) if with_scores else None
-        for key, alike in figures.alike(store, selection, keys):
-            rows[key].append(alike)
+    for key, alike in figures.alike(store, selection, keys):
+        rows[key].append(alike)
     if len(rows) > MAX_GROUPS:
         raise UserError(
             f"grouping by {', '.join(keys)} makes {len(rows):,} groups, and the limit is "
             f"{MAX_GROUPS:,}: group by less, or filter"
         )
-    keyed = list(pending.result()) if pending else []
+    keyed = list(figures.trials(store, selection, keys, singly=bool(scores))) if with_scores else []
     notes: list[str] = []
     if scores:
         keyed, notes = scores.applied(keyed, keys)

@@ -21,7 +21,7 @@ _ATTRIBUTE = re.compile(r'[^"\\\x00-\x1f]{1,120}')
 _runs = tables.runs.c
 
 # An expression keeps the planner off the index of that column alone, which would have it fetch
-# each wide row. One pass over `ix_runs_figures` is far quicker.
+# each wide row. One pass over a covering index is far quicker.
 STARTED = _runs.started_ns + 0
 STATUS = _runs.status + ""
 

@@ -91,6 +91,12 @@ runs = Table(
         *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
         "resource_marks",
     ),
+    # The same for the figures that rest on task scores, which are grouped in another order.
+    Index(
+        "ix_runs_trials",
+        *("harness", "model", "task", "valid", "score", "is_root", "status", "attribution"),
+        *("origin", "started_ns", "version", "resource_marks"),
+    ),
 )
 
 # Logs for exporters to follow, each entry written in the transaction that it tells of.

@@ -77,6 +77,11 @@ def upgrade() -> None:
             *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
             "resource_marks",
         ),
+        Index(
+            "ix_runs_trials",
+            *("harness", "model", "task", "valid", "score", "is_root", "status", "attribution"),
+            *("origin", "started_ns", "version", "resource_marks"),
+        ),
     )
     op.create_table(
         "feed",
