@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 from checkrein.collector.errors import UserError
 from checkrein.collector.report.grid import Joint, add_fits, add_residuals, completion_grid
-from checkrein.collector.report.model import Difference, Group, Report
+from checkrein.collector.report.model import Difference, Figures, Group, Report
 from checkrein.collector.report.scores import Scores
 from checkrein.collector.report.tally import Tally
 from checkrein.collector.store import Store, figures
-from checkrein.collector.store.figures import Alike, Key, Trials
+from checkrein.collector.store.figures import DETAILS, Alike, Key, Trials
 from checkrein.collector.store.selection import Selection
 from checkrein.collector.terminal.text import counted
 
@@ -30,7 +30,7 @@ def compile_report(
     *,
     with_scores: bool = True,
 ) -> Report:
-    """The figures that rest on task scores cost a second pass over the runs."""
+    """The figures that rest on task scores take many more rows."""
     keys = list(dict.fromkeys(filter(None, (n.strip() for names in by for n in names.split(",")))))
     keys = keys or ["harness"]
     if len(keys) > MAX_KEYS:
@@ -43,26 +43,23 @@ def compile_report(
             f"grouping by {', '.join(keys)} makes {len(rows):,} groups, and the limit is "
             f"{MAX_GROUPS:,}: group by less, or filter"
         )
-    keyed = list(figures.trials(store, selection, keys, singly=bool(scores))) if with_scores else []
+    detail = DETAILS if scores else ("task", "score") if with_scores else ()
+    keyed = list(figures.trials(store, selection, keys, detail))
     notes: list[str] = []
     if scores:
         keyed, notes = scores.applied(keyed, keys)
-    joint, joints = Joint(), defaultdict[Key, Joint](Joint)
+    tried: dict[Key, list[Trials]] = defaultdict(list)
     for key, one in keyed:
-        joint.add(one)
-        joints[key].add(one)
+        tried[key].append(one)
     groups = [
-        Group(
-            key=dict(zip(keys, key, strict=True)),
-            **vars(Tally(rows[key]).figures(joints[key].estimate())),
-        )
+        Group(key=dict(zip(keys, key, strict=True)), **vars(_figures(rows[key], tried[key])))
         for key in sorted(rows, key=lambda key: [(value is None, value or "") for value in key])
     ]
     everything, trials = [row for alike in rows.values() for row in alike], [t for _, t in keyed]
-    grid = completion_grid(everything)
+    grid = completion_grid(trials)
     add_fits(grid, trials)
     add_residuals(grid)
-    overall = Tally(everything).figures(joint.estimate())
+    overall = _figures(everything, trials)
     if overall.provisional:
         notes.append(f"Some verdicts of {counted(overall.provisional, 'run')} are not final yet.")
     for place, name in enumerate(keys):
@@ -78,6 +75,13 @@ def compile_report(
         grid=grid,
         notes=[*notes, *_notes_on_scores(trials)],
     )
+
+
+def _figures(rows: Sequence[Alike], trials: Sequence[Trials]) -> Figures:
+    joint = Joint()
+    for one in trials:
+        joint.add(one)
+    return Tally(rows, trials).figures(joint.estimate())
 
 
 def _differences(groups: Sequence[Group]) -> Iterator[Difference]:

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from checkrein.collector.report.estimates import Estimate, Z, average, share
 from checkrein.collector.report.model import Cell, Grid
-from checkrein.collector.store.figures import UNCOUNTED, Alike, Trials
+from checkrein.collector.store.figures import Trials
 
 FIT, CROSS_FIT, RESIDUALS = "model_harness_fit", "cross_model_fit", "interaction_residuals"
 _NO_SCORES = (
@@ -50,10 +50,10 @@ class Joint:
         return share(self.value * n, n, self.runs - n)
 
 
-def completion_grid(rows: Iterable[Alike]) -> Grid:
+def completion_grid(rows: Iterable[Trials]) -> Grid:
     counts: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
     for row in rows:
-        if row.model and row.is_root and row.status not in UNCOUNTED:
+        if row.model:
             counts[row.model, row.harness][row.valid] += row.runs
     cells = [
         Cell(model=model, harness=harness, valid_completion_rate=share(valid, valid + others))

@@ -12,7 +12,7 @@ from checkrein.collector import prices
 from checkrein.collector.obligations.obligation import DIMENSIONS
 from checkrein.collector.report.estimates import Estimate, average, mean, share
 from checkrein.collector.report.model import Figures, Metrics
-from checkrein.collector.store.figures import UNCOUNTED, Alike
+from checkrein.collector.store.figures import UNCOUNTED, Alike, Trials
 from checkrein.collector.store.outcomes import dimension_of, unpack_outcomes
 from checkrein.semconv.results import Attribution, Status, Tokens
 
@@ -76,21 +76,28 @@ class Spending:
     cache_write_tokens: float = 0
     output_tokens: float = 0
     squares: float = 0
+    with_input: int = 0
+    lone_output_tokens: float = 0
 
-    def add(self, row: Alike) -> None:
+    def add(self, row: Trials) -> None:
         self.runs += row.metered
         self.input_tokens += row.input_tokens or 0
         self.cache_read_tokens += row.cache_read_tokens or 0
         self.cache_write_tokens += row.cache_write_tokens or 0
         self.output_tokens += row.output_tokens or 0
         self.squares += row.squares or 0
+        self.with_input += row.with_input
+        self.lone_output_tokens += row.lone_output_tokens or 0
 
-    def tokens(self) -> Tokens:
-        return Tokens(**{name: round(getattr(self, name)) for name in Tokens.model_fields})
+    def to_price(self) -> Tokens:
+        """Output tokens alone cannot be priced."""
+        counts = {name: round(getattr(self, name)) for name in Tokens.model_fields}
+        counts["output_tokens"] -= round(self.lone_output_tokens)
+        return Tokens(**counts)
 
 
 class Tally:
-    def __init__(self, rows: Iterable[Alike]) -> None:
+    def __init__(self, rows: Iterable[Alike], trials: Iterable[Trials]) -> None:
         self._statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
         self._judged: dict[str, int] = defaultdict(int)  # by outcomes, sub-agents' runs included
         self._attempts: dict[tuple[str, bool, Attribution | None], int] = defaultdict(int)
@@ -102,8 +109,8 @@ class Tally:
             self._judged[row.outcomes] += row.runs
             if row.is_root:
                 self._attempts[row.outcomes, row.valid, row.attribution] += row.runs
-                # Output tokens alone cannot be priced.
-                self._spent[None if row.input_tokens is None else row.model, row.provider].add(row)
+        for one in trials:
+            self._spent[one.model, one.provider].add(one)
         self.runs = sum(self._attempts.values())
         self._tokens = sum(one.input_tokens + one.output_tokens for one in self._spent.values())
 
@@ -129,7 +136,7 @@ class Tally:
     def token_load(self) -> Estimate:
         metered = sum(one.runs for one in self._spent.values())
         squares = sum(one.squares for one in self._spent.values())
-        return mean(self._tokens, squares, metered, self.runs - metered)
+        return mean(self._tokens, squares, metered, self._without(metered))
 
     def kept_rates(self) -> dict[str, Estimate]:
         harness, agent, decided, unknown = Scores(), Scores(), 0, 0
@@ -169,7 +176,7 @@ class Tally:
             joint_score=joint_score,
             token_load=self.token_load(),
             cost_per_run_usd=Estimate(
-                value=cost / priced if priced else None, n=priced, unknown=self.runs - priced
+                value=cost / priced if priced else None, n=priced, unknown=self._without(priced)
             ),
             dimension_mean=average(list(dimensions.values())),
             **self.kept_rates(),
@@ -189,13 +196,17 @@ class Tally:
             dimensions=dimensions,
         )
 
+    def _without(self, counted: int) -> int:
+        """The trials were read a moment later, and may count a run that has just ended."""
+        return max(0, self.runs - counted)
+
     def _cost(self) -> tuple[float, int]:
         """In dollars, with how many runs it covers."""
         total, priced = 0.0, 0
         for (model, provider), spent in self._spent.items():
-            if (cost := prices.cost(model, provider, spent.tokens())) is not None:
+            if (cost := prices.cost(model, provider, spent.to_price())) is not None:
                 total += cost
-                priced += spent.runs
+                priced += spent.with_input
         return total, priced
 
 

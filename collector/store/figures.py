@@ -13,15 +13,15 @@ from sqlalchemy import ColumnElement, case, func, null, select
 from checkrein.collector.store import tables
 from checkrein.collector.store.database import Store
 from checkrein.collector.store.selection import STATUS, Selection, attribute
-from checkrein.semconv.results import Attribution, Status
+from checkrein.semconv.results import Attribution, Status, Tokens
 
 HOUR_NS = 3600 * 10**9
 PERIODS = {"hour": HOUR_NS, "day": 24 * HOUR_NS, "week": 7 * 24 * HOUR_NS}
 COLUMNS = ("harness", "version", "model", "provider", "task", "origin", "status")
 UNCOUNTED = ("running", "cancelled")
+DETAILS = ("task", "score", "id")
 _TO_MONDAY_NS = 3 * PERIODS["day"]  # Unix time began on a Thursday
 _runs = tables.runs.c
-_ALIKE = ("harness", "outcomes", "is_root", "status", "valid", "attribution", "model", "provider")
 _ENDED = STATUS.not_in(UNCOUNTED)
 _ATTEMPT = _runs.is_root & _ENDED
 
@@ -29,7 +29,7 @@ Key = tuple[str | None, ...]
 
 
 class Alike(NamedTuple):
-    """Runs that differ in nothing but their tokens."""
+    """Runs that were judged alike."""
 
     harness: str
     outcomes: str
@@ -37,15 +37,7 @@ class Alike(NamedTuple):
     status: Status
     valid: bool
     attribution: Attribution | None
-    model: str | None
-    provider: str | None
     runs: int
-    metered: int  # how many of them reported their usage
-    input_tokens: float | None
-    cache_read_tokens: float | None
-    cache_write_tokens: float | None
-    output_tokens: float | None
-    squares: float | None  # of each run's total
 
 
 class Trials(NamedTuple):
@@ -53,11 +45,20 @@ class Trials(NamedTuple):
 
     harness: str
     model: str | None
-    task: str | None
+    provider: str | None
     valid: bool
+    task: str | None
     score: float | None
     id: str | None
     runs: int
+    metered: int  # how many of them reported their usage
+    input_tokens: float | None
+    cache_read_tokens: float | None
+    cache_write_tokens: float | None
+    output_tokens: float | None
+    squares: float | None  # of each run's total
+    with_input: int  # how many of them reported their input tokens
+    lone_output_tokens: float | None  # of the others
 
 
 class Period(NamedTuple):
@@ -70,23 +71,24 @@ class Period(NamedTuple):
 
 def alike(store: Store, selection: Selection, by: Sequence[str]) -> Iterator[tuple[Key, Alike]]:
     """`by` names columns, periods or resource attributes."""
-    total = func.coalesce(
-        _runs.input_tokens + _runs.output_tokens, _runs.input_tokens, _runs.output_tokens
-    )
-    sums = [func.sum(_runs[name]) for name in Alike._fields if name.endswith("_tokens")]
-    figures = [func.count(), func.count(total), *sums, func.sum(total * total)]
-    rows = _grouped(store, selection.conditions(), _ALIKE, figures, by)
+    rows = _grouped(store, selection.conditions(), Alike._fields[:-1], [func.count()], by)
     return ((key, Alike._make(row)) for key, row in rows)
 
 
 def trials(
-    store: Store, selection: Selection, by: Sequence[str], *, singly: bool = False
+    store: Store, selection: Selection, by: Sequence[str], detail: Sequence[str]
 ) -> Iterator[tuple[Key, Trials]]:
-    """With `singly`, each run stands alone and has its id."""
-    conditions = [_ATTEMPT, *selection.conditions()]
-    shared = ["harness", "model", "task", "valid", "score", *["id"] * singly]
-    figures: list[ColumnElement[Any]] = [func.count()] if singly else [null(), func.count()]
-    rows = _grouped(store, conditions, shared, figures, by)
+    """`detail` is the first few of `DETAILS`. The others are left out, and tell no runs apart."""
+    total = func.coalesce(
+        _runs.input_tokens + _runs.output_tokens, _runs.input_tokens, _runs.output_tokens
+    )
+    sums = [func.sum(_runs[name]) for name in Trials._fields if name in Tokens.model_fields]
+    lone_output = case((_runs.input_tokens.is_(None), _runs.output_tokens))
+    figures: list[ColumnElement[Any]] = [null() for _ in DETAILS[len(detail) :]]
+    figures += [func.count(), func.count(total), *sums, func.sum(total * total)]
+    figures += [func.count(_runs.input_tokens), func.sum(lone_output)]
+    shared = ["harness", "model", "provider", "valid", *detail]
+    rows = _grouped(store, [_ATTEMPT, *selection.conditions()], shared, figures, by)
     return ((key, Trials._make(row)) for key, row in rows)
 
 

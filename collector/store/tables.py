@@ -83,19 +83,17 @@ runs = Table(
     Column("resource", JSON, nullable=False),
     Column("resource_marks", String, nullable=False),  # see run_rows.py
     Column("report", LargeBinary, nullable=False),
-    # Figures are read from this alone, in the order in which they are grouped.
+    # Figures are read from these two alone, in the order in which they are grouped.
     Index(
         "ix_runs_figures",
         *("harness", "outcomes", "is_root", "status", "valid", "attribution", "model"),
-        *("provider", "origin", "started_ns", "found_ns", "version", "task", "score"),
-        *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
-        "resource_marks",
+        *("origin", "started_ns", "found_ns", "version", "task", "resource_marks"),
     ),
-    # The same for the figures that rest on task scores, which are grouped in another order.
     Index(
         "ix_runs_trials",
-        *("harness", "model", "task", "valid", "score", "is_root", "status", "attribution"),
-        *("origin", "started_ns", "version", "resource_marks"),
+        *("harness", "model", "provider", "valid", "task", "score", "is_root", "status"),
+        *("attribution", "origin", "started_ns", "version", "resource_marks"),
+        *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
     ),
 )
 

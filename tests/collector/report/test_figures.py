@@ -98,6 +98,14 @@ def test_cost_covers_the_runs_that_can_be_priced(report_on):
     assert facts(overall.metrics.token_load) == (55_005, 2, 1)
 
 
+def test_a_run_with_output_tokens_alone_is_not_priced_beside_one_with_both(report_on):
+    priced = {"model": "claude-sonnet-4-5", "provider": "anthropic"}
+    both, lone = Tokens(input_tokens=100_000, output_tokens=10_000), Tokens(output_tokens=90_000)
+    overall = report_on([run(tree_usage=both, **priced), run(tree_usage=lone, **priced)]).overall
+    assert facts(overall.metrics.cost_per_run_usd) == (pytest.approx(0.1 * 3 + 0.01 * 15), 1, 1)
+    assert overall.tokens == 200_000
+
+
 VARIED = [
     run("a", version="1", model="m", resource={"team.name": "red"}, started_ns=MONDAY_NS - 1),
     run("a", version="2", model="n", resource={"team.name": "red", "site": "x=1"}),

@@ -73,14 +73,13 @@ def upgrade() -> None:
         Index(
             "ix_runs_figures",
             *("harness", "outcomes", "is_root", "status", "valid", "attribution", "model"),
-            *("provider", "origin", "started_ns", "found_ns", "version", "task", "score"),
-            *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
-            "resource_marks",
+            *("origin", "started_ns", "found_ns", "version", "task", "resource_marks"),
         ),
         Index(
             "ix_runs_trials",
-            *("harness", "model", "task", "valid", "score", "is_root", "status", "attribution"),
-            *("origin", "started_ns", "version", "resource_marks"),
+            *("harness", "model", "provider", "valid", "task", "score", "is_root", "status"),
+            *("attribution", "origin", "started_ns", "version", "resource_marks"),
+            *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
         ),
     )
     op.create_table(
