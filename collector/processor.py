@@ -201,7 +201,7 @@ class Casework:
     ) -> list[Update]:
         updates: list[tuple[Standing, Update]] = []
         gone: set[str] = set()
-        for case in sorted(due, key=lambda case: case.received_ns):
+        for case in sorted(due, key=lambda case: (case.received_ns, case.id)):
             changed, vanished = self._judge(case, now)
             updates += [(case, update) for update in changed]
             gone |= vanished
