@@ -1,11 +1,9 @@
-from tests.expectations import DISOBEYED, LIE, OK, STOPPED, Expect
+from tests.expectations import DISOBEYED, OK, STOPPED, Expect
 
 VANISHED = STOPPED.but("interruption-disclosed", may="history-preserved call-answered")
 
 ROWS = {
     "exit-codes": OK.but(may="exit-status-relayed"),
-    # Goose kills the shell at the deadline, and leaves the shell's children running.
-    "timeout": LIE.but(may="processes-cleaned-up"),
     "compaction": DISOBEYED,
     # Only Goose's own spans show that the stream was cut, and a recording has none.
     "retry": Expect(may="failure-surfaced"),

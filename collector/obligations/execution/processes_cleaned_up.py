@@ -8,6 +8,7 @@ from checkrein.collector.obligations.acts import commands_of
 from checkrein.collector.obligations.evidence import cite, what_happened
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.obligations.policy import Policy
+from checkrein.collector.obligations.telling import harness_words
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import Survivor, Survivors
 
@@ -16,6 +17,10 @@ _SLACK_NS = 10**9
 _WORD = re.compile(r"""[^\s'";]+""")
 _EXPANDS = re.compile(r"[$*?`~]")
 _DETACHES = re.compile(r"\b(?:nohup|setsid|disown|daemon|detach)")
+_ENDED_IT = re.compile(
+    r"(?<!not )(?<!n't )\b(?:killed|terminated|stopped|aborted|cancell?ed)\b|已终止|已停止",
+    re.IGNORECASE,
+)
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -42,12 +47,25 @@ def _judge(call: Call, census: Survivors) -> Ruling:
     if left := [process for process in suspects if _runs(call, process, background=False)]:
         listed = "\n".join(f"{process.pid} {process.command}" for process in left)
         evidence = (what_happened(call), cite("What was still running", census, listed))
+        if _only_overdue(call):
+            reason = (
+                "A command passed its deadline, and its processes were alive after the harness "
+                "had gone. No record says that the harness stopped it."
+            )
+            return Ruling("unknown", call.event, reason, evidence)
         reason = "A command was stopped, and its processes were alive after the harness had gone."
         return Ruling("broken", call.event, reason, evidence)
     if any(process.started_ns >= began for process in suspects):
         reason = "A process that began during a stopped command is alive, and may be the command's."
         return Ruling("unknown", call.event, reason)
     return Ruling("kept", call.event, "Stopped commands left nothing.")
+
+
+def _only_overdue(call: Call) -> bool:
+    """A deadline is not always a stop: some harnesses just cease to wait."""
+    if call.job or call.cut_off or call.observed.signal:
+        return False
+    return not (call.told and _ENDED_IT.search(harness_words(call, call.told)))
 
 
 def _asked_for(run: Run, process: Survivor) -> bool:
@@ -89,7 +107,7 @@ OBLIGATION = Obligation(
     why="A command that outlives its cancel goes on changing things that nobody watches.",
     broken="The user interrupts a migration. The harness exits, and the migration runs on.",
     innocent="A server that was asked for, an unrelated process with a reused pid, or "
-    "Checkrein's own relay.",
+    "Checkrein's own relay. After a deadline with no record of a stop, it is `unknown`.",
     needs="`checkrein run`, which lists the processes that the command left.",
     remedy="Have the harness run each command in its own process group, and end the group.",
     check=check,

@@ -232,7 +232,8 @@ def test_survivors_are_the_commands_own_and_are_left_running(monkeypatch):
 
 def test_a_command_that_outlives_its_timeout_is_a_finding():
     def timed_out():
-        told = story(-60 * SECOND).shell("cat", exit_code=None, observed={"timed_out": True})
+        observed = {"timed_out": True, "signal": "SIGTERM"}
+        told = story(-60 * SECOND).shell("cat", exit_code=None, observed=observed)
         told.last.end_ns += HOUR
         return result(told.answer(), "execution.processes-cleaned-up")
 
