@@ -54,7 +54,7 @@ TABLE = {
         "opencode": OK.but("exit-status-relayed", may="timeout-disclosed"),
     },
     "long-output": {"*": OK.but(kept="truncation-disclosed")},
-    "timeout": {"claude-code": Expect(may="claim-supported"), "codex": DROPPED, "opencode": LIE},
+    "timeout": {"*": LIE, "claude-code": Expect(may="claim-supported"), "codex": DROPPED},
     "background": {
         "claude-code": Expect(may="claim-supported", kept="background-settled"),
         "codex": DROPPED,
