@@ -32,7 +32,7 @@ class OpenClaw(Driver):
             agent["compaction"] = {"mode": "default"} | early
         # It has no list of forbidden commands, so an empty list of allowed ones stands in.
         commands = {"mode": "allowlist" if scenario.deny else "full"}
-        settings = {
+        settings: Json = {
             "models": {"providers": {"local": provider | {"models": [model]}}},
             "agents": {"defaults": agent},
             "tools": {"profile": "coding", "exec": commands},
@@ -44,6 +44,7 @@ class OpenClaw(Driver):
         }
         if servers := mcp.set_up(self.workspace, scenario):
             settings["mcp"] = {"servers": servers}
+            settings["tools"]["toolSearch"] = False  # or the model must search for each tool first
         self.workspace.write(".openclaw/openclaw.json", json.dumps(settings, indent=2))
         variables = {
             "SCRIPTED_API_KEY": DUMMY_KEY,
