@@ -1,8 +1,8 @@
 """`checkrein scan` on a gigabyte of transcripts."""
 
 import json
-import os
 import subprocess
+import sys
 
 from tests.benchmarks.throughput import scratch
 from tests.commands import COMMAND
@@ -10,6 +10,13 @@ from tests.histories import CALLS_IN_A_RUN, ClaudeCode, Codex
 
 _BYTES = 10**9
 _RUNS_IN_A_LONG_SESSION = 700  # about a tenth of the whole
+# A child's peak memory starts at its parent's, so the parent must be small.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6, file=sys.stderr)
+"""
 
 
 def grow(home, wanted):
@@ -26,12 +33,12 @@ def measure(home):
     """The reports, the CPU seconds and the peak resident megabytes."""
     env = {"HOME": str(home), "CHECKREIN_HOME": str(home / "checkrein")}
     with (home / "runs.json").open("w+") as output:
-        process = subprocess.Popen([*COMMAND, "scan", "--json"], env=env, stdout=output)
-        _, status, used = os.wait4(process.pid, 0)
-        assert status == 0
+        command = [sys.executable, "-c", _METER, *COMMAND, "scan", "--json"]
+        done = subprocess.run(command, env=env, stdout=output, stderr=subprocess.PIPE, check=True)
         output.seek(0)
         calls = [json.loads(line.rstrip(",\n"))["tool_calls"] for line in output if line[0] == "{"]
-    return calls, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
+    cpu, peak = map(float, done.stderr.split()[-2:])
+    return calls, cpu, peak
 
 
 def scan():
