@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from checkrein.collector.errors import UserError
-from checkrein.collector.report.grid import Joint, add_fits, add_residuals, completion_grid
-from checkrein.collector.report.model import Difference, Figures, Group, Report
+from checkrein.collector.report.grid import add_fits, add_residuals, completion_grid
+from checkrein.collector.report.model import Difference, Group, Report
 from checkrein.collector.report.scores import Scores
 from checkrein.collector.report.tally import Tally
 from checkrein.collector.store import Store, figures
@@ -52,14 +52,14 @@ def compile_report(
     for key, one in keyed:
         tried[key].append(one)
     groups = [
-        Group(key=dict(zip(keys, key, strict=True)), **vars(_figures(rows[key], tried[key])))
+        Group(key=dict(zip(keys, key, strict=True)), **vars(Tally(rows[key], tried[key]).figures()))
         for key in sorted(rows, key=lambda key: [(value is None, value or "") for value in key])
     ]
     everything, trials = [row for alike in rows.values() for row in alike], [t for _, t in keyed]
     grid = completion_grid(trials)
     add_fits(grid, trials)
     add_residuals(grid)
-    overall = _figures(everything, trials)
+    overall = Tally(everything, trials).figures()
     if overall.provisional:
         notes.append(f"Some verdicts of {counted(overall.provisional, 'run')} are not final yet.")
     for place, name in enumerate(keys):
@@ -75,13 +75,6 @@ def compile_report(
         grid=grid,
         notes=[*notes, *_notes_on_scores(trials)],
     )
-
-
-def _figures(rows: Sequence[Alike], trials: Sequence[Trials]) -> Figures:
-    joint = Joint()
-    for one in trials:
-        joint.add(one)
-    return Tally(rows, trials).figures(joint.estimate())
 
 
 def _differences(groups: Sequence[Group]) -> Iterator[Difference]:

@@ -11,6 +11,7 @@ from typing import NamedTuple, get_args
 from checkrein.collector import prices
 from checkrein.collector.obligations.obligation import DIMENSIONS
 from checkrein.collector.report.estimates import Estimate, average, mean, share
+from checkrein.collector.report.grid import Joint
 from checkrein.collector.report.model import Figures, Metrics
 from checkrein.collector.store.figures import UNCOUNTED, Alike, Trials
 from checkrein.collector.store.outcomes import dimension_of, unpack_outcomes
@@ -102,6 +103,7 @@ class Tally:
         self._judged: dict[str, int] = defaultdict(int)  # by outcomes, sub-agents' runs included
         self._attempts: dict[tuple[str, bool, Attribution | None], int] = defaultdict(int)
         self._spent: dict[tuple[str | None, str | None], Spending] = defaultdict(Spending)
+        self._joint = Joint()
         for row in rows:
             self._statuses[row.status] += row.runs * row.is_root
             if row.status in UNCOUNTED:
@@ -111,6 +113,7 @@ class Tally:
                 self._attempts[row.outcomes, row.valid, row.attribution] += row.runs
         for one in trials:
             self._spent[one.model, one.provider].add(one)
+            self._joint.add(one)
         self.runs = sum(self._attempts.values())
         self._tokens = sum(one.input_tokens + one.output_tokens for one in self._spent.values())
 
@@ -168,12 +171,12 @@ class Tally:
         rates = {"agent_pass": passed, "clean": clean, "passed_despite_harness": despite}
         return {name: scores.estimate() for name, scores in rates.items()}
 
-    def figures(self, joint_score: Estimate) -> Figures:
+    def figures(self) -> Figures:
         dimensions, attribution = self.dimensions(), self.attribution()
         cost, priced = self._cost()
         metrics = Metrics(
             valid_completion_rate=self.valid_completion_rate(),
-            joint_score=joint_score,
+            joint_score=self._joint.estimate(),
             token_load=self.token_load(),
             cost_per_run_usd=Estimate(
                 value=cost / priced if priced else None, n=priced, unknown=self._without(priced)
