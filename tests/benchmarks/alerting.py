@@ -39,7 +39,7 @@ def alerts():
 
 
 def _delay(named, share):
-    """The peak is the rate at which a backlog of the same size is judged."""
+    """The peak is the rate at which the backlog is judged. The flow lasts twice as long."""
     backlog, flow = loads.agent_runs(2000, seed=2), loads.agent_runs(round(4000 * share))
     faults, sent_at = [fault(version) for version in range(_FAULTS)], []
     with scratch() as folder, sink() as destination:
