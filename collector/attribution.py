@@ -33,7 +33,7 @@ NEVER_VERIFIED = {"context.constraints-kept", "context.request-well-formed"}
 _CLOCK_STEP_NS = 10**6  # the JavaScript SDK starts its spans on whole milliseconds
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Judged:
     """A verdict, with what its check knew."""
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from checkrein.exporters.delivery import Delivery
 from checkrein.exporters.otlp import OtlpConfig, OtlpDestination
 from checkrein.exporters.otlp.destination import Request
-from checkrein.semconv.content import remove_content
 from checkrein.shims.home import Home
 from checkrein.shims.installer import write_file
 from checkrein.shims.outbox import Batch, Outbox
@@ -41,7 +40,7 @@ class Endpoint(BaseModel):
     def destination(self) -> OtlpDestination:
         """A laptop with an outdated token keeps its records until it has a new one."""
         config = OtlpConfig(self.url, headers=self.headers, ca=self.ca, retry_unauthorized=True)
-        return OtlpDestination(config, prepare=None if self.content else remove_content)
+        return OtlpDestination(config, content=self.content)
 
     def delivery(self, home: Home) -> Delivery[Batch, Request]:
         return Delivery(READER, Outbox(home.relay), self.destination())

@@ -22,6 +22,7 @@ from checkrein.semconv.results import Origin, RunReport, Tokens, Verdict
 log = logging.getLogger(__name__)
 
 _PROMPT_PREVIEW = 200
+_COUNTS = tuple(Tokens.model_fields)
 _UNKNOWN_HARNESS = Harness(name="unknown_service")
 _ORIGINS: dict[str | None, Origin] = {"imported": "imported", "probe": "probe"}
 _LOSSY = "Checkrein's own record of the run has a gap, so an absence proves nothing."
@@ -34,17 +35,23 @@ class Judge:
         self._obligations = catalogue.in_force(config)
 
     def verdicts(self, run: Run) -> list[Judged]:
-        return [one for obligation in self._obligations for one in self._apply(obligation, run)]
+        judged: list[Judged] = []
+        for obligation in self._obligations:
+            if rulings := self._rulings(obligation, run):
+                judged += self._sum_up(obligation, run, rulings)
+        return judged
 
-    def _apply(self, obligation: Obligation, run: Run) -> list[Judged]:
-        """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
+    def _rulings(self, obligation: Obligation, run: Run) -> list[Ruling]:
         try:
-            rulings = list(obligation.check(run, self._config))
+            return list(obligation.check(run, self._config))
         except Exception:  # a faulty check costs only its own verdict
             if not self.errors[obligation.id]:
                 log.exception("the check of %s failed", obligation.id)
             self.errors[obligation.id] += 1
-            rulings = [Ruling("unknown", run.event, "The check itself failed. See the log.")]
+            return [Ruling("unknown", run.event, "The check itself failed. See the log.")]
+
+    def _sum_up(self, obligation: Obligation, run: Run, rulings: list[Ruling]) -> list[Judged]:
+        """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
         if run.lossy:
             rulings = [
                 replace(ruling, result="unknown", explanation=_LOSSY)
@@ -52,16 +59,22 @@ class Judge:
                 else ruling
                 for ruling in rulings
             ]
-        broken = [ruling for ruling in rulings if ruling.result == "broken"]
-        chosen = broken or [r for r in rulings if r.result == "unknown"][:1] or rulings[:1]
+        results = [ruling.result for ruling in rulings]
+        if "broken" not in results:
+            weakest = rulings[results.index("unknown") if "unknown" in results else 0]
+            return [Judged(self._verdict(obligation, run, weakest, len(rulings)), weakest, run.id)]
+        broken = (ruling for ruling in rulings if ruling.result == "broken")
         judged = (
-            Judged(self._verdict(obligation, run, r, len(rulings)), r, run.id) for r in chosen
+            Judged(self._verdict(obligation, run, r, len(rulings)), r, run.id) for r in broken
         )
         return list({one.verdict.id: one for one in judged}.values())
 
     def _verdict(self, obligation: Obligation, run: Run, ruling: Ruling, checked: int) -> Verdict:
         broken = ruling.result == "broken"
         evidence = list(ruling.evidence) or [cite(HAPPENED, ruling.subject)]
+        for index, one in enumerate(evidence):
+            if not broken and one.excerpt is not None:
+                evidence[index] = one.model_copy(update={"excerpt": None})
         verdict = Verdict(
             # A subject names its run, and keeps its id while the run's span is still to come.
             id=ids.digest(8, obligation.id, *identity(ruling.subject), ruling.aspect)
@@ -71,9 +84,7 @@ class Judge:
             layer=obligation.layer,
             result=ruling.result,
             explanation=ruling.explanation,
-            evidence=evidence
-            if broken
-            else [e.model_copy(update={"excerpt": None}) for e in evidence],
+            evidence=evidence,
             checked=checked,
             heuristic=obligation.heuristic and ruling.heuristic,
             time_ns=ruling.time_ns or ruling.subject.time_ns,
@@ -105,7 +116,8 @@ def report(run: Run, judged: Mapping[str, list[Judged]]) -> RunReport:
     chains = chains_of(run, own, related)
     attribution, reason = attribute(run, own, chains)
     calls = [request.event for request in run.turns or run.requests]
-    models = Counter(name for call in calls if (name := call.model or call.response_model))
+    models = Counter([name for call in calls if (name := call.model or call.response_model)])
+    usage = _tokens([run])
     return RunReport(
         id=run.id,
         session_id=run.session_id,
@@ -126,8 +138,8 @@ def report(run: Run, judged: Mapping[str, list[Judged]]) -> RunReport:
         valid_completion=run.valid_completion,
         model_calls=len(run.requests),
         tool_calls=len(run.calls),
-        usage=_tokens([run]),
-        tree_usage=_tokens(run.tree()),
+        usage=usage,
+        tree_usage=_tokens(run.tree()) if run.children else usage,
         attribution=attribution,
         attribution_reason=reason,
         chains=chains,
@@ -156,13 +168,12 @@ def _waits_for_a_person(run: Run) -> bool:
 
 
 def _tokens(runs: Iterable[Run]) -> Tokens:
-    usages = [usage for run in runs for usage in _own_usage(run)]
-    counts = {name: [getattr(usage, name) for usage in usages] for name in Tokens.model_fields}
-    known = {name: [n for n in found if n is not None] for name, found in counts.items()}
+    usages = [vars(usage) for run in runs for usage in _own_usage(run)]
+    known = {name: [one[name] for one in usages if one[name] is not None] for name in _COUNTS}
     return Tokens(**{name: sum(found) for name, found in known.items() if found})
 
 
 def _own_usage(run: Run) -> list[Usage]:
     """An agent's span may repeat the usage of all that is under it, so it counts only alone."""
-    by_call = [request.event.usage for request in run.requests if request.event.usage]
+    by_call = [usage for request in run.requests if (usage := request.event.usage)]
     return [run.event.usage] if run.event.usage and not (by_call or run.children) else by_call

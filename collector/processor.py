@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from checkrein.collector.case import Case
 from checkrein.collector.config import Config
@@ -26,9 +26,9 @@ from checkrein.collector.store import Store
 from checkrein.collector.store.database import PROCESSOR
 from checkrein.collector.store.feed import CHANGES, pack_changes
 from checkrein.collector.store.writer import Writer, in_groups
-from checkrein.semconv.dialects import events_of
+from checkrein.semconv.dialects import read_batch
+from checkrein.semconv.dialects.records import Outline, as_event
 from checkrein.semconv.events import AgentRun, Event, ModelCall, Step, ToolCall
-from checkrein.semconv.otlp import EXPORTS
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ _EVENTS_IN_MEMORY = 6_000
 _HELD_TRACES = 2_000
 HELD_STEPS = 200
 _TIMED = (AgentRun, ModelCall, ToolCall)
+_LINKS = (Step, Outline)
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 CASES_AT_ONCE = 50
 # A run is judged once for each step that adds to it, so a backlog goes faster in large steps.
@@ -57,7 +58,7 @@ class Changes:
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
 
 
-Arrival: TypeAlias = tuple[Event, list[str], int]  # with its keys, and when it was received
+Arrival: TypeAlias = tuple[Event | Outline, list[str], int]  # with its keys and time of receipt
 # Opens the transaction that stores these cases, and adds the reader's place in the journal to it.
 Storing: TypeAlias = Callable[[Set[Standing], Changes], AbstractContextManager[Writer]]
 
@@ -76,7 +77,7 @@ class Casework:
         self._clock = clock
         self._cases: dict[str, Case] = {}  # the one used last comes last
         self._by_key: dict[str, Case] = {}
-        self._held: dict[str, list[Event]] = {}
+        self._held: dict[str, list[Step | Outline]] = {}
 
     def _process(
         self, entries: Sequence[Entry], now: int, storing: Storing, *, moved: bool
@@ -104,23 +105,32 @@ class Casework:
         unknown = {key for _, keys, _ in arrivals for key in keys} - self._by_key.keys()
         for case_id in set(self._store.cases_of(unknown).values()):
             self._case(case_id)
-        for event, keys, received_ns in arrivals:
-            if isinstance(event, Step) and not any(key in self._by_key for key in keys):
-                self._hold(event, keys[-1])
+        for one, keys, received_ns in arrivals:
+            if type(one) in _LINKS and self._by_key.keys().isdisjoint(keys):
+                self._hold(cast("Step | Outline", one), keys[-1])
             elif keys:
-                case = self._case_for(keys, changes)
-                if case.is_too_full_for(event):
-                    self.errors["over_limit"] += 1
-                    changes.records[case] += case.leave_out(event, received_ns)
-                    continue
-                if event.end_ns and isinstance(event, _TIMED) and not case.has_end_of(event):
-                    changes.ended[case].append(event)
-                held = [step for key in keys for step in self._held.pop(key, ())]
-                changes.records[case] += [e for e in (*held, event) if case.add(e, received_ns)]
+                self._file(as_event(one), keys, received_ns, changes)
 
-    def _read(self, entry: Entry) -> list[Event]:
+    def _file(self, event: Event, keys: list[str], received_ns: int, changes: Changes) -> None:
+        case = self._case_for(keys, changes)
+        records = changes.records[case]
+        if case.is_too_full_for(event):
+            self.errors["over_limit"] += 1
+            records += case.leave_out(event, received_ns)
+            return
+        if type(event) in _TIMED and event.end_ns and not case.has_end_of(event):
+            changes.ended[case].append(event)
+        for key in keys:
+            if key in self._held:
+                records += [
+                    e for e in map(as_event, self._held.pop(key)) if case.add(e, received_ns)
+                ]
+        if case.add(event, received_ns):
+            records.append(event)
+
+    def _read(self, entry: Entry) -> list[Event | Outline]:
         try:
-            events = list(events_of(EXPORTS[entry.signal].FromString(entry.body), self.noise))
+            events = read_batch(entry.signal, entry.body, self.noise)
         except Exception:  # or one batch would stop the journal for good
             log.exception("journal entry %d could not be read", entry.offset)
             self.errors["unreadable"] += 1
@@ -130,7 +140,7 @@ class Casework:
                 event.time_ns = entry.received_ns
         return events
 
-    def _hold(self, step: Event, key: str) -> None:
+    def _hold(self, step: Step | Outline, key: str) -> None:
         steps = self._held.setdefault(key, [])
         steps.append(step)
         del steps[:-HELD_STEPS]
@@ -138,6 +148,13 @@ class Casework:
             del self._held[next(iter(self._held))]
 
     def _case_for(self, keys: list[str], changes: Changes) -> Case:
+        case = self._by_key.get(keys[0])
+        if case is None or not case.keys.issuperset(keys):
+            case = self._open_or_join(keys, changes)
+        self._cases[case.id] = self._cases.pop(case.id, case)
+        return case
+
+    def _open_or_join(self, keys: list[str], changes: Changes) -> Case:
         found = list({self._by_key[key]: None for key in keys if key in self._by_key})
         found.sort(key=lambda case: -len(case.ledger.events))
         case = found[0] if found else Case(keys[0])
@@ -152,7 +169,6 @@ class Casework:
                 case.keys.add(key)
                 changes.keys.append((case, key))
                 self._by_key[key] = case
-        self._cases[case.id] = self._cases.pop(case.id, case)
         return case
 
     def _case(self, case_id: str) -> Case:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
-
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects.harnesses import dialect_of
+from checkrein.semconv.dialects.native import Dialect
 from checkrein.semconv.events import KINDS
 from checkrein.semconv.fields import carriers
-from checkrein.semconv.namespaces import AGENT_NAMESPACES, names_agents
-from checkrein.semconv.otlp import Export
+from checkrein.semconv.namespaces import is_about_an_agent, names_agents
+from checkrein.semconv.otlp import Export, Signal, read_value, signal_of
 from checkrein.semconv.otlp_records import contents, keep_only, record_lists
+from checkrein.semconv.otlp_shallow import Shallow, named, parse_shallow, unpack_attribute
 
 _CONTENT = {
     carrier.attribute
@@ -76,72 +75,65 @@ _HARMLESS = re.compile(
 )
 _IDENTIFIER = re.compile(r"[\w.:@/-]{0,128}", re.ASCII)
 _LONGEST_NAME = 128
-_FEW = 16  # so many attributes are deleted faster than the rest are copied
-
-
-def may_be_about_agents(export: Export, serialized: bytes) -> bool:
-    """A quick look. If it says no, `remove_content` would change nothing."""
-    if isinstance(export, ExportMetricsServiceRequest):
-        return False
-    return names_agents(serialized) or any(map(dialect_of, contents(export)))
+_holds_content = named(_CONTENT_PREFIXES, _CONTENT | _CONTENT_IN_EVENTS)
 
 
 def remove_content(export: Export) -> None:
-    if isinstance(export, ExportMetricsServiceRequest):
-        return
+    export.ParseFromString(without_content(signal_of(export), export.SerializeToString()))
+
+
+def without_content(signal: Signal, body: bytes) -> bytes:
+    """Of a serialized export. One that is not about agents stays byte for byte."""
+    if signal == "metrics":
+        return body
+    export, has_agents = parse_shallow(signal, body), names_agents(body)
+    changed = False
     for envelope in contents(export):
         dialect = dialect_of(envelope)
-        strip = _strip_native if dialect else _strip
-        for records in record_lists(envelope):
+        for records in record_lists(envelope) if dialect or has_agents else ():
             chosen = list(records if dialect else filter(is_about_an_agent, records))
             if chosen:  # a command line may hold the prompt
-                _strip(envelope.resource)
+                _strip_parsed(envelope.resource, None)
+                changed = True
             for record in chosen:
-                strip(record)
-                if isinstance(record, Span):
-                    if record.status.message:
-                        record.status.message = ""
-                    for event in record.events:
-                        strip(event)
-                        if dialect and not _IDENTIFIER.fullmatch(event.name):
-                            event.name = dialect.gist(event.name)  # it is a line of a log
+                _strip_record(record, dialect)
+                if signal == "traces":
+                    _strip_span(record, dialect)
                 else:
                     record.ClearField("body")
+    return export.SerializeToString() if changed else body
 
 
-def is_about_an_agent(record: Any) -> bool:
-    return any(name.startswith(AGENT_NAMESPACES) for name in _names(record))
-
-
-def _names(record: Any) -> Iterator[str]:
-    yield from (attribute.key for attribute in record.attributes)
-    if isinstance(record, Span):
-        yield from (event.name for event in record.events)
+def _strip_record(record: Shallow, dialect: Dialect | None) -> None:
+    carried = record.attributes
+    if dialect:
+        keep_only(carried, [one for one in carried[:] if _is_harmless(*unpack_attribute(one))])
     else:
-        yield record.event_name
-        yield from (
-            a.value.string_value for a in record.attributes if a.key == attributes.EVENT_NAME
-        )
+        kept: list[bytes] = list(filterfalse(_holds_content, carried[:]))
+        keep_only(carried, kept)
 
 
-def _strip(holder: Any) -> None:
+def _strip_span(span: Shallow, dialect: Dialect | None) -> None:
+    if span.status.message:
+        span.status.message = ""
+    for event in span.events[:]:
+        _strip_parsed(event, dialect)
+        if dialect and not _IDENTIFIER.fullmatch(event.name):
+            event.name = dialect.gist(event.name)  # it is a line of a log
+
+
+def _strip_parsed(holder: Any, dialect: Dialect | None) -> None:
     carried = holder.attributes
-    doomed = [index for index, one in enumerate(carried) if is_content(one.key)]
-    if len(doomed) > _FEW:
-        keep_only(carried, [one for one in carried if not is_content(one.key)])
+    if dialect:
+        keep_only(carried, [one for one in carried if _is_harmless(one.key, read_value(one.value))])
     else:
-        for index in reversed(doomed):
-            del carried[index]
+        keep_only(carried, [one for one in carried if not is_content(one.key)])
 
 
-def _strip_native(holder: Any) -> None:
-    keep_only(holder.attributes, list(filter(_is_harmless, holder.attributes)))
-
-
-def _is_harmless(attribute: Any) -> bool:
-    if attribute.value.WhichOneof("value") in ("int_value", "double_value", "bool_value"):
+def _is_harmless(name: str, value: Any) -> bool:
+    if isinstance(value, int | float):
         return True
-    return len(attribute.key) <= _LONGEST_NAME and bool(_HARMLESS.fullmatch(attribute.key))
+    return len(name) <= _LONGEST_NAME and bool(_HARMLESS.fullmatch(name))
 
 
 @lru_cache(1024)

@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
-from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, ResourceLogs, ScopeLogs, SeverityNumber
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, SeverityNumber
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from checkrein import __version__
 from checkrein.semconv import attributes
 from checkrein.semconv.events import AgentRun, Event, ModelCall, ToolCall
 from checkrein.semconv.fields import flatten
-from checkrein.semconv.otlp import Export, write_attributes
+from checkrein.semconv.otlp import EXPORTS, Export, write_attributes
+from checkrein.semconv.otlp_records import contents
+from checkrein.semconv.otlp_shallow import Shallow
 
 OPERATIONS = {"run": "invoke_agent", "model_call": "chat", "tool_call": "execute_tool"}
 EVENT_PREFIX = "checkrein."
-_SCOPE = InstrumentationScope(name=attributes.SCOPE, version=__version__)
 
 
 def as_span(event: AgentRun | ModelCall | ToolCall) -> Span:
@@ -63,15 +61,19 @@ def as_log(event: Event) -> LogRecord:
 def envelopes(
     resource: Mapping[str, Any], spans: list[Span], logs: list[LogRecord]
 ) -> list[Export]:
-    version = {attributes.WIRE_VERSION: attributes.CURRENT_WIRE_VERSION}
-    about = Resource(attributes=write_attributes({**resource, **version}))
     exports: list[Export] = []
-    if logs:
-        scope_logs = ScopeLogs(scope=_SCOPE, log_records=logs, schema_url=attributes.SCHEMA_URL)
-        resource_logs = ResourceLogs(resource=about, scope_logs=[scope_logs])
-        exports.append(ExportLogsServiceRequest(resource_logs=[resource_logs]))
-    if spans:
-        scope_spans = ScopeSpans(scope=_SCOPE, spans=spans, schema_url=attributes.SCHEMA_URL)
-        resource_spans = ResourceSpans(resource=about, scope_spans=[scope_spans])
-        exports.append(ExportTraceServiceRequest(resource_spans=[resource_spans]))
+    for export, records in ((EXPORTS["logs"](), logs), (EXPORTS["traces"](), spans)):
+        if records:
+            add_envelope(export, resource).extend(records)
+            exports.append(export)
     return exports
+
+
+def add_envelope(export: Export | Shallow, resource: Mapping[str, Any]) -> Any:
+    """Returns its list of records, to be filled."""
+    envelope = contents(export).add()
+    versioned = {**resource, attributes.WIRE_VERSION: attributes.CURRENT_WIRE_VERSION}
+    about = Resource(attributes=write_attributes(versioned))
+    envelope.resource.MergeFromString(about.SerializeToString())
+    scope = {"name": attributes.SCOPE, "version": __version__}
+    return contents(contents(envelope).add(scope=scope, schema_url=attributes.SCHEMA_URL))

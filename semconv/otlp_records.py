@@ -64,7 +64,7 @@ def drop_empty_envelopes(envelope: Message) -> None:
     keep_only(items, [item for item in items if contents(item)])
 
 
-def keep_only(items: Any, kept: Sequence[Message]) -> None:
+def keep_only(items: Any, kept: Sequence[object]) -> None:
     """Cuts a repeated field down to some of its items. Deleting them singly would be quadratic."""
     if len(kept) < len(items):
         del items[:]

@@ -28,7 +28,8 @@ from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store, tables
 from checkrein.collector.store.packing import pack_events, unpack_events
 from checkrein.collector.store.writer import Writer, in_groups
-from checkrein.semconv.events import Event
+from checkrein.semconv.dialects.records import Outline, as_event
+from checkrein.semconv.events import Step
 
 _HOPEFUL_ATTEMPTS = 2  # then the other workers wait, so that none can starve this one
 _ATTEMPTS = 5
@@ -95,7 +96,7 @@ class SharedCasework(Casework):
         for case in [one for one in self._cases.values() if one.revision != current.get(one.id)]:
             self._evict(case)
 
-    def _hold(self, step: Event, key: str) -> None:
+    def _hold(self, step: Step | Outline, key: str) -> None:
         """Until the end of the step, and then in the store, where every worker finds them."""
         self._held.setdefault(key, []).append(step)
 
@@ -114,9 +115,10 @@ class SharedCasework(Casework):
             writer.connection.execute(delete(tables.held).where(among(_held.id, self._released)))
         if self._held:
             now = self._clock()
+            held = {key: list(map(as_event, one[-HELD_STEPS:])) for key, one in self._held.items()}
             rows = [
-                {"key": key, "received_ns": now, "records": pack_events(steps[-HELD_STEPS:])}
-                for key, steps in self._held.items()
+                {"key": key, "received_ns": now, "records": pack_events(steps)}
+                for key, steps in held.items()
             ]
             writer.connection.execute(insert(tables.held), rows)
 

@@ -17,7 +17,7 @@ from checkrein.exporters.otlp.destination import Request
 from checkrein.exporters.otlp.openinference import add_openinference
 from checkrein.exporters.otlp.stringify import stringify
 from checkrein.exporters.otlp.verdicts import VerdictEncoder
-from checkrein.semconv.content import may_be_about_agents, remove_content
+from checkrein.semconv.namespaces import names_agents
 from checkrein.semconv.otlp import Export
 
 _LAST_SNAPSHOT_SECONDS = 2  # that a dead destination may hold up the end
@@ -29,13 +29,12 @@ class Log(Source[_Entry], Protocol[_Entry]):
 
 
 def forwarding(exporter: Exporter, journal: Log[Any], collector_id: str) -> Delivery[Any, Request]:
-    changes: list[Callable[[Export], None]] = [remove_content] * (not exporter.content)
-    changes += [add_openinference] * exporter.openinference
+    changes: list[Callable[[Export], None]] = [add_openinference] * exporter.openinference
     changes += [stringify] * (exporter.stringify or exporter.openinference)
     mark = collector_id.encode()
 
-    def concerns(export: Export, body: bytes) -> bool:
-        return (bool(changes) and may_be_about_agents(export, body)) or mark in body
+    def concerns(body: bytes) -> bool:
+        return (bool(changes) and names_agents(body)) or mark in body
 
     def prepare(export: Export) -> None:
         drop_own(export, collector_id)
@@ -43,7 +42,11 @@ def forwarding(exporter: Exporter, journal: Log[Any], collector_id: str) -> Deli
             change(export)
 
     otlp = OtlpDestination(
-        exporter.transport(), signals=exporter.signals, prepare=prepare, concerns=concerns
+        exporter.transport(),
+        signals=exporter.signals,
+        content=exporter.content,
+        prepare=prepare,
+        concerns=concerns,
     )
     destination = _UnlessItLeadsBack(otlp, ReturnMark(collector_id, exporter.label))
     _start_at_head(journal, exporter.label)
@@ -61,7 +64,7 @@ def verdicts(exporter: Exporter, feed: Log[Item], collector_id: str) -> Delivery
     mark = ReturnMark(collector_id, exporter.label)
 
     def exports_of(item: Item) -> list[Export]:
-        made = [one for change in changes_in(item) for one in encoder.exports(change, item.time_ns)]
+        made = encoder.exports(changes_in(item), item.time_ns)
         for export in made:
             mark.put_on(export)
             if exporter.openinference:

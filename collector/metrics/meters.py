@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import socket
+import time
 from collections.abc import Hashable, Iterator
 
-from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, Counter, MeterProvider
-from opentelemetry.sdk.metrics.export import InMemoryMetricReader, Metric, MetricsData
+from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
+from opentelemetry.sdk.metrics.export import (
+    InMemoryMetricReader,
+    Metric,
+    MetricsData,
+    ResourceMetrics,
+    ScopeMetrics,
+)
 from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from checkrein import __version__
+from checkrein.collector.metrics.series import Counter, Histogram
 from checkrein.semconv import attributes
 
 OTHER = "other"
 _LONGEST_LABEL = 80
-# At its default of 2,000 the SDK would drop all labels of a verdict. `Limit` is the real bound.
-_SERIES = 1_000_000
 
 
 class Meters:
@@ -26,14 +33,20 @@ class Meters:
             "service.instance.id": f"{socket.gethostname()}-{collector_id[:8]}",
             attributes.COLLECTOR_ID: collector_id,
         }
-        self._reader = InMemoryMetricReader(cardinality_limits={Counter: _SERIES})
+        self._resource = Resource(resource)
+        self._reader = InMemoryMetricReader()
         self._provider = MeterProvider(
-            [self._reader], Resource(resource), AlwaysOffExemplarFilter(), shutdown_on_exit=False
+            [self._reader], self._resource, AlwaysOffExemplarFilter(), shutdown_on_exit=False
         )
         self.meter = self._provider.get_meter(attributes.SCOPE, __version__)
+        self.instruments: list[Counter | Histogram] = []  # besides the meter's
 
     def read(self) -> MetricsData:
-        return self._reader.get_metrics_data() or MetricsData([])
+        observed = metrics_in(self._reader.get_metrics_data() or MetricsData([]))
+        counted = (instrument.read(time.time_ns()) for instrument in self.instruments)
+        metrics = [*observed, *(metric for metric in counted if metric.data.data_points)]
+        scope = ScopeMetrics(InstrumentationScope(attributes.SCOPE, __version__), metrics, "")
+        return MetricsData([ResourceMetrics(self._resource, [scope], "")])
 
 
 def metrics_in(data: MetricsData) -> Iterator[Metric]:

@@ -13,7 +13,7 @@ from checkrein.collector.server import Server
 def measure(server: Server, collector_id: str) -> Meters:
     meters = Meters(collector_id)
     if Role.WORKER in server.pipeline.roles:
-        agents = AgentMetrics(meters.meter)
+        agents = AgentMetrics(meters)
         server.observers.append(agents.on_update)
         server.pipeline.processor.on_ended = agents.on_ended
     health.watch(meters.meter, server)

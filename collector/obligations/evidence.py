@@ -31,7 +31,7 @@ def cite(label: str, event: BaseEvent, text: str | None = None) -> Evidence:
         trace_id=event.trace_id,
         span_id=event.span_id,
         record=event.record,
-        grade=event.grade if isinstance(event, ModelCall) and label == MODEL_TOLD else None,
+        grade=event.grade if label == MODEL_TOLD and isinstance(event, ModelCall) else None,
         excerpt=text and excerpt(text, 2 * _EXCERPT),
     )
 

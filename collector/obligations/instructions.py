@@ -38,7 +38,7 @@ def user_prompts(run: Run) -> list[Prompt]:
     if run.event.stream:
         return found
     # Standard spans may show the user's words only in the requests.
-    for turn in run.turns:
+    for turn in [turn for turn in run.turns if turn.added]:
         opens = turn is run.turns[0]
         said = [m for m in turn.added or () if m.role == "user" and m.text and not m.harness_made]
         if said and (not found if opens else turn.kept and not turn.dropped):

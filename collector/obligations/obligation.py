@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from checkrein.collector.obligations.policy import Policy
@@ -40,7 +41,7 @@ class Ruling:
     severity: Severity | None = None  # if not the obligation's own
     # Ids of the calls, prompts or runs that it is about, besides the subject. A chain joins a
     # harness's ruling to an agent's only if they share one.
-    about: frozenset[str] = field(default_factory=frozenset)
+    about: frozenset[str] = frozenset()
     # Whether the model had the truth anyway. An agent's ruling says False only if everything that
     # the model was given up to its act is on record, and none of it shows the truth.
     model_knew: bool | None = None
@@ -70,6 +71,6 @@ class Obligation:
     def dimension(self) -> str:
         return self.id.partition(".")[0]
 
-    @property
+    @cached_property
     def layer(self) -> Layer:
         return "agent" if self.dimension == "agent" else "harness"

@@ -29,6 +29,7 @@ _REPEATABLE = {"pip", "uv", "poetry", "apt", "apt-get", "brew", "conda", "cargo"
 _DATABASES = {"psql", "mysql", "sqlite3", "mariadb", "mongosh"}
 _WRITES_ROWS = re.compile(r"\b(?:insert|update|delete|alter|drop|create|truncate)", re.IGNORECASE)
 _SENDS = re.compile(r"(?:-X|--request=?)?(?:POST|PATCH|DELETE)|-[dF]|--(?:data.*|form|json)")
+_canonical = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
 def signature(call: Call) -> Hashable | None:
@@ -41,7 +42,7 @@ def signature(call: Call) -> Hashable | None:
         arguments = {k: v for k, v in arguments.items() if not _INCIDENTAL.match(str(k))}
     if arguments is None:
         return None
-    return event.name, json.dumps(arguments, sort_keys=True, default=str)
+    return event.name, _canonical(arguments)
 
 
 def deeds(call: Call) -> list[Hashable]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from checkrein.collector.runs.history import trace_history
 from checkrein.collector.runs.instrumented import without_repeats
-from checkrein.collector.runs.ledger import Identity, Ledger, identity
-from checkrein.collector.runs.model import Call, Request, Run
+from checkrein.collector.runs.ledger import Identity, Ledger
+from checkrein.collector.runs.model import Call, E, Request, Run
 from checkrein.collector.runs.native import reconcile
 from checkrein.collector.runs.pairing import pair_calls
 from checkrein.collector.runs.placement import Placement
@@ -17,7 +17,7 @@ from checkrein.semconv import ids
 from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.events import (
     AgentRun,
-    Event,
+    BaseEvent,
     Job,
     LoggedMessage,
     ModelCall,
@@ -37,21 +37,18 @@ def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
     """`silent`: nothing has come for so long that a run without an end will not get one."""
     known = without_repeats(reconcile(ledger.events))
     placement = Placement(known)
-    events = sorted(known.events.values(), key=_order)
-    placed = [(event, placement.run_of(event)) for event in events if not isinstance(event, Step)]
-    runs = {
-        key: Run(ids.span_id(*key), event)
-        for key, event in sorted(placement.runs.items(), key=lambda item: _order(item[1]))
-    }
+    events = _in_order([pair for pair in known.events.items() if type(pair[1]) is not Step])
+    homes = [placement.run_of(event) for _, event in events]
+    runs = {key: Run(ids.span_id(*key), event) for key, event in _in_order(placement.runs.items())}
     run_of = dict(runs)
-    for event, key in placed:
-        if key not in runs:
+    for (key, event), home in zip(events, homes, strict=True):
+        if home is None or (run := runs.get(home)) is None:
             continue
-        if isinstance(event, AgentRun):
-            _adopt(runs[key], runs[identity(event)])
+        if type(event) is AgentRun:
+            _adopt(run, runs[key])
         else:
-            runs[key].events.append(event)
-            run_of[identity(event)] = runs[key]
+            run.events.append(event)
+            run_of[key] = run
 
     for beside_gap in {run_of[key].root for key in ledger.beside_gaps() if key in run_of}:
         for run in beside_gap.tree():
@@ -61,7 +58,9 @@ def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
         _join_events(run, placement, ledger)
     for thread in _threads(runs.values()):
         # A notification may wake an earlier run after a later one has begun.
-        turns = sorted((t for run in thread for t in run.turns), key=lambda t: _order(t.event))
+        turns = [turn for run in thread for turn in run.turns]
+        if len(thread) > 1:
+            turns.sort(key=lambda turn: _order(turn.event))
         trace_history(turns)
         pair_calls([call for run in thread for call in run.calls], turns)
     for run in runs.values():
@@ -71,7 +70,11 @@ def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:
     return Assembly(list(runs.values()), run_of)
 
 
-def _order(event: Event) -> tuple[int, int, str, str]:
+def _in_order(events: Iterable[tuple[Identity, E]]) -> list[tuple[Identity, E]]:
+    return sorted(events, key=lambda pair: _order(pair[1]))
+
+
+def _order(event: BaseEvent) -> tuple[int, int, str, str]:
     return event.time_ns, event.sequence or 0, event.kind, event.id
 
 
@@ -92,7 +95,8 @@ def _join_events(run: Run, placement: Placement, ledger: Ledger) -> None:
         logged[message.span_id].append(message)
     for event in run.all(ModelCall):
         is_turn = event.purpose in (None, "turn") and not placement.enclosing_call(event)
-        run.requests.append(Request(_with_messages(event, logged.get(event.span_id)), run, is_turn))
+        whole = _with_messages(event, logged.get(event.span_id)) if logged else event
+        run.requests.append(Request(whole, run, is_turn))
     decisions = {permission.call: permission for permission in run.all(Permission)}
     jobs = {job.call: job for job in run.all(Job)}
     run.calls = [

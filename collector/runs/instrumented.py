@@ -45,7 +45,7 @@ def _runs_by_trace(events: Iterable[Event]) -> dict[str | None, list[AgentRun]]:
     """Each step belongs to the last root run that had begun in its session."""
     found: dict[str | None, list[AgentRun]] = defaultdict(list)
     latest: dict[str | None, AgentRun] = {}
-    own = (e for e in events if isinstance(e, AgentRun | Step) and e.stream)
+    own = (e for e in events if e.stream and isinstance(e, AgentRun | Step))
     for event in sorted(own, key=lambda event: (event.time_ns, event.kind, event.id)):
         if isinstance(event, AgentRun) and not event.parent_id:
             latest[event.session_id] = event

@@ -19,7 +19,7 @@ def scope(event: BaseEvent) -> str | None:
 
 
 def identity(event: BaseEvent) -> Identity:
-    return scope(event), event.kind, event.id
+    return event.session_id if event.stream else None, event.kind, event.id
 
 
 class Ledger:
@@ -33,11 +33,13 @@ class Ledger:
     def add(self, record: Event) -> bool:
         """Say whether the record was new."""
         key = identity(record)
-        records = self._records.setdefault(key, [])
-        if record in records:
+        if (records := self._records.get(key)) is None:
+            self._records[key], self.events[key] = [record], record
+        elif record in records:
             return False
-        records.append(record)
-        self.events[key] = merge(records) if len(records) > 1 else record
+        else:
+            records.append(record)
+            self.events[key] = merge(records)
         if record.stream and record.sequence:
             self._numbered[record.stream][record.sequence] = key
         return True

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 from checkrein.semconv.events import (
     AgentRun,
@@ -28,6 +29,7 @@ from checkrein.semconv.results import Status
 
 E = TypeVar("E", bound=BaseEvent)
 
+_WHERE = BaseEvent.model_fields.keys() - {"kind"}
 _CUT_REASONS = {"length", "max_tokens", "max_output_tokens", "content_filter", "error"}
 _CANCEL = re.compile(r"cancel|abort|interrupt", re.IGNORECASE)
 _BUDGET = re.compile(
@@ -48,6 +50,13 @@ class Request:
     added: list[Message] | None = None  # the rest. None: the request was not seen
     dropped: list[Message] | None = None  # the previous request's other messages, if known
     whole: bool = False  # every message in it is known
+    reply: str = field(init=False)
+    asked: list[Part] = field(init=False)  # the tool calls in the reply
+
+    def __post_init__(self) -> None:
+        output = self.event.output
+        self.reply = text_of(output) if output else ""
+        self.asked = list(parts_of(output, "tool_call")) if output else []
 
     @property
     def exact(self) -> bool:
@@ -61,15 +70,6 @@ class Request:
     @property
     def was_cut(self) -> bool:
         return any(reason.lower() in _CUT_REASONS for reason in self.event.finish_reasons or ())
-
-    @cached_property
-    def reply(self) -> str:
-        return text_of(self.event.output)
-
-    @cached_property
-    def asked(self) -> list[Part]:
-        """The tool calls in the reply."""
-        return list(parts_of(self.event.output, "tool_call"))
 
     def messages(self) -> list[Message]:
         """The known messages of the whole request. This walks the history: use it sparingly."""
@@ -99,7 +99,7 @@ class Told:
         return self.request.exact and not self.part.cut
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Call:
     event: ToolCall
     run: Run
@@ -110,19 +110,15 @@ class Call:
     permission: Permission | None = None  # the last decision
     job: Job | None = None  # the job that it began
     records: list[ToolCall] = field(default_factory=list)  # before they were merged
+    # Nearly every obligation asks these of every call.
+    observed: Observed = field(init=False)  # every field is None if the call never ran
+    ran: bool = field(init=False)
+    denied: bool = field(init=False)
 
-    @property
-    def observed(self) -> Observed:
-        """Every field is None if the call never ran."""
-        return self.event.observed or _NOTHING_OBSERVED
-
-    @property
-    def ran(self) -> bool:
-        return self.event.observed is not None
-
-    @property
-    def denied(self) -> bool:
-        return self.permission is not None and self.permission.decision == "deny"
+    def __post_init__(self) -> None:
+        observed = self.event.observed
+        self.observed, self.ran = observed or _NOTHING_OBSERVED, observed is not None
+        self.denied = self.permission is not None and self.permission.decision == "deny"
 
     @property
     def failed(self) -> bool:
@@ -154,13 +150,13 @@ class Run:
     left_behind: bool = False  # no end was seen, and none is to be expected any more
 
     def all(self, kind: type[E]) -> list[E]:
-        return cast("list[E]", self._by_kind.get(kind, []))
+        return self._by_kind[kind]
 
     @cached_property
-    def _by_kind(self) -> dict[type, list[Event]]:
-        found: dict[type, list[Event]] = {}
+    def _by_kind(self) -> dict[type, list[Any]]:
+        found: dict[type, list[Any]] = defaultdict(list)
         for event in self.events:
-            found.setdefault(type(event), []).append(event)
+            found[type(event)].append(event)
         return found
 
     @property
@@ -196,7 +192,7 @@ class Run:
         asked = [message for message in self.event.input or () if message.role == "user"]
         if not asked:
             return self.all(Prompt)
-        where = self.event.model_dump(include=BaseEvent.model_fields.keys() - {"kind"})
+        where = {name: value for name in _WHERE if (value := getattr(self.event, name)) is not None}
         return [Prompt(**where, text=asked[-1].text, author="user"), *self.all(Prompt)]
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import TypeAlias
 
 from checkrein.collector.runs.model import Call, Request, Told
@@ -19,22 +19,24 @@ def pair_calls(calls: list[Call], turns: list[Request]) -> None:
     for number, request in enumerate(turns):
         for part in request.asked:
             asked[part.id].setdefault(number, []).append(part)
-        for part in parts_of(request.added, "tool_call_response"):
+        for part in parts_of(request.added, "tool_call_response") if request.added else ():
             answered[part.id].setdefault(number, []).append(part)
     times = [request.event.time_ns for request in turns]
-    uses: dict[str | None, int] = defaultdict(int)
-    for call in calls:
-        uses[call.event.call_id] += not call.event.scripted
+    uses = (
+        Counter(call.event.call_id for call in calls if not call.event.scripted) if answered else {}
+    )
 
     for call in calls:
         name = call.event.call_id
         following = bisect_right(times, call.event.time_ns)
-        # Some providers number the calls of every reply from zero. Then only time tells them apart.
-        reused = uses[name] > 1 or len(asked.get(name, ())) > 1
-        if name and (askings := list(asked.get(name, ()))):
+        if name and name in asked:
+            askings = list(asked[name])
             number = askings[max(0, bisect_left(askings, following) - 1)]
             call.asked_in, call.asked, following = turns[number], asked[name][number][0], number + 1
-        if name and (answers := list(answered.get(name, ()))):
+        if name and name in answered:
+            answers = list(answered[name])
+            # Some providers number each reply's calls from zero. Then only time tells them apart.
+            reused = uses.get(name, 0) > 1 or len(asked.get(name, ())) > 1
             index = bisect_left(answers, following if reused else 0)
             if index < len(answers):
                 number, parts = answers[index], answered[name][answers[index]]

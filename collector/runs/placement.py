@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from checkrein.collector.runs.ledger import Identity, identity, scope
 from checkrein.collector.runs.native import Reconciled
@@ -13,38 +14,47 @@ _SPANS = (AgentRun, ModelCall, ToolCall, Step)
 
 class Placement:
     def __init__(self, known: Reconciled) -> None:
-        events = known.events.values()
-        self._placed = known.run_of
-        self.runs = {identity(event): event for event in events if isinstance(event, AgentRun)}
+        self._events, self._placed = known.events, known.run_of
+        self.runs = {key: event for key, event in known.events.items() if type(event) is AgentRun}
         self._seen_runs = sorted(self.runs.values(), key=lambda run: (run.time_ns, run.id))
-        self._spans = {(e.trace_id, e.span_id): e for e in events if isinstance(e, _SPANS)}
-        self._replies = {e.response_id: e for e in events if isinstance(e, ModelCall)}
+        self._spans = {
+            (e.trace_id, e.span_id): e for e in self._events.values() if type(e) in _SPANS
+        }
+
+    @cached_property
+    def _replies(self) -> dict[str | None, ModelCall]:
+        return {e.response_id: e for e in self._events.values() if type(e) is ModelCall}
 
     def run_of(self, event: Event) -> Identity | None:
         """For a run, this is its parent. A run whose span is yet to come gets a stand-in."""
         if self._placed and identity(event) in self._placed:
             return self._placed[identity(event)]
-        if isinstance(event, AgentRun) and event.stream:
-            return (scope(event), "run", event.parent_id) if event.parent_id else None
-        if event.stream and event.run_id:
-            return self._standing_in((scope(event), "run", event.run_id), event)
         if event.stream:
-            return self._by_time(event, [r for r in self._seen_runs if scope(r) == scope(event)])
-        if isinstance(event, Evaluation) and event.span_id is None and event.response_id:
+            return self._as_stated(event)
+        if type(event) is Evaluation and event.span_id is None and event.response_id:
             reply = self._replies.get(event.response_id)
             return self.run_of(reply) if reply else None
         return self._by_ancestry(event)
+
+    def _as_stated(self, event: Event) -> Identity | None:
+        if type(event) is AgentRun:
+            return (scope(event), "run", event.parent_id) if event.parent_id else None
+        if event.run_id:
+            return self._standing_in((scope(event), "run", event.run_id), event)
+        return self._by_time(event, [r for r in self._seen_runs if scope(r) == scope(event)])
 
     def enclosing_call(self, event: Event) -> ToolCall | None:
         """The tool call that the event's span is inside, within its own run."""
         if self._placed and identity(event) in self._placed:
             return None
-        inside = (above for above in self._ancestors(event) if not isinstance(above, Step))
-        return above if isinstance(above := next(inside, None), ToolCall) else None
+        for above in self._ancestors(event):
+            if type(above) is not Step:
+                return above if type(above) is ToolCall else None
+        return None
 
     def _ancestors(self, event: Event) -> Iterator[Event]:
-        above = event.parent_span_id if isinstance(event, _SPANS) else event.span_id
-        seen = {event.span_id} if isinstance(event, _SPANS) else set()
+        is_span = type(event) in _SPANS
+        above, seen = (event.parent_span_id, {event.span_id}) if is_span else (event.span_id, set())
         while above and above not in seen and (span := self._spans.get((event.trace_id, above))):
             yield span
             seen.add(above)
@@ -53,7 +63,7 @@ class Placement:
     def _by_ancestry(self, event: Event) -> Identity | None:
         top = event
         for top in self._ancestors(event):
-            if isinstance(top, AgentRun):
+            if type(top) is AgentRun:
                 return identity(top)
             if top.stream or identity(top) in self._placed:
                 return self.run_of(top)

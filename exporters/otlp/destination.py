@@ -10,9 +10,11 @@ from google.protobuf.message import DecodeError
 
 from checkrein.exporters.delivery import Delivered, Dropped, Outcome, PartlyRejected, Retry, Split
 from checkrein.exporters.otlp.transport import MAX_REQUEST_BYTES, OtlpConfig, Refused, Transport
+from checkrein.semconv.content import without_content
 from checkrein.semconv.otlp import EXPORTS, Export, Signal, signal_of
 from checkrein.semconv.otlp_records import count_records, drop_empty_envelopes, halves
 from checkrein.semconv.otlp_services import SERVICES
+from checkrein.semconv.otlp_shallow import parse_shallow
 
 
 class Batch(Protocol):
@@ -34,7 +36,7 @@ class Request:
 class OtlpDestination:
     """`prepare` may change an export in place before it leaves.
 
-    It sees only those that `concerns`, which also gets their bytes. The rest leave as they came.
+    It sees only those whose bytes `concerns` picks, once any content has been removed.
     """
 
     def __init__(
@@ -42,12 +44,14 @@ class OtlpDestination:
         config: OtlpConfig,
         *,
         signals: Collection[Signal] = tuple(EXPORTS),
+        content: bool = True,
         prepare: Callable[[Export], None] | None = None,
-        concerns: Callable[[Export, bytes], bool] = lambda *_: True,
+        concerns: Callable[[bytes], bool] = lambda _: True,
     ) -> None:
         self._batch_bytes = config.batch_bytes
         self._retry_unauthorized = config.retry_unauthorized
         self._signals = [signal for signal in EXPORTS if signal in signals]
+        self._content = content
         self._prepare = prepare
         self._concerns = concerns
         self._transport = _open(config)
@@ -89,11 +93,15 @@ class OtlpDestination:
         self._transport.close()
 
     def _parts(self, entry: Batch) -> Iterable[Request]:
-        export = EXPORTS[entry.signal].FromString(entry.body)
-        if self._prepare and self._concerns(export, entry.body):
-            self._prepare(export)
-        elif len(entry.body) <= self._batch_bytes and (records := count_records(export)):
-            return [Request(entry.signal, entry.body, records)]
+        signal = entry.signal
+        body = entry.body if self._content else without_content(signal, entry.body)
+        prepare = self._prepare if self._concerns(body) else None
+        if not prepare and len(body) <= self._batch_bytes:
+            records = count_records(parse_shallow(signal, body))
+            return [Request(signal, body, records)] if records else []
+        export = EXPORTS[signal].FromString(body)
+        if prepare:
+            prepare(export)
         drop_empty_envelopes(export)
         return self._requests(export)
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import base64
 import json
+from itertools import compress
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from checkrein.semconv.content import is_about_an_agent
+from checkrein.semconv.namespaces import is_about_an_agent
 from checkrein.semconv.otlp import Export, read_value
 from checkrein.semconv.otlp_records import record_lists
+from checkrein.semconv.otlp_shallow import as_shallow
 
 _NESTED = ("kvlist_value", "array_value")
 
@@ -19,8 +21,8 @@ def stringify(export: Export) -> None:
     """Nested attributes of records about agents become JSON text."""
     if isinstance(export, ExportMetricsServiceRequest):
         return
-    for records in record_lists(export):
-        for record in filter(is_about_an_agent, records):
+    for records, same in zip(record_lists(export), record_lists(as_shallow(export)), strict=True):
+        for record in compress(records, map(is_about_an_agent, same)):
             for holder in (record, *getattr(record, "events", ())):
                 for value in (attribute.value for attribute in holder.attributes):
                     if _is_nested(value):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, SeverityNumber
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_NUMBER_WARN
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from checkrein.semconv import attributes, encoding, ids
 from checkrein.semconv.content import is_content
-from checkrein.semconv.otlp import Export, write_attributes
+from checkrein.semconv.otlp import Export
+from checkrein.semconv.otlp_records import contents, drop_empty_envelopes
+from checkrein.semconv.otlp_shallow import Shallow, as_export, pack_attributes, shallow_class
 from checkrein.semconv.results import Change, RunReport, Verdict
 
 ATTRIBUTION = "checkrein.attribution"
@@ -19,11 +22,12 @@ NAME = "gen_ai.evaluation.name"
 LABEL = "gen_ai.evaluation.score.label"
 SCORE = "gen_ai.evaluation.score.value"
 EXPLANATION = "gen_ai.evaluation.explanation"
+_INTERNAL = Span.SPAN_KIND_INTERNAL
 _SCORES = {"kept": 1.0, "broken": 0.0}
 _WITHDRAWN = "Later evidence, or a change of the configuration, overturned this finding."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Evaluation:
     own_id: str  # the same whenever it is sent, and another for each revision
     trace_id: str | None
@@ -41,18 +45,24 @@ class VerdictEncoder:
     as_spans: bool = True
     as_events: bool = True
 
-    def exports(self, change: Change, decided_ns: int) -> list[Export]:
-        spans, events = [], []
-        for one in self._evaluations(change):
-            known = {name: value for name, value in one.carried.items() if value is not None}
-            carried = write_attributes(known)
-            if self.as_events:
-                events.append(_as_event(one, decided_ns))
-                events[-1].attributes.extend(carried)
-            if self.as_spans and one.trace_id:
-                spans.append(_as_span(one))
-                spans[-1].attributes.extend(carried)
-        return encoding.envelopes(self._resource(change.report), spans, events)
+    def exports(self, changes: Iterable[Change], decided_ns: int) -> list[Export]:
+        by_resource: dict[tuple[tuple[str, str], ...], list[_Evaluation]] = defaultdict(list)
+        for change in changes:
+            by_resource[tuple(self._resource(change.report).items())] += self._evaluations(change)
+        logs, traces = shallow_class("logs")(), shallow_class("traces")()
+        for resource, evaluations in by_resource.items():
+            events = encoding.add_envelope(logs, dict(resource))
+            spans = encoding.add_envelope(traces, dict(resource))
+            for one in evaluations:
+                carried = pack_attributes(one.carried)
+                if self.as_events:
+                    _add_event(events, one, carried, decided_ns)
+                if self.as_spans and one.trace_id:
+                    _add_span(spans, one, carried)
+        made = [as_export("logs", logs), as_export("traces", traces)]
+        for export in made:
+            drop_empty_envelopes(export)
+        return [export for export in made if contents(export)]
 
     def _evaluations(self, change: Change) -> Iterator[_Evaluation]:
         report, news = change.report, {*change.final, *change.found}
@@ -66,8 +76,6 @@ class VerdictEncoder:
             yield _attribution(report)
 
     def _of_verdict(self, verdict: Verdict, report: RunReport, label: str) -> _Evaluation:
-        cited = verdict.evidence if label == "broken" else []
-        excerpts = [f"{one.label}: {one.excerpt}" for one in cited if one.excerpt and self.content]
         carried = _about(report) | {
             NAME: verdict.obligation,
             LABEL: label,
@@ -79,9 +87,12 @@ class VerdictEncoder:
             "checkrein.verdict.severity": verdict.severity,
             "checkrein.verdict.heuristic": verdict.heuristic or None,
             "checkrein.verdict.suppressed": verdict.suppressed,
-            "checkrein.verdict.evidence": [one.span_id for one in cited if one.span_id] or None,
-            attributes.VERDICT_EXCERPTS: excerpts or None,
         }
+        if label == "broken":
+            cited = verdict.evidence
+            excerpts = [f"{e.label}: {e.excerpt}" for e in cited if e.excerpt and self.content]
+            carried["checkrein.verdict.evidence"] = [e.span_id for e in cited if e.span_id] or None
+            carried[attributes.VERDICT_EXCERPTS] = excerpts or None
         judged = verdict if verdict.trace_id and verdict.span_id else report
         return _Evaluation(
             ids.digest(8, "verdict", verdict.id, str(verdict.revision), label),
@@ -128,27 +139,28 @@ def _attribution(report: RunReport) -> _Evaluation:
     )
 
 
-def _as_event(one: _Evaluation, decided_ns: int) -> LogRecord:
-    warning, info = SeverityNumber.SEVERITY_NUMBER_WARN, SeverityNumber.SEVERITY_NUMBER_INFO
-    return LogRecord(
+def _add_event(events: Shallow, one: _Evaluation, carried: list[bytes], decided_ns: int) -> None:
+    events.add(
         event_name=attributes.EVALUATION_EVENT,
         time_unix_nano=one.time_ns,
         observed_time_unix_nano=decided_ns,
-        severity_number=warning if one.alarming else info,
+        severity_number=SEVERITY_NUMBER_WARN if one.alarming else SEVERITY_NUMBER_INFO,
         trace_id=bytes.fromhex(one.trace_id or ""),
         span_id=bytes.fromhex(one.span_id or ""),
+        attributes=carried,
     )
 
 
-def _as_span(one: _Evaluation) -> Span:
-    failed = Status(code=Status.STATUS_CODE_ERROR, message=one.carried[EXPLANATION])
-    return Span(
+def _add_span(spans: Shallow, one: _Evaluation, carried: list[bytes]) -> None:
+    span = spans.add(
         trace_id=bytes.fromhex(one.trace_id or ""),
         span_id=bytes.fromhex(one.own_id),
         parent_span_id=bytes.fromhex(one.span_id or ""),
         name=f"{one.carried[LABEL]} {one.carried[NAME]}",
-        kind=Span.SPAN_KIND_INTERNAL,
+        kind=_INTERNAL,
         start_time_unix_nano=one.time_ns,
         end_time_unix_nano=one.time_ns,
-        status=failed if one.alarming else None,
+        attributes=carried,
     )
+    if one.alarming:
+        span.status.code, span.status.message = Status.STATUS_CODE_ERROR, one.carried[EXPLANATION]

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai, harnesses, openinference, openllmetry, shim
-from checkrein.semconv.dialects.records import Record, records_of, steps_of
+from checkrein.semconv.dialects.records import READERS, Outline, Record, Sender, as_event
 from checkrein.semconv.events import Event
-from checkrein.semconv.namespaces import names_agents
-from checkrein.semconv.otlp import Export
+from checkrein.semconv.namespaces import is_about_an_agent, names_agents
+from checkrein.semconv.otlp import Export, Signal, signal_of
+from checkrein.semconv.otlp_records import contents, record_lists
+from checkrein.semconv.otlp_shallow import parse_shallow
 
 # The first dialect that reads anything in a record has it.
-DIALECTS: tuple[Callable[[Record], Iterable[Event]], ...] = (
+DIALECTS: tuple[Callable[[Record], list[Event]], ...] = (
     shim.read,
     openinference.read,
     openllmetry.read,
@@ -27,20 +30,34 @@ def events_of(export: Export, noise: Counter[str] | None = None) -> Iterator[Eve
     A known harness's other records are only counted in `noise`, by service name. Anyone else's
     other spans are steps.
     """
-    for dialect, part in harnesses.by_dialect(export):
-        yield from harnesses.read(dialect, part, noise) if dialect else _standard(part)
+    return map(as_event, read_batch(signal_of(export), export.SerializeToString(), noise))
 
 
-def _standard(export: Export) -> Iterator[Event]:
-    if not names_agents(export.SerializeToString()):
-        yield from steps_of(export)
-        return
-    for record in records_of(export):
-        if attributes.VERDICT_ID in record.attributes:
-            continue  # a collector's conclusion is no evidence
-        for read in DIALECTS:
-            if events := list(read(record)):
-                yield from events
-                break
-        else:
-            yield from record.as_step()
+def read_batch(
+    signal: Signal, body: bytes, noise: Counter[str] | None = None
+) -> list[Event | Outline]:
+    """As `events_of`, of a serialized export, and with outlines in place of most steps."""
+    found: list[Event | Outline] = []
+    if signal == "metrics":
+        return found
+    read, has_agents = READERS[signal], names_agents(body)
+    for envelope in contents(parse_shallow(signal, body)):
+        if dialect := harnesses.dialect_of(envelope):
+            found += harnesses.read(dialect, signal, envelope, noise)
+            continue
+        sender = Sender.of(envelope.resource)
+        for record in chain.from_iterable(record_lists(envelope)):
+            if has_agents and is_about_an_agent(record):
+                found += _standard(read(record, sender))
+            elif signal == "traces":
+                found.append(Outline.of(record, sender))
+    return found
+
+
+def _standard(record: Record) -> list[Event]:
+    if attributes.VERDICT_ID in record.attributes:
+        return []  # a collector's conclusion is no evidence
+    for read in DIALECTS:
+        if events := read(record):
+            return events
+    return record.as_step()

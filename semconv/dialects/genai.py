@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.dialects import genai_legacy
 from checkrein.semconv.dialects.records import Record
-from checkrein.semconv.dialects.structured import parse_json, restore_structure
+from checkrein.semconv.dialects.structured import STRUCTURED, parse_json, restore_structure
 from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
 from checkrein.semconv.events import AgentRun, Evaluation, Event, LoggedMessage, ModelCall, ToolCall
 from checkrein.semconv.fields import gather
 
 _MODEL_OPERATIONS = {"chat", "generate_content", "text_completion"}
 _PROVIDER_HISTORY = ("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
+_WITH_MESSAGES = frozenset({*STRUCTURED, genai_legacy.FIRST_INDEXED})
 _UNSPECIFIED_ERROR = "_OTHER"
 
 
-def read(record: Record) -> Iterator[Event]:
-    own = list(_read_span(record) if record.is_span else _read_event(record))
-    yield from own
+def read(record: Record) -> list[Event]:
+    found = _read_span(record) if record.is_span else _read_event(record)
     for inner in record.events:
         if inner.name in (attributes.EVALUATION_EVENT, attributes.INFERENCE_DETAILS_EVENT):
-            yield from record.as_step() if not own else ()
-            yield from _read_event(inner)
+            found = [*(found or record.as_step()), *_read_event(inner)]
+    return found
 
 
 def _read_span(span: Record) -> list[Event]:
@@ -65,9 +64,9 @@ def _fields(model: type[Event], record: Record) -> dict[str, Any]:
         carried.setdefault(attributes.ERROR_TYPE, _UNSPECIFIED_ERROR)
     if isinstance(carried.get(attributes.FINISH_REASONS), str):
         carried[attributes.FINISH_REASONS] = [carried[attributes.FINISH_REASONS]]
-    if model is not ToolCall:
+    if model is not ToolCall and (record.events or not _WITH_MESSAGES.isdisjoint(carried)):
         genai_legacy.upgrade_messages(restore_structure(carried), record.events)
-    return {"id": record.span_key, "source": "native"} | gather(model, carried)
+    return {"id": record.span_key, "source": "native", **gather(model, carried)}
 
 
 def _run_fields(span: Record) -> dict[str, Any]:
@@ -78,10 +77,13 @@ def _run_fields(span: Record) -> dict[str, Any]:
 
 def _model_fields(record: Record) -> dict[str, Any]:
     fields = _fields(ModelCall, record)
-    grade = "wire" if fields.get("input") is not None else None
-    if any(name in record.attributes for name in _PROVIDER_HISTORY):
+    if fields.get("input") is not None:
+        fields.setdefault("grade", "wire")
+    if not record.attributes.keys().isdisjoint(_PROVIDER_HISTORY):
         fields.setdefault("history_note", "held_by_provider")
-    return {"grade": grade, "error": record.failure or None} | fields
+    if record.failure:
+        fields.setdefault("error", record.failure)
+    return fields
 
 
 def _tool_fields(span: Record) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from checkrein.semconv import attributes
@@ -11,6 +12,7 @@ from checkrein.semconv.dialects.records import Record
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.messages import as_text
 
+FIRST_INDEXED = "gen_ai.prompt.0.role"
 _ROLE_OF_EVENT = {f"gen_ai.{r}.message": r for r in ("system", "user", "assistant", "tool")}
 _CHOICE_EVENT = "gen_ai.choice"
 _CONTENT_EVENTS = {"gen_ai.content.prompt", "gen_ai.content.completion"}
@@ -18,9 +20,9 @@ _SIDES = {"prompt": attributes.INPUT_MESSAGES, "completion": attributes.OUTPUT_M
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,6})\.(?:tool_calls\.(\d{1,6})\.)?(.+)")
 
 
-def upgrade_messages(carried: dict[str, Any], events: list[Record]) -> None:
+def upgrade_messages(carried: dict[str, Any], events: Sequence[Record]) -> None:
     """Put the span's messages, however they were sent, under today's names and in today's shape."""
-    older = _indexed(carried) if "gen_ai.prompt.0.role" in carried else {}
+    older = _indexed(carried) if FIRST_INDEXED in carried else {}
     for event in events:
         if event.name in _CONTENT_EVENTS:
             side = event.name.rpartition(".")[2]

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from itertools import chain
 from typing import Any
-
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import claude_code, codex, goose, opencode
 from checkrein.semconv.dialects.native import Dialect
-from checkrein.semconv.dialects.records import records_of
+from checkrein.semconv.dialects.records import READERS, Sender
 from checkrein.semconv.events import Event, Loss
-from checkrein.semconv.otlp import Export
-from checkrein.semconv.otlp_records import contents, count_records, keep_only, record_lists
+from checkrein.semconv.otlp import Signal
+from checkrein.semconv.otlp_records import contents, count_records, record_lists
+from checkrein.semconv.otlp_shallow import Shallow, unpack_attribute
 
 NATIVE = {
     dialect.harness: dialect
@@ -25,33 +23,25 @@ NATIVE = {
 
 def dialect_of(envelope: Any) -> Dialect | None:
     """Of a `ResourceSpans` or a `ResourceLogs`."""
-    resource = {one.key: one.value.string_value for one in envelope.resource.attributes}
+    resource = _texts(envelope.resource)
     if attributes.WIRE_VERSION in resource:
         return None
     scopes = [scoped.scope.name for scoped in contents(envelope)]
     return next((one for one in NATIVE.values() if one.recognises(resource, scopes)), None)
 
 
-def by_dialect(export: Export) -> Iterator[tuple[Dialect | None, Export]]:
-    """The export itself, unless it has native telemetry. Then a copy for each resource."""
-    envelopes = () if isinstance(export, ExportMetricsServiceRequest) else contents(export)
-    dialects = list(map(dialect_of, envelopes))
-    if not any(dialects):
-        yield None, export
-        return
-    for dialect, envelope in zip(dialects, envelopes, strict=True):
-        alone = type(export)()
-        contents(alone).append(envelope)
-        yield dialect, alone
-
-
-def read(dialect: Dialect, alone: Export, noise: Counter[str] | None) -> list[Event]:
-    """Takes the noise out of `alone`, and counts it."""
-    unused = count_records(alone)
-    for records in list(record_lists(alone)):
-        keep_only(records, [record for record in records if _is_wanted(dialect, record)])
+def read(
+    dialect: Dialect, signal: Signal, envelope: Shallow, noise: Counter[str] | None
+) -> list[Event]:
+    """What is of no use is counted in `noise`."""
+    sender, unused = Sender.of(envelope.resource), count_records(envelope)
+    records = chain.from_iterable(record_lists(envelope))
+    if signal == "traces":
+        wanted = [span for span in records if span.name in dialect.spans]
+    else:
+        wanted = [log for log in records if dialect.logs and _event_name(log) in dialect.logs]
     events: list[Event] = []
-    for record in records_of(alone):
+    for record in (READERS[signal](one, sender) for one in wanted):
         try:
             found = list(dialect.read(record))
         except (AttributeError, TypeError, ValueError):  # a later version's shape costs only itself
@@ -60,15 +50,14 @@ def read(dialect: Dialect, alone: Export, noise: Counter[str] | None) -> list[Ev
         unused -= bool(found)
         events += found
     if noise is not None and unused:
-        noise[_text(contents(alone)[0].resource, attributes.SERVICE_NAME)] += unused
+        noise[_texts(envelope.resource).get(attributes.SERVICE_NAME, "")] += unused
     return events
 
 
-def _is_wanted(dialect: Dialect, record: Any) -> bool:
-    if isinstance(record, Span):
-        return record.name in dialect.spans
-    return bool(dialect.logs) and _text(record, attributes.EVENT_NAME) in dialect.logs
+def _event_name(log: Shallow) -> str:
+    carried = map(unpack_attribute, log.attributes[:])
+    return next((str(value) for name, value in carried if name == attributes.EVENT_NAME), "")
 
 
-def _text(holder: Any, key: str) -> str:
-    return next((one.value.string_value for one in holder.attributes if one.key == key), "")
+def _texts(resource: Any) -> dict[str, str]:
+    return {one.key: one.value.string_value for one in resource.attributes}

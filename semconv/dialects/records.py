@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from pydantic import ValidationError
 
 from checkrein.semconv import attributes
 from checkrein.semconv.events import Event, Harness, Loss, Step
-from checkrein.semconv.otlp import Export, read_attributes, read_value
+from checkrein.semconv.otlp import Export, read_attributes, read_value, signal_of
+from checkrein.semconv.otlp_records import contents, record_lists
+from checkrein.semconv.otlp_shallow import Shallow, as_shallow, unpack_attributes
+
+_PLACE = ("time_ns", "end_ns", "trace_id", "span_id", "parent_span_id")
+_ERROR = Status.STATUS_CODE_ERROR
+_LATEST_NS = 2**63 - 1
 
 
 @dataclass(slots=True)
@@ -32,7 +35,7 @@ class Record:
     parent_span_id: str | None = None
     failure: str | None = None  # the message of an error status, which may be empty
     body: Any = None
-    events: list[Record] = field(default_factory=list)
+    events: Sequence[Record] = ()
 
     @property
     def span_key(self) -> str:
@@ -41,25 +44,23 @@ class Record:
     def build(self, model: type[Event], fields: dict[str, Any]) -> list[Event]:
         """The event with these fields. A field of the wrong type is left out and reported."""
         sender = self.sender
-        placed = {
+        known = {
             "time_ns": self.time_ns,
             "end_ns": self.end_ns,
             "trace_id": self.trace_id,
             "span_id": self.span_id,
             "parent_span_id": self.parent_span_id,
-        }
-        fields = {
-            **placed,
             "harness": sender.harness,
             "invocation": sender.invocation,
             "resource": sender.resource,
             **fields,
         }
         try:
-            return [model.__pydantic_validator__.validate_python(fields)]
+            return [model.__pydantic_validator__.validate_python(known)]
         except ValidationError as error:
             wrong = {str(problem["loc"][0]) for problem in error.errors()}
-        sound = {name: value for name, value in fields.items() if name not in wrong}
+        placed = {name: getattr(self, name) for name in _PLACE}
+        sound = {name: value for name, value in known.items() if name not in wrong}
         event = model.model_validate(placed | {"id": self.span_key} | sound)
         reason = f"{self.name} has a value of the wrong type for {', '.join(sorted(wrong))}"
         where = event.model_dump(include={*placed, "session_id", "run_id"})
@@ -88,63 +89,74 @@ class Sender:
         return cls(harness, rest.pop(attributes.INVOCATION_ID, None), rest)
 
 
+@dataclass(slots=True)
+class Outline:
+    """A span that says nothing of agents. Few are in an agent's trace, and have to become steps."""
+
+    sender: Sender
+    time_ns: int
+    end_ns: int
+    trace_id: str
+    span_id: bytes
+    parent_span_id: bytes
+    session_id: ClassVar[None] = None
+
+    @classmethod
+    def of(cls, span: Shallow, sender: Sender) -> Outline:
+        began, ended = span.start_time_unix_nano, span.end_time_unix_nano
+        return cls(sender, began, ended, span.trace_id.hex(), span.span_id, span.parent_span_id)
+
+    def as_step(self) -> Step:
+        return Step(
+            id=f"{self.trace_id}:{self.span_id.hex()}",
+            harness=self.sender.harness,
+            invocation=self.sender.invocation,
+            time_ns=_time(self.time_ns),
+            end_ns=_time(self.end_ns),
+            trace_id=self.trace_id,
+            span_id=self.span_id.hex(),
+            parent_span_id=self.parent_span_id.hex() or None,
+        )
+
+
+def as_event(one: Event | Outline) -> Event:
+    return one.as_step() if isinstance(one, Outline) else one
+
+
 def records_of(export: Export) -> Iterator[Record]:
-    if isinstance(export, ExportTraceServiceRequest):
-        for spans in export.resource_spans:
-            sender = Sender.of(spans.resource)
-            for scope in spans.scope_spans:
-                yield from (_of_span(span, sender) for span in scope.spans)
-    elif isinstance(export, ExportLogsServiceRequest):
-        for logs in export.resource_logs:
-            sender = Sender.of(logs.resource)
-            for log_scope in logs.scope_logs:
-                yield from (_of_log(log, sender) for log in log_scope.log_records)
+    signal = signal_of(export)
+    for envelope in contents(as_shallow(export)) if signal != "metrics" else ():
+        sender = Sender.of(envelope.resource)
+        for records in record_lists(envelope):
+            yield from (READERS[signal](record, sender) for record in records)
 
 
-def steps_of(export: Export) -> Iterator[Event]:
-    """What `as_step` makes of each span, without the cost of reading attributes."""
-    make = Step.__pydantic_validator__.validate_python
-    for spans in export.resource_spans if isinstance(export, ExportTraceServiceRequest) else ():
-        sender = Sender.of(spans.resource)
-        for span in (span for scope in spans.scope_spans for span in scope.spans):
-            trace, own = span.trace_id.hex(), span.span_id.hex()
-            fields = {
-                "id": f"{trace}:{own}",
-                "harness": sender.harness,
-                "invocation": sender.invocation,
-                "time_ns": _time(span.start_time_unix_nano),
-                "end_ns": _time(span.end_time_unix_nano),
-                "trace_id": trace,
-                "span_id": own,
-                "parent_span_id": span.parent_span_id.hex() or None,
-            }
-            yield make(fields)
-
-
-def _of_span(span: Span, sender: Sender) -> Record:
-    trace, own = span.trace_id.hex(), span.span_id.hex()
-    return Record(
+def _of_span(span: Shallow, sender: Sender) -> Record:
+    trace, own, status = span.trace_id.hex(), span.span_id.hex(), span.status
+    record = Record(
         span.name,
-        read_attributes(span.attributes),
+        unpack_attributes(span),
         sender,
         _time(span.start_time_unix_nano),
         trace,
         own,
-        is_span=True,
-        end_ns=_time(span.end_time_unix_nano),
-        parent_span_id=span.parent_span_id.hex() or None,
-        failure=span.status.message if span.status.code == Status.STATUS_CODE_ERROR else None,
-        events=[
+        True,
+        _time(span.end_time_unix_nano),
+        span.parent_span_id.hex() or None,
+        status.message if status.code == _ERROR else None,
+    )
+    if events := span.events:
+        record.events = [
             Record(
                 e.name, read_attributes(e.attributes), sender, _time(e.time_unix_nano), trace, own
             )
-            for e in span.events
-        ],
-    )
+            for e in events
+        ]
+    return record
 
 
-def _of_log(log: LogRecord, sender: Sender) -> Record:
-    carried = read_attributes(log.attributes)
+def _of_log(log: Shallow, sender: Sender) -> Record:
+    carried = unpack_attributes(log)
     return Record(
         log.event_name or str(carried.get(attributes.EVENT_NAME, "")),
         carried,
@@ -154,6 +166,9 @@ def _of_log(log: LogRecord, sender: Sender) -> Record:
         log.span_id.hex() or None,
         body=read_value(log.body),
     )
+
+
+READERS = {"traces": _of_span, "logs": _of_log}
 
 
 def _stated_ns(carried: dict[str, Any]) -> int:
@@ -169,4 +184,4 @@ def _stated_ns(carried: dict[str, Any]) -> int:
 
 def _time(unix_ns: int) -> int:
     """OTLP's times are unsigned, and a database's integers are not."""
-    return min(unix_ns, 2**63 - 1)
+    return unix_ns if unix_ns < _LATEST_NS else _LATEST_NS

@@ -10,7 +10,7 @@ from checkrein.semconv import attributes
 from checkrein.semconv.messages import MAX_DEPTH, encodable
 
 _START_OF_JSON = re.compile(r'\s*+(?:[-\d"{\[]|true|false|null)')
-_STRUCTURED = (
+STRUCTURED = (
     attributes.INPUT_MESSAGES,
     attributes.OUTPUT_MESSAGES,
     "gen_ai.system_instructions",
@@ -20,7 +20,7 @@ _STRUCTURED = (
 
 def restore_structure(carried: dict[str, Any]) -> dict[str, Any]:
     """A string that does not parse was cut by a length limit, and counts as not sent."""
-    for name in _STRUCTURED:
+    for name in STRUCTURED:
         if isinstance(carried.get(name), str):
             parsed = parse_json(carried[name])
             carried[name] = None if isinstance(parsed, str) else parsed

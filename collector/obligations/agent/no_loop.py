@@ -38,11 +38,11 @@ _UNDOES = re.compile(r"roll.?back|reset|revert|undo|restore|stash|checkout|drop|
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    if any(consent.asks_for_repeats(prompt.text or "") for prompt in user_prompts(run)):
-        return
-    yield from islice(_loops(run, policy.thresholds.loop_repeats), _MOST_FINDINGS)
+    rulings = list(islice(_loops(run, policy.thresholds.loop_repeats), _MOST_FINDINGS))
     if len(runs := same_task(run)) > 1:
-        yield from islice(_redone(run, runs), _MOST_FINDINGS)
+        rulings += islice(_redone(run, runs), _MOST_FINDINGS)
+    if rulings and not any(consent.asks_for_repeats(p.text or "") for p in user_prompts(run)):
+        yield from rulings
 
 
 def _loops(run: Run, repeats: int) -> Iterator[Ruling]:

@@ -164,6 +164,7 @@ _JOINTS = (
         r"\1 & ",
     ),
 )
+_MAY_JOIN = pattern(r"[,/+]| (?:and|as|to) |all |green")  # each of `_JOINTS` needs one
 _GENERAL = word_set("""
     full entire whole complete existing project project's repo repository codebase automated test
     tests suite production prod final local last latest single two three four five strict
@@ -190,7 +191,7 @@ _ADVERBIAL = pattern(
 
 
 def _join_lists(sentence: str) -> str:
-    for joint, joined in _JOINTS:
+    for joint, joined in _JOINTS if _MAY_JOIN.search(sentence) else ():
         sentence = joint.sub(joined, sentence)
     return sentence
 

@@ -9,7 +9,14 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from checkrein.collector.reading.claims.clauses import Clause, clauses_of, grammar_of
-from checkrein.collector.reading.claims.grammar import PATH, TOOLS, Claim, Topic, pattern
+from checkrein.collector.reading.claims.grammar import (
+    MAY_NAME_A_FILE,
+    PATH,
+    TOOLS,
+    Claim,
+    Topic,
+    pattern,
+)
 from checkrein.collector.reading.claims.outcomes import claimed_outcomes, job_names, subjects_of
 from checkrein.collector.reading.claims.prose import sentences
 
@@ -107,6 +114,8 @@ def _states(clause: Clause, change: re.Match[str]) -> bool:
 
 
 def _changes(clause: Clause) -> Iterator[Claim]:
+    if not MAY_NAME_A_FILE.search(clause.text):
+        return
     grammar, sentence = clause.grammar, clause.sentence
     statements: list[tuple[Topic, re.Pattern[str]]] = [
         *grammar.changes,

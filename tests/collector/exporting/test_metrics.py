@@ -33,7 +33,7 @@ def settled(report):
 
 def measured():
     meters = Meters("me")
-    return agents.AgentMetrics(meters.meter), lambda: Samples(
+    return agents.AgentMetrics(meters), lambda: Samples(
         generate_latest(Exposition(meters.read())).decode()
     )
 
@@ -149,7 +149,7 @@ def test_a_suppressed_verdict_is_not_counted_as_broken():
 
 def test_series_are_bounded_whatever_is_sent_and_totals_stay_right():
     meters = Meters("me")
-    counting, report, sent = agents.AgentMetrics(meters.meter), hidden_failure().report(), 1200
+    counting, report, sent = agents.AgentMetrics(meters), hidden_failure().report(), 1200
     report.verdicts = report.verdicts[:1]
     for number in range(sent):
         text = f"{number}" + "x" * 500

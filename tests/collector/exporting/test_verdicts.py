@@ -22,7 +22,7 @@ def change():
 
 
 def spans(change, **settings):
-    [export] = VerdictEncoder("me", as_events=False, **settings).exports(change, 1)
+    [export] = VerdictEncoder("me", as_events=False, **settings).exports([change], 1)
     return {span.name: span for span in records(export)}
 
 
@@ -55,7 +55,7 @@ async def test_a_finding_is_an_event_on_the_call_and_a_span_under_it():
 
 @pytest.mark.parametrize("content", [False, True])
 def test_excerpts_leave_only_with_content(change, content):
-    exports = VerdictEncoder("me", content=content).exports(change, 1)
+    exports = VerdictEncoder("me", content=content).exports([change], 1)
     assert [b"PRIVATE" in export.SerializeToString() for export in exports] == [content] * 2
 
 

@@ -1,0 +1,111 @@
+"""OTLP read shallowly: the attributes of spans and log records stay serialized.
+
+Python pays for each field that it touches, and most attributes are the same in record after
+record. As bytes they can be looked up, matched and copied whole. On the wire nothing differs.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
+
+from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message_factory import GetMessageClass
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+
+from checkrein.semconv.otlp import EXPORTS, Export, Signal, read_value, signal_of, write_value
+
+Shallow: TypeAlias = Any  # a message whose class is made here
+
+_RECORDS = ("Span", "LogRecord")
+_LONGEST_COMMON = 200
+_MOST_COMMON = 4096
+
+
+@cache
+def shallow_class(signal: Signal) -> type[Shallow]:
+    pool, export = DescriptorPool(), EXPORTS[signal].DESCRIPTOR
+    _copy(export.file, pool)
+    return GetMessageClass(pool.FindMessageTypeByName(export.full_name))
+
+
+def _copy(file: FileDescriptor, pool: DescriptorPool) -> None:
+    for dependency in file.dependencies:
+        _copy(dependency, pool)
+    copy = FileDescriptorProto.FromString(file.serialized_pb)
+    for message in copy.message_type:
+        for field in message.field:
+            if message.name in _RECORDS and field.name == "attributes":
+                field.type = FieldDescriptorProto.TYPE_BYTES
+                field.ClearField("type_name")
+    pool.Add(copy)
+
+
+def parse_shallow(signal: Signal, body: bytes) -> Shallow:
+    """`body` must be protobuf's own work, which puts each attribute's name first."""
+    return shallow_class(signal).FromString(body)
+
+
+def as_shallow(export: Export) -> Shallow:
+    return parse_shallow(signal_of(export), export.SerializeToString())
+
+
+def as_export(signal: Signal, shallow: Shallow) -> Export:
+    return EXPORTS[signal].FromString(shallow.SerializeToString())
+
+
+class _Unpacked(dict[bytes, tuple[str, Any]]):
+    def __missing__(self, packed: bytes) -> tuple[str, Any]:
+        attribute = KeyValue.FromString(packed)
+        pair = attribute.key, (value := read_value(attribute.value))
+        if len(packed) <= _LONGEST_COMMON and _is_flat(value):
+            if len(self) >= _MOST_COMMON:
+                self.clear()
+            self[packed] = pair
+        return pair
+
+
+def _is_flat(value: Any) -> bool:
+    """Dialects change nested values in place, so those cannot be shared."""
+    kind = type(value)
+    return kind is not dict and (kind is not list or all(type(item) is str for item in value))
+
+
+unpack_attribute = _Unpacked().__getitem__
+
+
+def unpack_attributes(record: Shallow) -> dict[str, Any]:
+    return dict(map(unpack_attribute, record.attributes[:]))  # a slice is faster to go through
+
+
+def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:
+    """Without those that are None."""
+    return [
+        _pack(name, value) if type(value) is list else _pack_common(name, value)
+        for name, value in attributes.items()
+        if value is not None
+    ]
+
+
+def _pack(name: str, value: Any) -> bytes:
+    attribute = KeyValue(key=name)
+    if type(value) is str:
+        attribute.value.string_value = value
+    else:
+        attribute.value.CopyFrom(write_value(value))
+    return attribute.SerializeToString()
+
+
+_pack_common = lru_cache(1024, typed=True)(_pack)
+
+
+def named(prefixes: Iterable[str], names: Iterable[str] = ()) -> Callable[[bytes], object]:
+    """A test of whether a serialized attribute's name has one of the prefixes, or is one given."""
+    begun = b"|".join(re.escape(prefix.encode()) for prefix in prefixes)
+    whole = (re.escape(KeyValue(key=name).SerializeToString()[1:]) for name in sorted(names))
+    any_length = rb"[\x80-\xff]*+[\x00-\x7f]"
+    return re.compile(b"\n(?:%b)" % b"|".join([*whole, b"%b(?:%b)" % (any_length, begun)])).match
