@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from checkrein.collector.attribution import Judged
 from checkrein.collector.config import Timing
-from checkrein.collector.judge import Judge, report
+from checkrein.collector.judge import Judge, origin_of, report
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.assembly import Assembly
 from checkrein.collector.runs.ledger import Identity, identity
@@ -73,8 +73,8 @@ class Case(Standing):
 
     def live(self, records: list[Event]) -> list[Event]:
         """None of a probe or an import, nor native telemetry's copies of what a shim records."""
-        latest = max(self.reports.values(), key=lambda report: report.started_ns, default=None)
-        if latest and latest.origin != "live":
+        runs = [event for event in self.ledger.events.values() if type(event) is AgentRun]
+        if runs and origin_of(max(runs, key=lambda run: run.time_ns)) != "live":
             return []
         if any(map(is_native, records)) and any(e.stream for e in self.ledger.events.values()):
             return [record for record in records if not is_native(record)]
@@ -106,6 +106,7 @@ class Case(Standing):
             self._judged.pop(run_id, None)
         self._changed.clear()
         updates = self.revise([report(run, self._judged) for run in stale], timing, now_ns, gone)
+        assembly.take_apart()
         took = time.thread_time_ns() - began
         self._resting_until_ns = now_ns + took * _REST_FACTOR if took > _SLOW_NS else 0
         return updates, gone

@@ -16,7 +16,7 @@ from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.ledger import identity
 from checkrein.semconv import attributes, ids
-from checkrein.semconv.events import Evaluation, Event, Harness, ProcessExit, Usage
+from checkrein.semconv.events import AgentRun, Evaluation, Event, Harness, ProcessExit, Usage
 from checkrein.semconv.results import Origin, RunReport, Tokens, Verdict
 
 log = logging.getLogger(__name__)
@@ -146,9 +146,13 @@ def report(run: Run, judged: Mapping[str, list[Judged]]) -> RunReport:
         verdicts=[one.verdict for one in own],
         task=_task(run),
         score=_score(run),
-        origin=_ORIGINS.get((run.root.event.resource or {}).get(attributes.ORIGIN), "live"),
+        origin=origin_of(run.root.event),
         waiting=not run.ended and any(map(_waits_for_a_person, run.tree())),
     )
+
+
+def origin_of(run: AgentRun) -> Origin:
+    return _ORIGINS.get((run.resource or {}).get(attributes.ORIGIN), "live")
 
 
 def _task(run: Run) -> str | None:

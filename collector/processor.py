@@ -42,7 +42,6 @@ _TIMED = (AgentRun, ModelCall, ToolCall)
 _LINKS = (Step, Outline)
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 CASES_AT_ONCE = 50
-# A run is judged once for each step that adds to it, so a backlog goes faster in large steps.
 _STEP_ENTRIES = 4096
 STEP_BYTES = 4 * 2**20
 
@@ -80,13 +79,23 @@ class Casework:
         self._held: dict[str, list[Step | Outline]] = {}
 
     def _process(
-        self, entries: Sequence[Entry], now: int, storing: Storing, *, moved: bool
+        self,
+        entries: Sequence[Entry],
+        now: int,
+        storing: Storing,
+        *,
+        moved: bool,
+        more_follows: bool = False,
     ) -> list[Update]:
-        """Take the entries in, and judge what they and the time have made due."""
+        """Take the entries in, and judge what they and the time have made due.
+
+        If the next step follows at once, their cases wait for it, since it may well add to them.
+        """
         changes = Changes()
         self._take(self._arrivals(entries), changes)
         due = self._due_in_store(now, changes)
-        due |= {case for case in changes.records if (case.due_ns or 0) <= now}
+        if not more_follows:
+            due |= {case for case in changes.records if (case.due_ns or 0) <= now}
         updates = self._judge_and_store(due, changes, now, storing) if due or moved else []
         if self.on_ended and changes.ended:
             self.on_ended([e for case, ended in changes.ended.items() for e in case.live(ended)])
@@ -275,11 +284,12 @@ class Processor(Casework):
         """Process the journal as far as it goes now, and whatever time has made due."""
         head = self._journal.head()
         while True:
-            yield self.step()
+            yield self.step(until=head)
             if (self._cursor or 0) >= head:
                 return
 
-    def step(self) -> list[Update]:
+    def step(self, *, until: int = 0) -> list[Update]:
+        """`until`: the caller goes on with further steps as far as this offset."""
         position, rechecks = self._store.cursor(), self._store.cursor(RECHECKS)
         if (position, rechecks) != (self._cursor, self._rechecks):  # another process has worked
             self.forget()
@@ -291,7 +301,10 @@ class Processor(Casework):
         end = entries[-1].offset if entries else head
         # With a backlog, the time is the journal's: what has not been read yet is not late.
         now = entries[-1].received_ns if end < head else self._clock()
-        updates = self._process(entries, now, partial(self._moving_to, end), moved=end != position)
+        storing = partial(self._moving_to, end)
+        updates = self._process(
+            entries, now, storing, moved=end != position, more_follows=end < until
+        )
         self._cursor = end
         return updates
 

@@ -10,7 +10,7 @@ content and the reference page all follow from this file.
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 
 from pydantic import BaseModel, Field
 
@@ -61,6 +61,15 @@ class BaseEvent(BaseModel):
     trace_id: str | None = Field(None, description="Of the span or log record, in hex.")
     span_id: str | None = None
     parent_span_id: str | None = None
+
+
+E = TypeVar("E", bound=BaseEvent)
+
+
+def lightened(event: E) -> E:
+    """Pydantic's note of which fields were given takes half of an event's memory. None says so."""
+    event.__pydantic_fields_set__.clear()
+    return event
 
 
 class Usage(BaseModel):

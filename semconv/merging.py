@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
-from checkrein.semconv.events import BaseEvent
+from checkrein.semconv.events import E, lightened
 
-E = TypeVar("E", bound=BaseEvent)
 _GROUPS = ("observed", "usage")
 
 
@@ -26,7 +25,7 @@ def merge(records: Iterable[E]) -> E:
                 update[group] = fields[group].model_copy(update=_set_fields(update[group]))
         fields |= update
     fields["time_ns"] = min(record.time_ns for record in ordered)
-    return first.model_copy(update=fields)
+    return lightened(first.model_copy(update=fields))
 
 
 def _in_order(records: list[E]) -> list[E]:

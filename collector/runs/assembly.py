@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from checkrein.collector.runs.history import trace_history
 from checkrein.collector.runs.instrumented import without_repeats
 from checkrein.collector.runs.ledger import Identity, Ledger
-from checkrein.collector.runs.model import Call, E, Request, Run
+from checkrein.collector.runs.model import Call, Request, Run
 from checkrein.collector.runs.native import reconcile
 from checkrein.collector.runs.pairing import pair_calls
 from checkrein.collector.runs.placement import Placement
@@ -18,6 +18,7 @@ from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.events import (
     AgentRun,
     BaseEvent,
+    E,
     Job,
     LoggedMessage,
     ModelCall,
@@ -31,6 +32,11 @@ from checkrein.semconv.events import (
 class Assembly:
     runs: list[Run]  # oldest first
     run_of: dict[Identity, Run]  # where each event went
+
+    def take_apart(self) -> None:
+        """Frees the runs now. They point to each other, so they would wait for a collection."""
+        for run in self.runs:
+            vars(run).clear()
 
 
 def assemble(ledger: Ledger, *, silent: bool = False) -> Assembly:

@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from checkrein.semconv.events import (
     AgentRun,
     BaseEvent,
     BudgetStop,
+    E,
     Event,
     Job,
     Loss,
@@ -26,8 +27,6 @@ from checkrein.semconv.events import (
 )
 from checkrein.semconv.messages import Message, Part, parts_of, text_of
 from checkrein.semconv.results import Status
-
-E = TypeVar("E", bound=BaseEvent)
 
 _WHERE = BaseEvent.model_fields.keys() - {"kind"}
 _CUT_REASONS = {"length", "max_tokens", "max_output_tokens", "content_filter", "error"}
