@@ -116,7 +116,8 @@ class Pipeline:
         self.collect()
         head, asked_ns, deadline = self.journal.head(), time.time_ns(), time.monotonic() + patience
         while self.server_lock.is_taken() or not self._processing.acquire():
-            if self.store.cursor() >= head and not self.store.awaits_judging(asked_ns):
+            is_read = self.store.cursor() >= head
+            if is_read and not self.store.awaits_judging(asked_ns, time.time_ns()):
                 return True
             if time.monotonic() > deadline:
                 return False

@@ -42,6 +42,7 @@ _TIMED = (AgentRun, ModelCall, ToolCall)
 _LINKS = (Step, Outline)
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 CASES_AT_ONCE = 50
+_MOST_PUT_OFF = 200
 _STEP_ENTRIES = 4096
 STEP_BYTES = 4 * 2**20
 
@@ -71,6 +72,8 @@ class Casework:
         self.noise: Counter[str] = Counter()  # native records of no use, by service
         # Told of each live run, model call and tool call once, when its end has been stored.
         self.on_ended: Callable[[list[Event]], None] | None = None
+        self.more_is_due = False  # than the last step could take on
+        self._put_off: set[str] = set()
         self._store = store
         self._timing = config.timing
         self._clock = clock
@@ -93,8 +96,11 @@ class Casework:
         """
         changes = Changes()
         self._take(self._arrivals(entries), changes)
+        if not self.more_is_due or entries:
+            waits = more_follows and len(changes.records) <= _MOST_PUT_OFF
+            self._put_off = {case.id for case in changes.records if waits}
         due = self._due_in_store(now, changes)
-        if not more_follows:
+        if not self._put_off:
             due |= {case for case in changes.records if (case.due_ns or 0) <= now}
         updates = self._judge_and_store(due, changes, now, storing) if due or moved else []
         if self.on_ended and changes.ended:
@@ -200,8 +206,11 @@ class Casework:
         return self._store.due_cases(now)
 
     def _due_in_store(self, now: int, changes: Changes) -> set[Standing]:
-        just_changed = {case.id for case in chain(changes.records, *changes.joined)}
+        just_changed = self._put_off | {case.id for case in chain(changes.records, *changes.joined)}
         due = [one for one in self._due_cases(now) if one.id not in just_changed]
+        by_time = [one for one in due if one.judged]
+        self.more_is_due = len(by_time) > CASES_AT_ONCE
+        due = [one for one in due if not one.judged] + by_time[:CASES_AT_ONCE]
         ripe = {
             one
             for one in due
@@ -260,6 +269,7 @@ class Casework:
     def forget(self) -> None:
         """The store has been changed by other means."""
         self._cases, self._by_key = {}, {}
+        self._put_off, self.more_is_due = set(), False
 
 
 class Processor(Casework):
@@ -275,7 +285,7 @@ class Processor(Casework):
         super().__init__(store, config, clock)
         self._journal = journal
         self._cursor: int | None = None  # None: what is in memory may differ from the store
-        self._rechecks = 0
+        self._rechecks = self._now = 0
 
     def catch_up(self) -> Iterator[Update]:
         return chain.from_iterable(self.steps())
@@ -285,7 +295,7 @@ class Processor(Casework):
         head = self._journal.head()
         while True:
             yield self.step(until=head)
-            if (self._cursor or 0) >= head:
+            if (self._cursor or 0) >= head and not self.more_is_due:
                 return
 
     def step(self, *, until: int = 0) -> list[Update]:
@@ -294,19 +304,24 @@ class Processor(Casework):
         if (position, rechecks) != (self._cursor, self._rechecks):  # another process has worked
             self.forget()
         self._cursor, self._rechecks = None, rechecks
+        entries, end = ([], position) if self.more_is_due else self._read_on(position)
+        storing = partial(self._moving_to, end)
+        updates = self._process(
+            entries, self._now, storing, moved=end != position, more_follows=end < until
+        )
+        self._cursor = end
+        return updates
+
+    def _read_on(self, position: int) -> tuple[list[Entry], int]:
+        """The next entries, and the offset that they reach. Moves the time on."""
         head = self._journal.head()
         entries = self._journal.read(
             position if position <= head else 0, _STEP_ENTRIES, max_bytes=STEP_BYTES
         )
         end = entries[-1].offset if entries else head
         # With a backlog, the time is the journal's: what has not been read yet is not late.
-        now = entries[-1].received_ns if end < head else self._clock()
-        storing = partial(self._moving_to, end)
-        updates = self._process(
-            entries, now, storing, moved=end != position, more_follows=end < until
-        )
-        self._cursor = end
-        return updates
+        self._now = entries[-1].received_ns if end < head else self._clock()
+        return entries, end
 
     def recheck(self) -> Iterator[Update]:
         """Read the journal with today's dialects, and judge every case with today's obligations."""

@@ -20,6 +20,10 @@ class Update:
     blame_changed: bool  # the run is over, and there is someone to blame that there was not
     settled: bool  # for the first time
 
+    @property
+    def is_news(self) -> bool:
+        return bool(self.found or self.withdrawn or self.blame_changed)
+
     def as_change(self, *, rechecked: bool) -> Change | None:
         """None if nothing has become final."""
         if not (self.final or self.found or self.withdrawn or self.settled):

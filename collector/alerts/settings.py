@@ -58,7 +58,7 @@ class Silence(Section):
 class Rate(Section):
     """An incident for each harness and version whose share of root runs is past a limit."""
 
-    name: str = Field(pattern=r"^[\w.-]{1,64}$")
+    name: str = Field(pattern=r"^[\w.-]+$", max_length=64)  # counted in the pattern, it takes 7 MB
     of: Measure = Field("valid_completion", description="Which runs the share counts.")
     obligation: str | None = Field(None, description="The one that is `broken` or `unknown`.")
     below: Share | None = None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from checkrein.collector.terminal.text import SHORT_ID, harness_of, plain
+from checkrein.collector.phrases import SHORT_ID
+from checkrein.collector.terminal.text import harness_of, plain
 from checkrein.semconv.results import RunReport, Verdict
 
 # The rest of what XML forbids is gone from the terminal's text already.

@@ -54,8 +54,8 @@ def export(
 ) -> None:
     """Write stored runs as JSON Lines, or as ATIF trajectories."""
     from checkrein.collector.exporting import stored
+    from checkrein.collector.phrases import counted
     from checkrein.collector.store.selection import Selection
-    from checkrein.collector.terminal.text import counted
     from checkrein.exporters.json_lines import as_line
 
     filters = {"since": since, "until": until, "harness": harness}

@@ -11,7 +11,7 @@ def migrate(config: ConfigOption = None) -> None:
     from contextlib import closing
 
     from checkrein.collector.backend import require_drivers
-    from checkrein.collector.terminal.text import counted
+    from checkrein.collector.phrases import counted
     from checkrein.shims.home import Home
 
     settings, home = configuration(config), Home.find()

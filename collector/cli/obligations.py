@@ -24,7 +24,8 @@ def _list(context: typer.Context, json: JsonOption = False, config: ConfigOption
     if context.invoked_subcommand:  # the options may stand on either side of its name
         context.default_map = {context.invoked_subcommand: {"json": json, "config": config}}
         return
-    from checkrein.collector.rules.listing import entries, table
+    from checkrein.collector.rules.listing import entries
+    from checkrein.collector.terminal.catalogue import table
     from checkrein.collector.terminal.text import console
 
     listed = list(entries(configuration(config)))
@@ -42,7 +43,8 @@ def explain(
 ) -> None:
     """Say what an obligation demands, why, and what to do when it is broken."""
     from checkrein.collector.config_file import unknown_obligation
-    from checkrein.collector.rules.listing import entries, page
+    from checkrein.collector.rules.listing import entries
+    from checkrein.collector.terminal.catalogue import page
     from checkrein.collector.terminal.text import console
 
     listed = {entry.id: entry for entry in entries(configuration(config))}

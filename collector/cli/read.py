@@ -54,9 +54,10 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Show a run: its timeline, both score sheets, and the records behind each finding."""
+    from checkrein.collector.phrases import counted
     from checkrein.collector.runs import Ledger, assemble
     from checkrein.collector.terminal.run_page import run_page
-    from checkrein.collector.terminal.text import console, counted
+    from checkrein.collector.terminal.text import console
 
     with settled_pipeline(config) as pipeline:
         run_id, case_id = find_run(pipeline.store, run)
@@ -78,8 +79,8 @@ def show(
 
 def recheck(config: ConfigOption = None) -> None:
     """Apply today's obligations and configuration to all that is stored. Nothing is alerted."""
+    from checkrein.collector.phrases import counted
     from checkrein.collector.terminal.findings import print_update
-    from checkrein.collector.terminal.text import counted
 
     changed = found = withdrawn = 0
     with settled_pipeline(config) as pipeline:

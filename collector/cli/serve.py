@@ -13,6 +13,7 @@ from checkrein.collector.errors import UserError
 if TYPE_CHECKING:
     from checkrein.collector.config import Config
     from checkrein.collector.server import Ports
+    from checkrein.collector.standing import Update
 
 
 def _port(protocol: str, default: int) -> typer.models.OptionInfo:
@@ -39,6 +40,13 @@ def _with_roles(settings: Config, names: list[str]) -> Config:
         raise UserError(f"--role takes {', '.join(Role)}") from None
     cluster = settings.cluster.model_copy(update={"roles": roles})
     return settings.model_copy(update={"cluster": cluster})
+
+
+def _print_news(update: Update) -> None:
+    if update.is_news:
+        from checkrein.collector.terminal.findings import print_update  # large, and often unneeded
+
+        print_update(update)
 
 
 def serve(
@@ -74,7 +82,6 @@ def serve(
     from checkrein.collector.backend import open_backend
     from checkrein.collector.exporting import wiring as exporting
     from checkrein.collector.server import Server
-    from checkrein.collector.terminal.findings import print_update
     from checkrein.shims.home import Home
 
     settings = _with_roles(configuration(config), role or [])
@@ -101,7 +108,7 @@ def serve(
 
     with open_backend(Home.find(), settings.model_copy(update={"listen": listen})) as pipeline:
         server = Server(pipeline, access)
-        server.observers.append(print_update)
+        server.observers.append(_print_news)
         alerts.attach(server, webhook or [])
         exporting.attach(server, export or [])
         asyncio.run(server.run(announce))

@@ -73,7 +73,7 @@ class GroupProcessor(SharedCasework):
         now = min(place.read_ns for place in (before | after).values())
         updates = self._process(entries, now, storing, moved=True)
         self._partitions.stored(_positions(after))
-        self.is_behind = behind and bool(entries)
+        self.is_behind = (behind and bool(entries)) or self.more_is_due
         return updates
 
     def _due_cases(self, now: int) -> list[Standing]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from checkrein.collector.doctor.results import Check, Diagnosis, HarnessHealth
-from checkrein.collector.terminal.text import counted, local_time, plain
+from checkrein.collector.phrases import counted
+from checkrein.collector.terminal.text import local_time, plain
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "bold red"), None: ("-", "dim")}
 

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from checkrein.collector.errors import UserError
 from checkrein.collector.gate import Decision, Status
+from checkrein.collector.phrases import counted
 from checkrein.collector.probe.scorecard import Baseline, Difference, ScenarioResult, Scorecard
-from checkrein.collector.terminal.text import counted
 
 MAX_BYTES = 64 * 2**20
 _HOW = "A baseline is what `checkrein probe HARNESS --json` printed"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator
@@ -21,6 +22,7 @@ from checkrein.semconv.otlp_services import SERVICES
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 _DETAILS = "grpc-status-details-bin"
+_ARRIVING_REQUESTS = 4  # are read at once. Flow control keeps the others with their senders
 
 logger = logging.getLogger(__name__)
 
@@ -38,10 +40,12 @@ async def serve_grpc(
 ) -> AsyncIterator[int]:
     """Yields the bound port. Beyond loopback it needs `token`, or else `anonymous`."""
     listening.check_exposure(host, token, anonymous)
+    turns = asyncio.Semaphore(_ARRIVING_REQUESTS)
     server = grpc.aio.server(
-        handlers=[_handler(intake, signal, token) for signal in SERVICES],
+        handlers=[_handler(intake, signal, token, turns) for signal in SERVICES],
         options=[
             ("grpc.max_receive_message_length", max_bytes),
+            ("grpc.http2.bdp_probe", 0),  # or a request that waits its turn could send megabytes
             # By default a second collector could bind the port too, and take half the traffic.
             ("grpc.so_reuseport", 0),
         ],
@@ -71,9 +75,12 @@ def _bind(server: grpc.aio.Server, host: str, port: int, tls: Tls | None) -> int
         raise OSError(f"cannot listen for OTLP/gRPC on {address}: {error}") from error
 
 
-def _handler(intake: Intake, signal: Signal, token: str | None) -> grpc.GenericRpcHandler:
+def _handler(
+    intake: Intake, signal: Signal, token: str | None, turns: asyncio.Semaphore
+) -> grpc.GenericRpcHandler:
     # Takes raw bytes: gRPC would report a body that it cannot decode as INTERNAL.
-    async def export(body: bytes, context: _Context) -> bytes:
+    # And as a stream of one, which is the same on the wire, so that we decide when it is read.
+    async def export(_: object, context: _Context) -> bytes:
         metadata = dict(context.invocation_metadata() or ())
         if "origin" in metadata:
             intake.refused["forbidden"] += 1
@@ -82,7 +89,7 @@ def _handler(intake: Intake, signal: Signal, token: str | None) -> grpc.GenericR
             intake.refused["forbidden"] += 1
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, listening.NO_TOKEN)
         try:
-            receipt = await intake.submit(signal, body)
+            receipt = await intake.submit(signal, await _body(context, turns))
         except BadRequest as error:
             details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
             intake.refused["invalid"] += 1
@@ -100,8 +107,19 @@ def _handler(intake: Intake, signal: Signal, token: str | None) -> grpc.GenericR
         return listening.response(signal, receipt).SerializeToString()
 
     return grpc.method_handlers_generic_handler(
-        SERVICES[signal].grpc_name, {"Export": grpc.unary_unary_rpc_method_handler(export)}
+        SERVICES[signal].grpc_name, {"Export": grpc.stream_unary_rpc_method_handler(export)}
     )
+
+
+async def _body(context: _Context, turns: asyncio.Semaphore) -> bytes:
+    try:
+        async with turns, asyncio.timeout(listening.STALLED_SECONDS):
+            body: object = await context.read()
+    except TimeoutError:
+        raise TryLater("the request did not arrive in time") from None
+    if not isinstance(body, bytes):
+        raise BadRequest("the call has no request")
+    return body
 
 
 async def _ask_for_retry(context: _Context, message: str) -> NoReturn:

@@ -33,7 +33,6 @@ _HEADERS = {
     503: {"Retry-After": str(listening.RETRY_SECONDS)},
 }
 _ARRIVING_REQUESTS = 2  # room for so many of the largest at once
-_STALLED_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -133,9 +132,11 @@ class _Receiver:
 
     async def _receive(self, request: web.Request, received: bytearray) -> None:
         try:
-            async with asyncio.timeout(_STALLED_SECONDS) as patience:
+            async with asyncio.timeout(listening.STALLED_SECONDS) as patience:
                 async for chunk in request.content.iter_any():
-                    patience.reschedule(asyncio.get_running_loop().time() + _STALLED_SECONDS)
+                    patience.reschedule(
+                        asyncio.get_running_loop().time() + listening.STALLED_SECONDS
+                    )
                     received += chunk
                     self.arriving_bytes += len(chunk)
                     if len(received) > self.max_bytes:

@@ -18,6 +18,7 @@ from checkrein.semconv.otlp_services import SERVICES
 
 MAX_BYTES = 64 << 20
 RETRY_SECONDS = 1
+STALLED_SECONDS = 60
 SHUTDOWN_SECONDS = 5.0  # for requests under way to be answered
 
 NO_TOKEN = "send the collector's token in the header 'Authorization: Bearer <token>'"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from checkrein.collector.errors import UserError
+from checkrein.collector.phrases import counted
 from checkrein.collector.report.grid import add_fits, add_residuals, completion_grid
 from checkrein.collector.report.model import Difference, Group, Report
 from checkrein.collector.report.scores import Scores
@@ -14,7 +15,6 @@ from checkrein.collector.report.tally import Tally
 from checkrein.collector.store import Store, figures
 from checkrein.collector.store.figures import DETAILS, Alike, Key, Trials
 from checkrein.collector.store.selection import Selection
-from checkrein.collector.terminal.text import counted
 
 MAX_GROUPS = 2000
 MAX_KEYS = 5

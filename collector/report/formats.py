@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from checkrein.collector.phrases import in_one_line
 from checkrein.collector.report import layout
 from checkrein.collector.report.estimates import Estimate
 from checkrein.collector.report.grid import CROSS_FIT, FIT
 from checkrein.collector.report.model import Figures, Report
-from checkrein.collector.terminal.text import one_line
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 # A spreadsheet that splits at semicolons would begin a new cell there.
@@ -39,7 +39,7 @@ def as_csv(report: Report) -> str:
 
 def _inert(text: str) -> str:
     """Text that no spreadsheet takes for a formula."""
-    line = _AFTER_SEMICOLON.sub(";'", one_line(text).plain)
+    line = _AFTER_SEMICOLON.sub(";'", in_one_line(text))
     return f"'{line}" if _FORMULA.match(line) else line
 
 
@@ -85,7 +85,7 @@ def _cell(shown: layout.Shown) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text).plain)
+    return _MARKUP.sub(r"\\\g<0>", in_one_line(text))
 
 
 def as_html(report: Report) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from checkrein.collector.obligations.obligation import DIMENSIONS
+from checkrein.collector.phrases import counted
 from checkrein.collector.report.estimates import Estimate
 from checkrein.collector.report.grid import CROSS_FIT, FIT, RESIDUALS
 from checkrein.collector.report.model import Figures, Grid, Report
-from checkrein.collector.terminal.text import counted
 from checkrein.semconv.results import Attribution
 
 NAMES = {

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checkrein.collector.errors import UserError
+from checkrein.collector.phrases import SHORT_ID, counted
 from checkrein.collector.store.figures import Key, Trials
 from checkrein.collector.store.run_rows import label
-from checkrein.collector.terminal.text import SHORT_ID, counted
 
 MAX_BYTES = 32 * 2**20
 _HEADINGS = {"run": "run", "runid": "run", "score": "score", "task": "task"}

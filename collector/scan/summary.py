@@ -10,8 +10,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from checkrein.collector.phrases import SHORT_ID, counted
 from checkrein.collector.terminal.findings import summary
-from checkrein.collector.terminal.text import SHORT_ID, counted, one_line, plain
+from checkrein.collector.terminal.text import one_line, plain
 from checkrein.semconv.results import RunReport
 from checkrein.shims.past import Coverage
 

@@ -104,10 +104,12 @@ class Store:
         query = query.where(cases.due_ns <= now_ns, *where).order_by(cases.due_ns).limit(limit)
         return [Standing(**row._asdict()) for row in self.rows(query)]
 
-    def awaits_judging(self, since_ns: int) -> bool:
-        """Whether a case whose last record had come by then is due to take it in."""
+    def awaits_judging(self, received_ns: int, now_ns: int) -> bool:
+        """Whether a case whose last record had been received by then is due to take it in."""
         cases = tables.cases.c
-        return bool(self.due_cases(since_ns, ~cases.judged, cases.received_ns <= since_ns, limit=1))
+        return bool(
+            self.due_cases(now_ns, ~cases.judged, cases.received_ns <= received_ns, limit=1)
+        )
 
     def load_reports(self, standings: Collection[Standing]) -> None:
         runs, by_id = tables.runs.c, {standing.id: standing for standing in standings}

@@ -17,6 +17,7 @@ from checkrein.collector.store.writer import EXPIRED
 from checkrein.semconv.results import Change
 
 CHANGES = "changes"  # the processor's topic: each entry is a list of `Change`
+_PAGE_BYTES = 2**19  # which take ten times as much once they are parsed
 _CHANGES = TypeAdapter(list[Change], config=ConfigDict(defer_build=True))
 
 
@@ -36,10 +37,13 @@ def changes_in(item: Item) -> list[Change]:
 
 
 class Feed:
-    def __init__(self, store: Store, topic: str = CHANGES, page: int = 16) -> None:
+    def __init__(
+        self, store: Store, topic: str = CHANGES, page: int = 16, max_bytes: int = _PAGE_BYTES
+    ) -> None:
         self._store = store
         self._topic = topic
         self._page = page
+        self._max_bytes = max_bytes
 
     def head(self) -> int:
         last = select(func.max(tables.feed.c.id)).where(tables.feed.c.topic == self._topic)
@@ -53,7 +57,12 @@ class Feed:
             rows = self._store.rows(
                 query.where(feed.id > after).order_by(feed.id).limit(self._page)
             )
-        return [Item(row.id, row.time_ns, zstandard.decompress(row.body)) for row in rows]
+        items, room = [], self._max_bytes
+        for row in rows:
+            items.append(Item(row.id, row.time_ns, zstandard.decompress(row.body)))
+            if (room := room - len(items[-1].body)) <= 0:
+                break
+        return items
 
     def cursor_name(self, reader: str) -> str:
         """For a reader that moves its cursor in a transaction of its own."""

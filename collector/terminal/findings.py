@@ -9,17 +9,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from checkrein.collector.phrases import SHORT_ID, counted
 from checkrein.collector.standing import Update
-from checkrein.collector.terminal.text import (
-    BLAME,
-    SHORT_ID,
-    console,
-    counted,
-    harness_of,
-    mark,
-    one_line,
-    plain,
-)
+from checkrein.collector.terminal.text import BLAME, console, harness_of, mark, one_line, plain
 from checkrein.semconv.results import Evidence, RunReport, Verdict
 
 _FINDINGS_OF_A_KIND = 3  # in a summary. `show` has them all
@@ -80,7 +72,7 @@ def tally(report: RunReport) -> str:
 
 
 def print_update(update: Update) -> None:
-    if update.found or update.withdrawn or update.blame_changed:
+    if update.is_news:
         screen = console()
         screen.print()
         screen.print(heading(update.report))

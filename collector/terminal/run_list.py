@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from checkrein.collector.terminal.text import BLAME, SHORT_ID, local_time, one_line
+from checkrein.collector.phrases import SHORT_ID
+from checkrein.collector.terminal.text import BLAME, local_time, one_line
 from checkrein.semconv.results import RunReport
 
 

@@ -1,21 +1,17 @@
-"""The terminal's vocabulary: safe text, marks and colours."""
+"""The terminal's vocabulary: styled text, marks and colours."""
 
 from __future__ import annotations
 
-import re
 import sys
 from datetime import UTC, datetime
 
 from rich.console import Console
 from rich.text import Text
 
+from checkrein.collector.phrases import harmless, in_one_line
 from checkrein.semconv.results import Attribution, RunReport, Verdict
 
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,40}m")
-# Control characters, and those that reorder the text around them.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDTH_OF_A_LOG = 110
-SHORT_ID = 8
 
 BLAME: dict[Attribution, tuple[str, str]] = {
     "clean": ("nobody", "green"),
@@ -35,13 +31,11 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def plain(text: str | None, style: str = "") -> Text:
-    """Text that the terminal will show, not obey."""
-    shown = _COLOUR_CODE.sub("", text or "").replace("\r\n", "\n")
-    return Text(_UNSAFE.sub("\ufffd", shown), style)
+    return Text(harmless(text or ""), style)
 
 
 def one_line(text: str | None, style: str = "") -> Text:
-    line = plain(" ".join((text or "")[:1000].split()), style)
+    line = Text(in_one_line(text), style)
     line.no_wrap, line.overflow = True, "ellipsis"
     return line
 
@@ -52,10 +46,6 @@ def mark(verdict: Verdict) -> Text:
 
 def harness_of(report: RunReport) -> str:
     return f"{report.harness.name} {report.harness.version or ''}".strip()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def local_time(time_ns: int) -> str:

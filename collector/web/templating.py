@@ -6,15 +6,17 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from checkrein import __version__
 from checkrein.collector.obligations.obligation import DIMENSIONS
+from checkrein.collector.phrases import SHORT_ID, counted, harmless
 from checkrein.collector.report import layout
-from checkrein.collector.terminal.text import SHORT_ID, counted, plain
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _CODE = re.compile(r"`([^`\n]{1,200})`")
 
@@ -28,7 +30,7 @@ def _readable(value: Any) -> Any:
     """Without colour codes, or the marks that reorder the text around them."""
     if value is None:
         return ""
-    return plain(value).plain if type(value) is str and not value.isprintable() else value
+    return harmless(value) if type(value) is str and not value.isprintable() else value
 
 
 def _prose(text: str) -> Markup:
@@ -49,31 +51,36 @@ def _duration(nanoseconds: int) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("checkrein.collector.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_readable,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.filters |= {
-    "prose": _prose,
-    "utc": _utc,
-    "duration": _duration,
-    "counted": counted,
-    "thousands": "{:,}".format,
-    "percent": "{:.3%}".format,
-    "short": lambda run_id: run_id[:SHORT_ID],
-}
-_TEMPLATES.globals |= {
-    "layout": layout,
-    "static": static,
-    "DIMENSIONS": DIMENSIONS,
-    "VERSION": __version__,
-}
+@cache
+def _templates() -> Environment:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # many servers show no page
+
+    templates = Environment(
+        loader=PackageLoader("checkrein.collector.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_readable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {
+        "prose": _prose,
+        "utc": _utc,
+        "duration": _duration,
+        "counted": counted,
+        "thousands": "{:,}".format,
+        "percent": "{:.3%}".format,
+        "short": lambda run_id: run_id[:SHORT_ID],
+    }
+    templates.globals |= {
+        "layout": layout,
+        "static": static,
+        "DIMENSIONS": DIMENSIONS,
+        "VERSION": __version__,
+    }
+    return templates
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+    return _templates().get_template(template).render(values)

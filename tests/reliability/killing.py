@@ -137,7 +137,7 @@ def _counts(hook):
 
 def _check_store(home, runs):
     with closing(Store.open(home.store)) as store:
-        reports, items = store.reports(), Feed(store, page=10**6).read(0)
+        reports, items = store.reports(), Feed(store, page=10**6, max_bytes=2**40).read(0)
     assert sorted(r.session_id for r in reports) == sorted(f"s{n}" for n in range(runs))
     assert {(r.status, r.model_calls, r.tool_calls) for r in reports} == {("completed", 2, 1)}
     found = Counter(one for item in items for change in changes_in(item) for one in change.found)

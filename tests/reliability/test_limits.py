@@ -10,7 +10,7 @@ import grpc
 import pytest
 
 from checkrein.collector import case
-from checkrein.collector.receivers import http, limits
+from checkrein.collector.receivers import http, limits, listening
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.intake import BadRequest, Receipt
 from checkrein.semconv.otlp_json import to_json
@@ -69,7 +69,7 @@ async def test_a_record_with_a_huge_attribute_costs_only_itself(intake, journal,
 
 
 async def test_a_stalled_body_is_given_up(intake, monkeypatch):
-    monkeypatch.setattr(http, "_STALLED_SECONDS", 0.01)
+    monkeypatch.setattr(listening, "STALLED_SECONDS", 0.01)
     async with http.serve_http(intake, port=0) as port:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         writer.write(b"POST /v1/logs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n")
