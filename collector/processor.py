@@ -42,9 +42,10 @@ _TIMED = (AgentRun, ModelCall, ToolCall)
 _LINKS = (Step, Outline)
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 CASES_AT_ONCE = 50
+_DUE_AT_ONCE = 20
 _MOST_PUT_OFF = 200
 _STEP_ENTRIES = 4096
-STEP_BYTES = 4 * 2**20
+STEP_BYTES = 3 * 2**20
 
 
 @dataclass
@@ -209,8 +210,8 @@ class Casework:
         just_changed = self._put_off | {case.id for case in chain(changes.records, *changes.joined)}
         due = [one for one in self._due_cases(now) if one.id not in just_changed]
         by_time = [one for one in due if one.judged]
-        self.more_is_due = len(by_time) > CASES_AT_ONCE
-        due = [one for one in due if not one.judged] + by_time[:CASES_AT_ONCE]
+        self.more_is_due = len(by_time) > _DUE_AT_ONCE
+        due = [one for one in due if not one.judged] + by_time[:_DUE_AT_ONCE]
         ripe = {
             one
             for one in due
@@ -246,6 +247,7 @@ class Casework:
                 writer.join_cases(kept.id, absorbed.id)
             writer.put_cases(written)
             writer.add_evidence([(c.id, new) for c, new in changes.records.items() if new])
+            writer.join_evidence({case.id for case, update in updates if update.settled})
             writer.drop_runs(gone)
             writer.put_reports([(case.id, update.report) for case, update in updates])
             made = (update.as_change(rechecked=changes.recheck) for _, update in updates)

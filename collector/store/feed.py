@@ -17,7 +17,7 @@ from checkrein.collector.store.writer import EXPIRED
 from checkrein.semconv.results import Change
 
 CHANGES = "changes"  # the processor's topic: each entry is a list of `Change`
-_PAGE_BYTES = 2**19  # which take ten times as much once they are parsed
+_PAGE_BYTES = 2**18  # which take ten times as much once they are parsed
 _CHANGES = TypeAdapter(list[Change], config=ConfigDict(defer_build=True))
 
 

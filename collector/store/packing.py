@@ -1,27 +1,74 @@
-"""Events and reports as the store keeps them: compressed JSON of the public schema."""
+"""Events and reports as the store keeps them: compressed JSON of the public schema.
+
+In format 1 a value is a zstd frame. In format 2 it is the byte 2, then a frame that refers to
+`dictionary-2.txt`. Stored values need that file as it is, so a better one is a new format.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.resources import files
 
 import zstandard
 from pydantic import ConfigDict, TypeAdapter
 
-from checkrein.semconv.events import Event, TaggedEvent
+from checkrein.semconv.events import Event, TaggedEvent, lightened
 from checkrein.semconv.results import RunReport
 
 _EVENTS = TypeAdapter(list[TaggedEvent], config=ConfigDict(defer_build=True))
+_FORMAT = b"\x02"
+_JOINED_BYTES = 2**19
 
 
 def pack_events(events: list[Event]) -> bytes:
-    return zstandard.compress(_EVENTS.dump_json(events, exclude_none=True))
+    # Each event's own serializer, which is faster than that of their union.
+    return _pack_list([e.__pydantic_serializer__.to_json(e, exclude_none=True) for e in events])
 
 
 def unpack_events(packed: bytes) -> list[Event]:
-    return _EVENTS.validate_json(zstandard.decompress(packed))
+    return list(map(lightened, _EVENTS.validate_json(unpack(packed))))
+
+
+def join_events(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same events in fewer chunks, which compress far better."""
+    items: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        items.append(unpack(chunk)[1:-1])
+        if (size := size + len(items[-1])) >= _JOINED_BYTES:
+            yield _pack_list(items)
+            items, size = [], 0
+    if items:
+        yield _pack_list(items)
 
 
 def pack_report(report: RunReport) -> bytes:
-    return zstandard.compress(report.model_dump_json(exclude_defaults=True).encode())
+    return _pack(report.__pydantic_serializer__.to_json(report, exclude_defaults=True))
 
 
 def unpack_report(packed: bytes) -> RunReport:
-    return RunReport.model_validate_json(zstandard.decompress(packed))
+    return RunReport.model_validate_json(unpack(packed))
+
+
+def unpack(packed: bytes) -> bytes:
+    if not packed.startswith(_FORMAT):
+        return zstandard.decompress(packed)
+    return zstandard.ZstdDecompressor(_dictionary()).decompress(packed[1:])
+
+
+def _pack_list(items: list[bytes]) -> bytes:
+    return _pack(b"[%b]" % b",".join(items))
+
+
+def _pack(text: bytes) -> bytes:
+    return _FORMAT + zstandard.ZstdCompressor(dict_data=_dictionary()).compress(text)
+
+
+@cache
+def _dictionary() -> zstandard.ZstdCompressionDict:
+    text = files(__package__).joinpath("dictionary-2.txt").read_text("utf-8")
+    dictionary = zstandard.ZstdCompressionDict(text.encode(), zstandard.DICT_TYPE_RAWCONTENT)
+    dictionary.precompute_compress(level=3)
+    zstandard.ZstdDecompressor(dictionary)  # which completes it, before threads share it
+    return dictionary

@@ -11,13 +11,15 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
-from checkrein.collector.store.packing import pack_events
+from checkrein.collector.store.packing import join_events, pack_events
 from checkrein.collector.store.run_rows import row_of
 from checkrein.semconv.events import Event
 from checkrein.semconv.results import RunReport
 
 _PARTS_OF_A_CASE = (tables.case_keys, tables.evidence, tables.runs)
 _PARAMETERS = 500
+_SMALL_CHUNK = 4096
+_MANY_CHUNKS = 4
 EXPIRED = "expired:"
 
 
@@ -54,6 +56,20 @@ class Writer:
     def add_evidence(self, chunks: Sequence[tuple[str, list[Event]]]) -> None:
         rows = [{"case_id": case, "records": pack_events(records)} for case, records in chunks]
         self._insert(tables.evidence, rows)
+
+    def join_evidence(self, case_ids: Collection[str]) -> None:
+        """Live records are stored a few at a time, and then take several times the room."""
+        evidence = tables.evidence.c
+        is_small = func.length(evidence.records) < _SMALL_CHUNK
+        for group in in_groups(case_ids):
+            small = select(evidence.case_id).where(evidence.case_id.in_(group), is_small)
+            scattered = small.group_by(evidence.case_id).having(func.count() >= _MANY_CHUNKS)
+            for case_id in self.connection.scalars(scattered).all():
+                its = (evidence.case_id == case_id) & is_small
+                chunks = self.connection.scalars(select(evidence.records).where(its))
+                rows = [{"case_id": case_id, "records": one} for one in join_events(chunks)]
+                self.connection.execute(delete(tables.evidence).where(its))
+                self._insert(tables.evidence, rows)
 
     def put_reports(self, reports: Sequence[tuple[str, RunReport]]) -> None:
         self._replace(tables.runs, "id", [row_of(report, case) for case, report in reports])

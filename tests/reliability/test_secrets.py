@@ -5,10 +5,9 @@ import gzip
 import json
 import logging
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import aiohttp
-import zstandard
 from typer.testing import CliRunner
 
 from checkrein.collector.access import Access
@@ -18,6 +17,7 @@ from checkrein.collector.config import Config
 from checkrein.collector.exporting import wiring as exporting
 from checkrein.collector.pipeline import Pipeline
 from checkrein.collector.server import Server
+from checkrein.collector.store import packing
 from checkrein.collector.terminal.findings import print_update
 from checkrein.semconv.otlp_json import to_json
 from checkrein.shims.home import Home
@@ -57,8 +57,8 @@ def unpacked(path):
     with closing(sqlite3.connect(path)) as db:
         for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
             for value in (value for row in db.execute(f"SELECT * FROM {table}") for value in row):
-                with suppress(TypeError, zstandard.ZstdError):
-                    found.append(zstandard.decompress(value))
+                if isinstance(value, bytes):
+                    found.append(packing.unpack(value))
     return b"".join(found)
 
 
