@@ -18,6 +18,7 @@ from checkrein.collector.errors import UserError
 from checkrein.semconv.otlp import Signal
 
 FORMAT = 1
+_CACHED_PAGES = 64
 
 # AUTOINCREMENT keeps an offset from being used again once its entry is trimmed.
 _SCHEMA = f"""
@@ -85,6 +86,9 @@ class Journal:
         self._reader = _Connection(path, lock_timeout)
         try:
             self._set_up(time.monotonic() + lock_timeout)
+            for connection in (self._writer, self._reader):
+                with connection.use() as db:  # each page is used once
+                    db.execute(f"PRAGMA cache_size = {_CACHED_PAGES}")
         except BaseException:
             self.close()
             raise

@@ -16,7 +16,15 @@ from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.ledger import identity
 from checkrein.semconv import attributes, ids
-from checkrein.semconv.events import AgentRun, Evaluation, Event, Harness, ProcessExit, Usage
+from checkrein.semconv.events import (
+    AgentRun,
+    Evaluation,
+    Event,
+    Harness,
+    ProcessExit,
+    Usage,
+    lightened,
+)
 from checkrein.semconv.results import Origin, RunReport, Tokens, Verdict
 
 log = logging.getLogger(__name__)
@@ -99,7 +107,7 @@ class Judge:
             verdict.trace_id, verdict.span_id = ruling.subject.trace_id, ruling.subject.span_id
             verdict.severity = tuning.severity or ruling.severity or obligation.severity
             verdict.suppressed = next(reasons, None)
-        return verdict
+        return lightened(verdict)
 
 
 def judge_all(events: Iterable[Event], config: Config) -> list[RunReport]:

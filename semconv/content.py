@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from itertools import filterfalse
 from typing import Any
 
 from checkrein.semconv import attributes
@@ -15,7 +14,7 @@ from checkrein.semconv.fields import carriers
 from checkrein.semconv.namespaces import is_about_an_agent, names_agents
 from checkrein.semconv.otlp import Export, Signal, read_value, signal_of
 from checkrein.semconv.otlp_records import contents, keep_only, record_lists
-from checkrein.semconv.otlp_shallow import Shallow, named, parse_shallow, unpack_attribute
+from checkrein.semconv.otlp_shallow import ByName, Shallow, parse_shallow, unpack_attribute
 
 _CONTENT = {
     carrier.attribute
@@ -75,7 +74,6 @@ _HARMLESS = re.compile(
 )
 _IDENTIFIER = re.compile(r"[\w.:@/-]{0,128}", re.ASCII)
 _LONGEST_NAME = 128
-_holds_content = named(_CONTENT_PREFIXES, _CONTENT | _CONTENT_IN_EVENTS)
 
 
 def remove_content(export: Export) -> None:
@@ -109,8 +107,7 @@ def _strip_record(record: Shallow, dialect: Dialect | None) -> None:
     if dialect:
         keep_only(carried, [one for one in carried[:] if _is_harmless(*unpack_attribute(one))])
     else:
-        kept: list[bytes] = list(filterfalse(_holds_content, carried[:]))
-        keep_only(carried, kept)
+        keep_only(carried, _WITH_CONTENT.without(carried[:]))
 
 
 def _strip_span(span: Shallow, dialect: Dialect | None) -> None:
@@ -139,3 +136,6 @@ def _is_harmless(name: str, value: Any) -> bool:
 @lru_cache(1024)
 def is_content(name: str) -> bool:
     return name in _CONTENT or name in _CONTENT_IN_EVENTS or name.startswith(_CONTENT_PREFIXES)
+
+
+_WITH_CONTENT = ByName(is_content)

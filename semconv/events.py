@@ -64,12 +64,13 @@ class BaseEvent(BaseModel):
 
 
 E = TypeVar("E", bound=BaseEvent)
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
-def lightened(event: E) -> E:
-    """Pydantic's note of which fields were given takes half of an event's memory. None says so."""
-    event.__pydantic_fields_set__.clear()
-    return event
+def lightened(model: _Model) -> _Model:
+    """Without pydantic's note of which fields were given, which takes half of the memory."""
+    model.__pydantic_fields_set__.clear()
+    return model
 
 
 class Usage(BaseModel):

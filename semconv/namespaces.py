@@ -3,7 +3,7 @@
 import re2
 
 from checkrein.semconv import attributes
-from checkrein.semconv.otlp_shallow import Shallow, named, unpack_attributes
+from checkrein.semconv.otlp_shallow import ByName, Shallow, unpack_attributes
 
 # A record with a name or an attribute that starts with one of these is about an agent.
 AGENT_NAMESPACES = (
@@ -11,7 +11,7 @@ AGENT_NAMESPACES = (
     *("ai.operationId", "ai.prompt", "ai.response.", "ai.toolCall."),  # Vercel's AI SDK
 )
 _ANY = re2.compile(b"|".join(re2.escape(name.encode()) for name in AGENT_NAMESPACES))
-_is_an_agents = named(AGENT_NAMESPACES)
+_OF_AGENTS = ByName(lambda name: name.startswith(AGENT_NAMESPACES))
 
 
 def names_agents(serialized: bytes) -> bool:
@@ -20,7 +20,7 @@ def names_agents(serialized: bytes) -> bool:
 
 
 def is_about_an_agent(record: Shallow) -> bool:
-    if any(map(_is_an_agents, record.attributes[:])):
+    if _OF_AGENTS.has_any(record.attributes[:]):
         return True
     if record.DESCRIPTOR.name == "Span":
         return any(event.name.startswith(AGENT_NAMESPACES) for event in record.events[:])

@@ -6,8 +6,7 @@ record. As bytes they can be looked up, matched and copied whole. On the wire no
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -24,6 +23,8 @@ Shallow: TypeAlias = Any  # a message whose class is made here
 _RECORDS = ("Span", "LogRecord")
 _LONGEST_COMMON = 200
 _MOST_COMMON = 4096
+_NAME_TAG = b"\n"
+_LENGTH_GOES_ON = bytes(range(0x80, 0x100))
 
 
 @cache
@@ -103,9 +104,22 @@ def _pack(name: str, value: Any) -> bytes:
 _pack_common = lru_cache(1024, typed=True)(_pack)
 
 
-def named(prefixes: Iterable[str], names: Iterable[str] = ()) -> Callable[[bytes], object]:
-    """A test of whether a serialized attribute's name has one of the prefixes, or is one given."""
-    begun = b"|".join(re.escape(prefix.encode()) for prefix in prefixes)
-    whole = (re.escape(KeyValue(key=name).SerializeToString()[1:]) for name in sorted(names))
-    any_length = rb"[\x80-\xff]*+[\x00-\x7f]"
-    return re.compile(b"\n(?:%b)" % b"|".join([*whole, b"%b(?:%b)" % (any_length, begun)])).match
+class ByName(dict[bytes, bool]):
+    """Sorts serialized attributes by a test of their names. A long name is cut after 120 bytes."""
+
+    def __init__(self, test: Callable[[str], bool]) -> None:
+        self._test = test
+
+    def has_any(self, attributes: list[bytes]) -> bool:
+        return any(self[one[: one[1] + 2]] for one in attributes if one)
+
+    def without(self, attributes: list[bytes]) -> list[bytes]:
+        return [one for one in attributes if not (one and self[one[: one[1] + 2]])]
+
+    def __missing__(self, head: bytes) -> bool:
+        """`head` is a tag, a length of one byte or more, and the name or its start."""
+        name = head[1:].lstrip(_LENGTH_GOES_ON)[1:] if head.startswith(_NAME_TAG) else b""
+        if len(self) >= _MOST_COMMON:
+            self.clear()
+        passes = self[head] = self._test(name.decode(errors="replace"))
+        return passes

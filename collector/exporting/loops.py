@@ -7,7 +7,6 @@ from collections.abc import Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
-import psutil
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from checkrein.exporters.otlp.destination import Batch
@@ -70,6 +69,8 @@ def _addresses(host: str) -> set[IPv4Address | IPv6Address]:
 
 
 def _of_this_machine() -> set[IPv4Address | IPv6Address]:
+    import psutil  # large, and only for a listener on every address
+
     found = (one for interface in psutil.net_if_addrs().values() for one in interface)
     families = (socket.AF_INET, socket.AF_INET6)
     return {ip_address(one.address.partition("%")[0]) for one in found if one.family in families}

@@ -47,7 +47,7 @@ def _fault(span: Span) -> str | None:
         return fault
     if len(span.parent_span_id) not in (0, 8):
         return f"parent_span_id has {len(span.parent_span_id)} bytes, expected 8 or none"
-    for link in span.links:  # a link may have no context, and carry only attributes
+    for link in span.links[:]:  # a link may have no context, and carry only attributes
         if len(link.trace_id) not in (0, 16) or len(link.span_id) not in (0, 8):
             return "a link's trace_id must have 16 bytes and its span_id 8"
     return None

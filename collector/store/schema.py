@@ -27,7 +27,9 @@ _VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32)
 
 
 def open_sqlite(path: Path) -> Engine:
-    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
+    url = URL.create("sqlite", database=str(path))
+    # Each connection has a cache of its own, so the fewest possible are kept in use.
+    engine = create_engine(url, connect_args={"timeout": 30}, pool_use_lifo=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:

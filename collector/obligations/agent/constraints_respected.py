@@ -3,8 +3,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from checkrein.collector.obligations import acts
 from checkrein.collector.obligations.acts import Touch
@@ -29,6 +28,9 @@ from checkrein.collector.reading.shell import Command
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import PathChange, Workspace
 from checkrein.semconv.results import Evidence
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 _WATCH_DELAY_NS = 10**9  # from a change to its being seen
 _AT_ONCE = 16  # calls that may be running
@@ -134,6 +136,8 @@ def _configured(
         if call.run is run and any(is_invocation(command, one) for one in forbidden.commands):
             reason = "The agent ran a command that the configuration forbids."
             yield Ruling("broken", call.event, reason, (what_happened(call),), heuristic=False)
+    from pathspec import GitIgnoreSpec  # large, and only for configured limits
+
     patterns = GitIgnoreSpec.from_lines(forbidden.paths)
     for change in changes:
         call, touch = change.call, change.touch

@@ -5,8 +5,8 @@ from prometheus_client import generate_latest
 
 from checkrein.collector.case import Case
 from checkrein.collector.metrics import agents
+from checkrein.collector.metrics.exposition import Exposition
 from checkrein.collector.metrics.meters import Meters, metrics_in
-from checkrein.collector.metrics.scrape import Exposition
 from checkrein.collector.standing import Update
 from checkrein.exporters.delivery import Delivery
 from checkrein.semconv.events import Harness, ModelCall, Observed, ToolCall
