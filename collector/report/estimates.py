@@ -13,7 +13,7 @@ Z = 1.959964
 _T = (12.706, 4.303, 3.182, 2.776)
 
 
-class Estimate(BaseModel):
+class Estimate(BaseModel, defer_build=True):
     value: float | None = Field(None, description="Null if there is nothing to go by.")
     low: float | None = Field(None, description="Of the 95% interval.")
     high: float | None = None

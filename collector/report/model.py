@@ -13,7 +13,7 @@ from checkrein.semconv.results import Attribution, Status
 NOT_SET = "(not set)"
 
 
-class Metrics(BaseModel):
+class Metrics(BaseModel, defer_build=True):
     valid_completion_rate: Estimate
     joint_score: Estimate = Field(description="That rate, times the valid runs' mean task score.")
     token_load: Estimate = Field(description="Tokens for each run, its sub-agents' included.")
@@ -27,7 +27,7 @@ class Metrics(BaseModel):
     coverage: Estimate = Field(description="The share of verdicts that are not `unknown`.")
 
 
-class Figures(BaseModel):
+class Figures(BaseModel, defer_build=True):
     runs: int = Field(description="Root runs that have ended, without the cancelled ones.")
     valid_completion_rate: float | None
     token_load: float | None
@@ -49,7 +49,7 @@ class Group(Figures):
         return " · ".join(value or NOT_SET for value in self.key.values())
 
 
-class Difference(BaseModel):
+class Difference(BaseModel, defer_build=True):
     """A group whose interval lies wholly above those of others."""
 
     metric: str
@@ -57,7 +57,7 @@ class Difference(BaseModel):
     lower: list[str]
 
 
-class Cell(BaseModel):
+class Cell(BaseModel, defer_build=True):
     model: str
     harness: str
     valid_completion_rate: Estimate
@@ -65,7 +65,7 @@ class Cell(BaseModel):
     residual: Estimate | None = Field(None, description="The Interaction Residual, -1 to 1.")
 
 
-class Grid(BaseModel):
+class Grid(BaseModel, defer_build=True):
     models: list[str]
     harnesses: list[str]
     cells: list[Cell]
@@ -73,7 +73,7 @@ class Grid(BaseModel):
     missing: dict[str, str] = Field({}, description="Why a figure is absent, by its name.")
 
 
-class Report(BaseModel):
+class Report(BaseModel, defer_build=True):
     version: Literal[1] = 1
     generated: str
     selection: Selection

@@ -67,7 +67,7 @@ def any_of(description: str) -> Any:
 class Input(BaseModel):
     """What a user typed."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     @classmethod
     def read(cls, given: object) -> Self:

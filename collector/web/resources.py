@@ -17,16 +17,16 @@ Item = TypeVar("Item")
 PeriodName = Literal["hour", "day", "week"]
 
 
-class Page(BaseModel, Generic[Item]):
+class Page(BaseModel, Generic[Item], defer_build=True):
     items: list[Item]
     next_cursor: str | None = Field(description="Pass it as `cursor`. Null on the last page.")
 
 
-class Problem(BaseModel):
+class Problem(BaseModel, defer_build=True):
     error: str
 
 
-class Finding(BaseModel):
+class Finding(BaseModel, defer_build=True):
     run_id: str
     harness: Harness
     model: str | None
@@ -34,7 +34,7 @@ class Finding(BaseModel):
     verdict: Verdict
 
 
-class Step(BaseModel):
+class Step(BaseModel, defer_build=True):
     """A row of a run's timeline."""
 
     run_id: str = Field(description="The run's own id, or that of one of its sub-agents.")
@@ -74,7 +74,7 @@ class TrendQuery(Selection):
     period: PeriodName | None = Field(None, description="By default, what suits the runs' span.")
 
 
-class Point(BaseModel):
+class Point(BaseModel, defer_build=True):
     start_ns: int
     runs: int
     valid_completion_rate: Estimate
@@ -82,12 +82,12 @@ class Point(BaseModel):
     model_at_fault: int
 
 
-class Trend(BaseModel):
+class Trend(BaseModel, defer_build=True):
     period: PeriodName
     points: list[Point] = Field(description="Those that have a root run, oldest first.")
 
 
-class Record(BaseModel):
+class Record(BaseModel, defer_build=True):
     """Of the runs that triggered an obligation."""
 
     kept_rate: Estimate
@@ -106,5 +106,5 @@ class Score(Input):
     explanation: str | None = Field(None, max_length=10_000)
 
 
-class Accepted(BaseModel):
+class Accepted(BaseModel, defer_build=True):
     run_id: str

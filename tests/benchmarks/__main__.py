@@ -16,6 +16,7 @@ PARTS = {
     part.__name__: part
     for part in (
         throughput.agents,
+        throughput.live,
         throughput.other,
         throughput.recordings,
         throughput.tenfold,

@@ -25,8 +25,8 @@ class Batch:
         return cls(signal_of(export), export.SerializeToString(), count_records(export))
 
 
-def agent_runs(runs=400, seed=1):
-    return list(_batched(Traffic(seed).spans(runs)))
+def agent_runs(runs=400, seed=1, batch=BATCH):
+    return list(_batched(Traffic(seed).spans(runs), batch))
 
 
 def other_traffic(runs=400, seed=1):
@@ -53,17 +53,17 @@ def recordings():
     return [*batches, *map(Batch.of, filling.values())]
 
 
-def _batched(spans):
+def _batched(spans, size=BATCH):
     resource = write_attributes({"service.name": "agent-load", "service.version": "1.0.0"})
-    while chunk := list(islice(spans, BATCH)):
+    while chunk := list(islice(spans, size)):
         export = EXPORTS["traces"]()
         group = export.resource_spans.add(resource={"attributes": resource})
         group.scope_spans.add(scope={"name": "agent-load"}, spans=chunk)
         yield Batch.of(export)
 
 
-def send(port, batches):
-    """Over OTLP/HTTP, in order, each until it is acknowledged."""
+def send(port, batches, pause=0):
+    """Over OTLP/HTTP, in order, each until it is acknowledged. `pause` is in seconds."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
     for batch in batches:
         while True:
@@ -75,4 +75,5 @@ def send(port, batches):
                 break
             time.sleep(0.2)
         assert response.status == 200, answer
+        time.sleep(pause)
     connection.close()

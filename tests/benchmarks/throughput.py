@@ -18,7 +18,8 @@ _PHOENIX_BATCHES = 4  # it takes minutes over the whole load
 class Cost:
     cpu_us: float  # for each record
     records_per_second: float
-    idle_mb: float
+    started_mb: float
+    warmed_mb: float
     peak_mb: float
     disk: dict[str, float]  # bytes for each record, by database
 
@@ -29,39 +30,41 @@ def scratch():
         yield Path(folder)
 
 
-def cost(start, batches):
+def cost(start, batches, pause=0):
     """Start-up and a first small batch, which loads code, are left out."""
     warming = loads.agent_runs(runs=4, seed=0)
     warmed, records = (sum(batch.records for batch in some) for some in (warming, batches))
     with scratch() as folder, sink() as destination:
         with start(folder, destination) as contender:
+            time.sleep(1)
+            started_mb = contender.process.memory_info().rss / 1e6
             _deal_with(contender, warming, warmed)
-            idle_mb = contender.process.memory_info().rss / 1e6
+            warmed_mb = contender.process.memory_info().rss / 1e6
             cpu, began = _cpu_seconds(contender.process), time.monotonic()
-            peak_mb = _deal_with(contender, batches, warmed + records)
+            peak_mb = _deal_with(contender, batches, warmed + records, pause)
             cpu, took = _cpu_seconds(contender.process) - cpu, time.monotonic() - began
         disk = {file.stem: file.stat().st_size / records for file in folder.rglob("*.db")}
-    return Cost(cpu / records * 1e6, records / took, idle_mb, peak_mb, disk)
+    return Cost(cpu / records * 1e6, records / took, started_mb, warmed_mb, peak_mb, disk)
 
 
-def _deal_with(contender, batches, total):
+def _deal_with(contender, batches, total, pause=0):
     """Returns the most memory that the process has held, in MB."""
-    loads.send(contender.port, batches)
+    loads.send(contender.port, batches, pause)
     while not contender.has_finished(total):
         assert contender.process.is_running()
         time.sleep(0.1)
     status = Path(f"/proc/{contender.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1e3
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def _cpu_seconds(process):
     return sum(process.cpu_times()[:2])
 
 
-def beside_peers(batches):
+def beside_peers(batches, pause=0):
     """The contenders take turns, so that a busy moment does not fall on one alone."""
     starts = (contenders.rotel, contenders.otelcol, contenders.checkrein)
-    rounds = [[cost(start, batches) for start in starts] for _ in range(ROUNDS)]
+    rounds = [[cost(start, batches, pause) for start in starts] for _ in range(ROUNDS)]
     rotel, otelcol, ours = (
         median(one.cpu_us for one in costs) for costs in zip(*rounds, strict=True)
     )
@@ -74,9 +77,21 @@ def beside_peers(batches):
 def agents():
     figures, ours = beside_peers(loads.agent_runs())
     yield "CPU a span", figures
-    yield "Memory", f"{ours.idle_mb:.0f} MB idle, {ours.peak_mb:.0f} MB at most"
+    idle = f"{ours.started_mb:.0f} MB once started, {ours.warmed_mb:.0f} MB after its first runs"
+    yield "Memory", f"{idle}, {ours.peak_mb:.0f} MB at most"
+    yield "Disk a span", _disk(ours)
+
+
+def _disk(ours):
     parts = ", ".join(f"{name} {size:.0f}" for name, size in sorted(ours.disk.items()))
-    yield "Disk a span", f"{sum(ours.disk.values()):.0f} bytes ({parts})"
+    return f"{sum(ours.disk.values()):.0f} bytes ({parts})"
+
+
+def live():
+    """The spans trickle in, so that each run is judged many times as it grows."""
+    figures, ours = beside_peers(loads.agent_runs(100, batch=16), pause=0.03)
+    yield "CPU a span, live", figures
+    yield "Disk a span, live", _disk(ours)
 
 
 def other():
@@ -88,9 +103,10 @@ def recordings():
 
 
 def tenfold():
-    ours = cost(contenders.checkrein, loads.agent_runs(4000))
-    yield "Memory on ten times the load", f"{ours.peak_mb:.0f} MB at most"
-    yield "CPU a span on it", f"{ours.cpu_us:.0f} µs, {ours.records_per_second:.0f} spans a second"
+    for times in (10, 30):
+        ours = cost(contenders.checkrein, loads.agent_runs(400 * times))
+        yield f"Memory on {times} times the load", f"{ours.peak_mb:.0f} MB at most"
+        yield "CPU a span on it", f"{ours.cpu_us:.0f} µs, {ours.records_per_second:.0f} a second"
 
 
 def phoenix():
