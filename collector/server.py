@@ -126,8 +126,8 @@ class Server:
         return f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}"
 
     def wake(self) -> None:
+        """The next round wakes the workers, so that many small batches cost them one turn."""
         self._woken.set()
-        self._wake_workers()
 
     def _wake_workers(self) -> None:
         for worker in self.workers:
@@ -140,7 +140,9 @@ class Server:
         tidied = float("-inf")
         while True:
             last_round, began = self._stopping.is_set(), time.monotonic()
-            self._woken.clear()
+            if self._woken.is_set():
+                self._woken.clear()
+                self._wake_workers()
             self.clock.look()
             try:
                 if tidy := began - tidied > _RETENTION_SECONDS:
@@ -160,7 +162,8 @@ class Server:
 
     def _round(self, *, tidy: bool) -> None:
         for updates in self.pipeline.work(tidy=tidy):
-            self._wake_workers()
+            if any(update.as_change(rechecked=False) for update in updates):
+                self._wake_workers()
             for update in updates:
                 for observe in self.observers:
                     observe(update)

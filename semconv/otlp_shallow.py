@@ -86,7 +86,7 @@ def unpack_attributes(record: Shallow) -> dict[str, Any]:
 def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:
     """Without those that are None."""
     return [
-        _pack(name, value) if type(value) is list else _pack_common(name, value)
+        _pack_common(name, value) if type(value) in (str, int, bool) else _pack(name, value)
         for name, value in attributes.items()
         if value is not None
     ]

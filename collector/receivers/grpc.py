@@ -7,7 +7,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import NoReturn, TypeAlias
+from typing import TypeAlias
 
 import grpc
 from google.protobuf.duration_pb2 import Duration
@@ -21,8 +21,11 @@ from checkrein.semconv.otlp import Signal
 from checkrein.semconv.otlp_services import SERVICES
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+_Trailers: TypeAlias = tuple[tuple[str, bytes], ...]
 _DETAILS = "grpc-status-details-bin"
-_ARRIVING_REQUESTS = 4  # are read at once. Flow control keeps the others with their senders
+_ARRIVING_REQUESTS = 4  # are read at once
+# Of a request that waits its turn. An ordinary batch fits, so slow senders still overlap.
+_WINDOW_BYTES = 2**20
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +48,8 @@ async def serve_grpc(
         handlers=[_handler(intake, signal, token, turns) for signal in SERVICES],
         options=[
             ("grpc.max_receive_message_length", max_bytes),
-            ("grpc.http2.bdp_probe", 0),  # or a request that waits its turn could send megabytes
+            ("grpc.http2.lookahead_bytes", _WINDOW_BYTES),
+            ("grpc.http2.bdp_probe", 0),  # or the window would grow
             # By default a second collector could bind the port too, and take half the traffic.
             ("grpc.so_reuseport", 0),
         ],
@@ -90,21 +94,13 @@ def _handler(
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, listening.NO_TOKEN)
         try:
             receipt = await intake.submit(signal, await _body(context, turns))
-        except BadRequest as error:
-            details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
-            intake.refused["invalid"] += 1
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error), (details,))
-        except TooLarge as error:
-            intake.refused["too_large"] += 1
-            await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
-        except TryLater as error:
-            intake.refused["try_later"] += 1
-            await _ask_for_retry(context, str(error))
-        except Exception:
-            logger.exception("An OTLP/gRPC request failed")
-            intake.refused["failed"] += 1
-            await context.abort(grpc.StatusCode.INTERNAL, "the collector failed")
-        return listening.response(signal, receipt).SerializeToString()
+        except Exception as error:  # noqa: BLE001 - every failure has its answer
+            cause, code, message, trailers = _refusal(error)
+        else:
+            return listening.response(signal, receipt).SerializeToString()
+        # Out here, or gRPC would keep the error, whose traceback holds the request.
+        intake.refused[cause] += 1
+        return await context.abort(code, message, trailers)
 
     return grpc.method_handlers_generic_handler(
         SERVICES[signal].grpc_name, {"Export": grpc.stream_unary_rpc_method_handler(export)}
@@ -122,12 +118,24 @@ async def _body(context: _Context, turns: asyncio.Semaphore) -> bytes:
     return body
 
 
-async def _ask_for_retry(context: _Context, message: str) -> NoReturn:
+def _refusal(error: Exception) -> tuple[str, grpc.StatusCode, str, _Trailers]:
+    match error:
+        case BadRequest():
+            details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
+            return "invalid", grpc.StatusCode.INVALID_ARGUMENT, str(error), (details,)
+        case TooLarge():
+            return "too_large", grpc.StatusCode.RESOURCE_EXHAUSTED, str(error), ()
+        case TryLater():
+            return "try_later", grpc.StatusCode.UNAVAILABLE, str(error), _retry_trailers(str(error))
+    logger.error("An OTLP/gRPC request failed", exc_info=error)
+    return "failed", grpc.StatusCode.INTERNAL, "the collector failed", ()
+
+
+def _retry_trailers(message: str) -> _Trailers:
     retry = error_details_pb2.RetryInfo(retry_delay=Duration(seconds=listening.RETRY_SECONDS))
     status = status_pb2.Status(code=code_pb2.UNAVAILABLE, message=message)
     status.details.add().Pack(retry)
-    trailers = (
+    return (
         (_DETAILS, status.SerializeToString()),
         ("google.rpc.retryinfo-bin", retry.SerializeToString()),  # all the Python SDK reads
     )
-    await context.abort(grpc.StatusCode.UNAVAILABLE, message, trailers)

@@ -107,7 +107,10 @@ class Intake:
         self._waiting.append(request)
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_waiting())
-        return await request.answer
+        try:
+            return await request.answer
+        finally:
+            del request, body  # a refusal's traceback would hold them until a collection of garbage
 
     async def _commit_waiting(self) -> None:
         """Requests that arrive during one commit share the next."""
@@ -138,8 +141,9 @@ class Intake:
                 results.append(self._prepare(*_decode(request), batches))
             except Exception as error:  # noqa: BLE001 - raised again in this request alone
                 # A traceback would keep all that was decoded alive.
-                known = isinstance(error, BadRequest | limits.TooLarge)
-                results.append(error.with_traceback(None) if known else error)
+                if isinstance(error, BadRequest | limits.TooLarge):
+                    error.__traceback__ = error.__context__ = None
+                results.append(error)
         try:
             self._append(batches)
         except JournalUnavailable as error:

@@ -50,11 +50,11 @@ def post(server, body, headers=()):
         return error.code, error.read().decode(errors="replace")
 
 
-def call(server, body):
+def call(server, body, compression=grpc.Compression.Gzip):
     with grpc.insecure_channel(f"127.0.0.1:{server.grpc_port}") as channel:
         export = channel.unary_unary(f"/{SERVICES['traces'].grpc_name}/Export")
         with pytest.raises(grpc.RpcError) as raised:
-            export(body, compression=grpc.Compression.Gzip, timeout=120)
+            export(body, compression=compression, timeout=120)
     return raised.value.code().name
 
 
@@ -82,5 +82,11 @@ def test_requests_that_swell_are_refused_under_a_memory_cap(tmp_path):
             assert set(answers) == {413}
             answers = pool.map(lambda _: post(server, plain)[0], range(24))
             assert set(answers) <= {400, 503}
+            answers = pool.map(
+                lambda _: call(server, plain, grpc.Compression.NoCompression), range(24)
+            )
+            assert set(answers) <= {"INVALID_ARGUMENT", "UNAVAILABLE"}
+            answers = pool.map(lambda _: call(server, plain), range(24))
+            assert set(answers) <= {"INVALID_ARGUMENT", "UNAVAILABLE"}
         server.send([traces("after")])
     assert "Error" not in server.output

@@ -2,11 +2,14 @@ import grpc
 import pytest
 from google.rpc import error_details_pb2, status_pb2
 
+from checkrein.collector.receivers import listening
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.semconv.otlp_services import SERVICES
 from tests.otlp_samples import records, stored_names, traces
 
 BODY = traces("a").SerializeToString()
+METHOD = f"/{SERVICES['traces'].grpc_name}/Export"
+TOKEN = (("authorization", "Bearer right"),)
 
 
 @pytest.fixture
@@ -15,9 +18,9 @@ async def port(intake):
         yield port
 
 
-async def export(port, body=BODY, *, metadata=(("authorization", "Bearer right"),), **options):
+async def export(port, body=BODY, *, metadata=TOKEN, **options):
     async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
-        call = channel.unary_unary(f"/{SERVICES['traces'].grpc_name}/Export")
+        call = channel.unary_unary(METHOD)
         return SERVICES["traces"].response.FromString(
             await call(body, metadata=metadata, **options)
         )
@@ -74,3 +77,28 @@ async def test_callers_are_checked(port, journal):
     from_page = await refusal(port, metadata=(("origin", "https://example.com"),))
     assert from_page.code() == grpc.StatusCode.PERMISSION_DENIED
     assert journal.head() == 0
+
+
+async def test_a_call_without_a_request_is_invalid(port):
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        with pytest.raises(grpc.aio.AioRpcError) as raised:
+            await channel.stream_unary(METHOD)(iter(()), metadata=TOKEN)
+    assert raised.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+async def test_stalled_calls_are_told_to_retry_and_give_way(port, journal, monkeypatch):
+    monkeypatch.setattr(listening, "STALLED_SECONDS", 0.2)
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        stalled = [channel.stream_unary(METHOD)(metadata=TOKEN) for _ in range(6)]
+        assert {await call.code() for call in stalled} == {grpc.StatusCode.UNAVAILABLE}
+    monkeypatch.undo()
+    await export(port)
+    assert stored_names(journal) == ["a"]
+
+
+async def test_stalled_calls_without_the_token_hold_nothing_up(port, journal):
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        stalled = [channel.stream_unary(METHOD)() for _ in range(20)]
+        assert {await call.code() for call in stalled} == {grpc.StatusCode.UNAUTHENTICATED}
+        await export(port)
+    assert stored_names(journal) == ["a"]

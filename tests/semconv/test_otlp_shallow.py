@@ -1,0 +1,74 @@
+"""Reading attributes as bytes gives what protobuf's full reading gives."""
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from checkrein.semconv.content import is_content, remove_content
+from checkrein.semconv.encoding import envelopes
+from checkrein.semconv.otlp import read_attributes, write_attributes, write_value
+from checkrein.semconv.otlp_records import record_lists
+from checkrein.semconv.otlp_shallow import (
+    as_export,
+    as_shallow,
+    pack_attributes,
+    unpack_attributes,
+)
+
+quick = settings(max_examples=150, derandomize=True, deadline=None)
+STARTS = ["", "gen_ai.prompt", "gen_ai.tool.call.result", "gen_ai.tool.name", "content", "é"]
+TAILS = ["", ".0", "x" * 110, "é" * 100, "x" * 20_000]
+names = st.builds(str.__add__, st.sampled_from(STARTS), st.sampled_from(TAILS) | st.text())
+scalars = st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False) | st.text()
+values = st.recursive(
+    scalars | st.binary() | st.none(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=5,
+)
+attributes = st.dictionaries(names, values, max_size=6)
+
+
+def export_of(*carried):
+    [export] = envelopes({}, [Span(attributes=carried)], [])
+    return export
+
+
+def span_in(export):
+    [[span]] = record_lists(export)
+    return span
+
+
+@quick
+@given(attributes)
+def test_values_are_the_same(carried):
+    export = export_of(*write_attributes(carried))
+    for _ in range(2):  # the second time, from memory
+        found = unpack_attributes(span_in(as_shallow(export)))
+        assert repr(found) == repr(read_attributes(span_in(export).attributes))
+    assert as_export("traces", as_shallow(export)) == export
+
+
+@quick
+@given(attributes)
+@example({"a": 1, "b": True, "c": 1.0})
+def test_packing_gives_the_bytes_that_protobuf_gives(carried):
+    known = {name: value for name, value in carried.items() if value is not None}
+    assert pack_attributes(carried) == [one.SerializeToString() for one in write_attributes(known)]
+
+
+@quick
+@given(attributes)
+def test_content_is_told_by_its_name_however_long(carried):
+    carried |= {"gen_ai.operation.name": "chat"}
+    nameless = [KeyValue(), KeyValue(value=write_value("gen_ai.prompt"))]
+    export = export_of(*nameless, *write_attributes(carried))
+    remove_content(export)
+    kept = [name for name in carried if not is_content(name)]
+    assert [one.key for one in span_in(export).attributes] == ["", "", *kept]
+
+
+def test_a_change_to_a_nested_value_stays_with_its_record():
+    span = span_in(as_shallow(export_of(*write_attributes({"messages": [{"role": "user"}]}))))
+    unpack_attributes(span)["messages"][0]["role"] = "changed"
+    assert unpack_attributes(span) == {"messages": [{"role": "user"}]}
