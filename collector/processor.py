@@ -43,6 +43,7 @@ _LINKS = (Step, Outline)
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 CASES_AT_ONCE = 50
 _DUE_AT_ONCE = 20
+_CHANGES_AT_ONCE = 32
 _MOST_PUT_OFF = 200
 _STEP_ENTRIES = 4096
 STEP_BYTES = 3 * 2**20
@@ -251,7 +252,7 @@ class Casework:
             writer.drop_runs(gone)
             writer.put_reports([(case.id, update.report) for case, update in updates])
             made = (update.as_change(rechecked=changes.recheck) for _, update in updates)
-            if announced := list(filter(None, made)):
+            for announced in in_groups(filter(None, made), _CHANGES_AT_ONCE):
                 writer.announce(CHANGES, pack_changes(announced), self._clock())
         return [update for _, update in updates]
 

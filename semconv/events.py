@@ -34,7 +34,7 @@ class Harness(BaseModel):
     version: str | None = None
 
 
-class BaseEvent(BaseModel):
+class BaseEvent(BaseModel, defer_build=True):
     kind: str
     id: str = Field(
         description="Unique among the session's events of its kind.",

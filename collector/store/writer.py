@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 from zlib import crc32
 
 import zstandard
@@ -20,10 +20,11 @@ _PARTS_OF_A_CASE = (tables.case_keys, tables.evidence, tables.runs)
 _PARAMETERS = 500
 _SMALL_CHUNK = 4096
 _MANY_CHUNKS = 4
+_T = TypeVar("_T")
 EXPIRED = "expired:"
 
 
-def in_groups(values: Collection[str], size: int = _PARAMETERS) -> Iterator[list[str]]:
+def in_groups(values: Iterable[_T], size: int = _PARAMETERS) -> Iterator[list[_T]]:
     """A statement takes only so many parameters."""
     listed = list(values)
     return (listed[start : start + size] for start in range(0, len(listed), size))
