@@ -31,8 +31,9 @@ from checkrein.collector.worker import Worker
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1  # the spool and other processes' appends wake nobody
-# Under load, rounds begin this far apart, so that a run is not judged again for every batch.
-_ROUND_SECONDS = 0.25
+# Rounds begin this many times their length apart, so that a run is not judged again for every
+# batch, but no further than an alert can afford.
+_SPACING, _ROUND_SECONDS = 20, 0.25
 _RETENTION_SECONDS = 60
 _DRAIN_SECONDS = 5
 # A batch makes this many objects that die with it. At the default, they are searched many times.
@@ -156,9 +157,9 @@ class Server:
                 self._stopping.wait(1)
             if last_round:
                 return
-            if self._woken.is_set():
-                self._stopping.wait(began + _ROUND_SECONDS - time.monotonic())
-            self._woken.wait(_POLL_SECONDS)
+            took = time.monotonic() - began
+            self._stopping.wait(min(took * _SPACING, _ROUND_SECONDS) - took)
+            self._woken.wait(began + _POLL_SECONDS - time.monotonic())
 
     def _round(self, *, tidy: bool) -> None:
         for updates in self.pipeline.work(tidy=tidy):

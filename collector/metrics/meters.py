@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Hashable, Iterator
 
+from opentelemetry.metrics import NoOpMeter
 from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
 from opentelemetry.sdk.metrics.export import (
     InMemoryMetricReader,
@@ -43,10 +44,11 @@ class Meters:
 
     def read(self) -> MetricsData:
         observed = metrics_in(self._reader.get_metrics_data() or MetricsData([]))
-        counted = (instrument.read(time.time_ns()) for instrument in self.instruments)
+        is_off = isinstance(self.meter, NoOpMeter)  # by OTEL_SDK_DISABLED
+        counted = () if is_off else (one.read(time.time_ns()) for one in self.instruments)
         metrics = [*observed, *(metric for metric in counted if metric.data.data_points)]
         scope = ScopeMetrics(InstrumentationScope(attributes.SCOPE, __version__), metrics, "")
-        return MetricsData([ResourceMetrics(self._resource, [scope], "")])
+        return MetricsData([ResourceMetrics(self._resource, [scope], "")] if metrics else [])
 
 
 def metrics_in(data: MetricsData) -> Iterator[Metric]:

@@ -20,6 +20,14 @@ def timeless(meters):
     return list(scope.metrics)
 
 
+def test_the_sdks_switch_turns_them_off(monkeypatch):
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+    meters = Meters("me")
+    meters.instruments.append(counter := Counter("n", "{run}", "Runs."))
+    counter.add(1, ())
+    assert meters.read().resource_metrics == []
+
+
 def test_they_are_sent_as_the_sdks_own_would_be():
     ours, theirs, rng = Meters("me"), Meters("me"), random.Random(1)
     ours.instruments += [Counter("n", "{run}", "Runs."), Histogram("t", "s", "Time.", BOUNDS)]
