@@ -19,11 +19,11 @@ from sqlalchemy import ColumnElement, Select, any_, delete, insert, literal, sel
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import DBAPIError
 
+from checkrein.collector.casework import CASES_AT_ONCE, HELD_STEPS, Arrival, Casework, Changes
 from checkrein.collector.cluster import progress
 from checkrein.collector.cluster.postgres import Lock, lock
 from checkrein.collector.cluster.progress import Conflict
 from checkrein.collector.config import Config
-from checkrein.collector.processor import CASES_AT_ONCE, HELD_STEPS, Arrival, Casework, Changes
 from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store, tables
 from checkrein.collector.store.packing import pack_events, unpack_events
@@ -42,6 +42,8 @@ _cases, _keys, _held = tables.cases.c, tables.case_keys.c, tables.held.c
 
 
 class SharedCasework(Casework):
+    _due_at_once = 300  # a step costs far more here
+
     def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
         super().__init__(store, config, clock)
         self.conflicts = Counter(dict.fromkeys(_RACES.values(), 0))

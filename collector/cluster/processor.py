@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
 
+from checkrein.collector.casework import Changes
 from checkrein.collector.cluster import progress
 from checkrein.collector.cluster.casework import SharedCasework
 from checkrein.collector.cluster.kafka import Extent, Kafka
 from checkrein.collector.cluster.partitions import Partitions
 from checkrein.collector.cluster.progress import Place
 from checkrein.collector.config import Config
-from checkrein.collector.processor import Changes
 from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store, tables
 from checkrein.collector.store.writer import Writer

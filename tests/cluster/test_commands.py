@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
+from sqlalchemy import text
 from typer.testing import CliRunner
 
 from checkrein.collector.cli import app
@@ -17,6 +19,7 @@ from checkrein.collector.config import Config
 from checkrein.collector.errors import UserError
 from checkrein.collector.pipeline import Pipeline
 from checkrein.collector.store.feed import Feed
+from checkrein.collector.store.tables import REVISION
 from checkrein.collector.web.site import application
 from checkrein.shims.home import Home
 from tests.cluster.inputs import by_one_process, export_of, recordings, scattered_runs, whole
@@ -44,10 +47,10 @@ def printed(*arguments):
     return done.stdout
 
 
-def timeless(text):
+def timeless(printed):
     """Sums of floats depend on their order, too."""
     return json.loads(
-        text,
+        printed,
         parse_float=lambda number: float(f"{float(number):.9g}"),
         object_hook=lambda fields: fields | {"generated": None},
     )
@@ -153,6 +156,16 @@ def test_a_malformed_address_is_not_quoted(url):
     with pytest.raises(UserError, match="is not a URL") as raised:
         PostgresStore.connect(url)
     assert "wr0ng" not in str(raised.value)
+
+
+def test_a_store_of_the_first_format_is_upgraded(cluster, machine):
+    copy_store(machine.store, cluster.store)
+    with cluster.store.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
+    address = cluster.store.engine.url.render_as_string(hide_password=False)
+    with closing(PostgresStore.connect(address.replace("+psycopg", ""))) as store:
+        assert store.reports() == machine.store.reports()
+        assert store.rows(text("SELECT version_num FROM alembic_version")) == [(REVISION,)]
 
 
 def test_one_machine_imports_no_driver():
