@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 from checkrein.collector.errors import UserError
 
 if TYPE_CHECKING:
+    from checkrein.collector.casework import Casework
     from checkrein.collector.cluster.settings import Role
     from checkrein.collector.config import Config
     from checkrein.collector.exporting.streams import Log
     from checkrein.collector.journal import Appendable
-    from checkrein.collector.processor import Casework
     from checkrein.collector.receivers.intake import Intake
     from checkrein.collector.standing import Update
     from checkrein.collector.store import Store
