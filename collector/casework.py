@@ -188,6 +188,7 @@ class Casework:
                 case_id,
                 reports,
                 stored.received_ns,
+                due_ns=0,  # if it is stored again before it is judged, it must not be forgotten
                 revision=stored.revision,
                 keys=stored.keys,
                 ledger=Ledger(stored.records),

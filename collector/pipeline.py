@@ -114,10 +114,9 @@ class Pipeline:
     def settle(self, patience: float = 30) -> bool:
         """Have all that is recorded judged: by a running server, or else by this process."""
         self.collect()
-        head, asked_ns, deadline = self.journal.head(), time.time_ns(), time.monotonic() + patience
+        head, deadline = self.journal.head(), time.monotonic() + patience
         while self.server_lock.is_taken() or not self._processing.acquire():
-            is_read = self.store.cursor() >= head
-            if is_read and not self.store.awaits_judging(asked_ns, time.time_ns()):
+            if self.store.cursor() >= head and not self.store.awaits_judging(time.time_ns()):
                 return True
             if time.monotonic() > deadline:
                 return False

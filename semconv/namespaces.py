@@ -3,7 +3,7 @@
 import re2
 
 from checkrein.semconv import attributes
-from checkrein.semconv.otlp_shallow import ByName, Shallow, unpack_attributes
+from checkrein.semconv.otlp_shallow import ByName, Shallow, unpack_attribute
 
 # A record with a name or an attribute that starts with one of these is about an agent.
 AGENT_NAMESPACES = (
@@ -24,5 +24,6 @@ def is_about_an_agent(record: Shallow) -> bool:
         return True
     if record.DESCRIPTOR.name == "Span":
         return any(event.name.startswith(AGENT_NAMESPACES) for event in record.events[:])
-    names = record.event_name, unpack_attributes(record).get(attributes.EVENT_NAME)
+    carried = map(unpack_attribute, record.attributes[:])
+    names = record.event_name, *(value for key, value in carried if key == attributes.EVENT_NAME)
     return any(isinstance(name, str) and name.startswith(AGENT_NAMESPACES) for name in names)

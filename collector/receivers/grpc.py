@@ -6,7 +6,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeAlias
 
 import grpc
@@ -23,7 +23,8 @@ from checkrein.semconv.otlp_services import SERVICES
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 _Trailers: TypeAlias = tuple[tuple[str, bytes], ...]
 _DETAILS = "grpc-status-details-bin"
-_ARRIVING_REQUESTS = 4  # are read at once
+# A read that outlasts its turn has a slow sender. It goes on, and lets the next one begin.
+_FRESH_READS, _READS, _TURN_SECONDS = 4, 32, 2
 # Of a request that waits its turn. An ordinary batch fits, so slow senders still overlap.
 _WINDOW_BYTES = 2**20
 
@@ -43,7 +44,7 @@ async def serve_grpc(
 ) -> AsyncIterator[int]:
     """Yields the bound port. Beyond loopback it needs `token`, or else `anonymous`."""
     listening.check_exposure(host, token, anonymous)
-    turns = asyncio.Semaphore(_ARRIVING_REQUESTS)
+    turns = _Turns()
     server = grpc.aio.server(
         handlers=[_handler(intake, signal, token, turns) for signal in SERVICES],
         options=[
@@ -80,7 +81,7 @@ def _bind(server: grpc.aio.Server, host: str, port: int, tls: Tls | None) -> int
 
 
 def _handler(
-    intake: Intake, signal: Signal, token: str | None, turns: asyncio.Semaphore
+    intake: Intake, signal: Signal, token: str | None, turns: _Turns
 ) -> grpc.GenericRpcHandler:
     # Takes raw bytes: gRPC would report a body that it cannot decode as INTERNAL.
     # And as a stream of one, which is the same on the wire, so that we decide when it is read.
@@ -93,7 +94,9 @@ def _handler(
             intake.refused["forbidden"] += 1
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, listening.NO_TOKEN)
         try:
-            receipt = await intake.submit(signal, await _body(context, turns))
+            receipt = await intake.submit(signal, await turns.read(context))
+        except EOFError:  # or gRPC has already ended the call, and given its own reason
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call has no request")
         except Exception as error:  # noqa: BLE001 - every failure has its answer
             cause, code, message, trailers = _refusal(error)
         else:
@@ -107,15 +110,28 @@ def _handler(
     )
 
 
-async def _body(context: _Context, turns: asyncio.Semaphore) -> bytes:
-    try:
-        async with turns, asyncio.timeout(listening.STALLED_SECONDS):
-            body: object = await context.read()
-    except TimeoutError:
-        raise TryLater("the request did not arrive in time") from None
-    if not isinstance(body, bytes):
-        raise BadRequest("the call has no request")
-    return body
+class _Turns:
+    """A request's size is not known until it has been read, so only a few are read at once."""
+
+    def __init__(self) -> None:
+        self._all, self._fresh = asyncio.Semaphore(_READS), asyncio.Semaphore(_FRESH_READS)
+
+    async def read(self, context: _Context) -> bytes:
+        async with self._all:
+            await self._fresh.acquire()
+            with ExitStack() as turn:
+                turn.callback(self._fresh.release)
+                turn.callback(
+                    asyncio.get_running_loop().call_later(_TURN_SECONDS, turn.close).cancel
+                )
+                try:
+                    async with asyncio.timeout(listening.STALLED_SECONDS):
+                        body: object = await context.read()
+                except TimeoutError:
+                    raise TryLater("the request did not arrive in time") from None
+        if not isinstance(body, bytes):
+            raise EOFError
+        return body
 
 
 def _refusal(error: Exception) -> tuple[str, grpc.StatusCode, str, _Trailers]:

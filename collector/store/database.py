@@ -104,12 +104,9 @@ class Store:
         query = query.where(cases.due_ns <= now_ns, *where).order_by(cases.due_ns).limit(limit)
         return [Standing(**row._asdict()) for row in self.rows(query)]
 
-    def awaits_judging(self, received_ns: int, now_ns: int) -> bool:
-        """Whether a case whose last record had been received by then is due to take it in."""
-        cases = tables.cases.c
-        return bool(
-            self.due_cases(now_ns, ~cases.judged, cases.received_ns <= received_ns, limit=1)
-        )
+    def awaits_judging(self, now_ns: int) -> bool:
+        """Whether a case is due to take in records that are already stored."""
+        return bool(self.due_cases(now_ns, ~tables.cases.c.judged, limit=1))
 
     def load_reports(self, standings: Collection[Standing]) -> None:
         runs, by_id = tables.runs.c, {standing.id: standing for standing in standings}

@@ -1,11 +1,13 @@
 """The processor with more to do than one step takes."""
 
+import random
 import time
+from itertools import islice
 
 import pytest
 from sqlalchemy import func, select
 
-from checkrein.collector import processor
+from checkrein.collector import casework, processor
 from checkrein.collector.judge import Judge
 from checkrein.collector.store import tables
 from checkrein.collector.store.feed import Feed, changes_in
@@ -50,7 +52,7 @@ def test_a_case_that_was_put_off_is_judged_with_the_first_step_that_adds_nothing
     journal_singly(collector, story().exports("second"))
     steps = collector.processor.steps()
     assert [next(steps) for _ in range(end_of_first)] == [[]] * end_of_first
-    assert collector.store.awaits_judging(time.time_ns(), time.time_ns())
+    assert collector.store.awaits_judging(time.time_ns())
     assert [update.report.session_id for update in next(steps)] == ["first"]
 
 
@@ -62,7 +64,15 @@ def test_a_case_that_was_put_off_is_judged_after_a_crash(collector, monkeypatch)
         assert collector.processor.step(until=head + 1) == []
     collector.restart()
     assert outcome(collector.after(0)) == outcome(judged(story().exports()))
-    assert not collector.store.awaits_judging(time.time_ns(), time.time_ns())
+    assert not collector.store.awaits_judging(time.time_ns())
+
+
+def test_a_batch_that_is_sent_again_in_a_backlog_leaves_its_case_due(collector, monkeypatch):
+    collector.receive(*story().exports("first"))
+    collector.restart()
+    monkeypatch.setattr(processor, "STEP_BYTES", 1)
+    journal_singly(collector, [*story().exports("first"), *story().exports("second")])
+    assert [report.settled for report in collector.after(60)] == [True, True]
 
 
 def test_many_cases_that_fall_due_together_become_final_a_few_at_a_time(collector):
@@ -89,3 +99,28 @@ def test_the_small_chunks_of_a_live_run_are_joined_when_it_settles(collector):
     assert (joined_chunks, joined_records) == (1, records)
     assert chunks > 4
     assert joined_size < size / 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_order_duplicates_evictions_and_crashes_in_a_backlog_change_no_verdict(
+    collector, monkeypatch, seed
+):
+    rng = random.Random(seed)
+    monkeypatch.setattr(processor, "STEP_BYTES", rng.choice([1, 2_000, 8_000]))
+    monkeypatch.setattr(casework, "_EVENTS_IN_MEMORY", rng.choice([1, 12, 1_000]))
+    monkeypatch.setattr(casework.Casework, "_due_at_once", 1)
+    exports = [export for name in "abcd" for export in story().exports(name)]
+    records = list(single_records(exports))
+    rng.shuffle(records)
+    for part in (records[:10], records[10:], rng.sample(records, 10)):
+        journal_singly(collector, part)
+        for _ in islice(collector.processor.steps(), rng.randint(1, 12)):
+            pass
+        collector.restart()
+    reports = collector.after(60)
+    assert outcome(reports) == outcome(judged(exports))
+    assert all(verdict.final for report in reports for verdict in report.verdicts)
+    told = [
+        change for item in Feed(collector.store, page=999).read(0) for change in changes_in(item)
+    ]
+    assert sorted(c.report.id for c in told if c.settled) == sorted(r.id for r in reports)

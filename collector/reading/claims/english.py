@@ -154,7 +154,7 @@ _JOINTS = (
     (pattern(rf"({_SUITE})(?:,? and|,) (?={_SUITE}(?:,| and| tests| suites))"), r"\1 tests & "),
     (
         pattern(
-            rf"({_CHECK})(?:,? and|,| \+| ?/) ?(?=(?:the |all )?(?:(?!so |then "
+            rf"({_CHECK})(?:,? and |,| \+| ?/) ?(?=(?:the |all )?(?:(?!so |then "
             rf"|now )[\w-]+ )?{_CHECK})"
         ),
         r"\1 & ",

@@ -1,3 +1,5 @@
+import asyncio
+
 import grpc
 import pytest
 from google.rpc import error_details_pb2, status_pb2
@@ -102,3 +104,22 @@ async def test_stalled_calls_without_the_token_hold_nothing_up(port, journal):
         assert {await call.code() for call in stalled} == {grpc.StatusCode.UNAUTHENTICATED}
         await export(port)
     assert stored_names(journal) == ["a"]
+
+
+async def test_slow_senders_hold_up_others_only_for_a_turn(port, journal, monkeypatch):
+    monkeypatch.setattr("checkrein.collector.receivers.grpc._TURN_SECONDS", 0.01)
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        slow = [channel.stream_unary(METHOD)(metadata=TOKEN) for _ in range(8)]
+        await asyncio.sleep(0.1)
+        await export(port, timeout=30)
+        for call in slow:
+            await call.write(BODY)
+            await call.done_writing()
+            await call
+    assert stored_names(journal) == ["a"] * 9
+
+
+async def test_a_call_that_grpc_itself_ends_is_not_counted_as_invalid(port, intake):
+    assert (await refusal(port, bytes(7_000_000))).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    await export(port)
+    assert not intake.refused
