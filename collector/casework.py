@@ -90,7 +90,7 @@ class Casework:
         """
         changes = Changes()
         self._take(self._arrivals(entries), changes)
-        if not self.more_is_due or entries:
+        if not self.more_is_due:  # a step that only takes on the rest leaves them put off
             waits = more_follows and len(changes.records) <= _MOST_PUT_OFF
             self._put_off = {case.id for case in changes.records if waits}
         due = self._due_in_store(now, changes)

@@ -67,13 +67,10 @@ class Judge:
                 else ruling
                 for ruling in rulings
             ]
-        results = [ruling.result for ruling in rulings]
-        if "broken" not in results:
-            weakest = rulings[results.index("unknown") if "unknown" in results else 0]
-            return [Judged(self._verdict(obligation, run, weakest, len(rulings)), weakest, run.id)]
-        broken = (ruling for ruling in rulings if ruling.result == "broken")
+        broken = [ruling for ruling in rulings if ruling.result == "broken"]
+        chosen = broken or [next((r for r in rulings if r.result == "unknown"), rulings[0])]
         judged = (
-            Judged(self._verdict(obligation, run, r, len(rulings)), r, run.id) for r in broken
+            Judged(self._verdict(obligation, run, r, len(rulings)), r, run.id) for r in chosen
         )
         return list({one.verdict.id: one for one in judged}.values())
 

@@ -163,7 +163,7 @@ class Server:
 
     def _round(self, *, tidy: bool) -> None:
         for updates in self.pipeline.work(tidy=tidy):
-            if any(update.as_change(rechecked=False) for update in updates):
+            if any(update.is_for_the_feed for update in updates):
                 self._wake_workers()
             for update in updates:
                 for observe in self.observers:

@@ -24,9 +24,13 @@ class Update:
     def is_news(self) -> bool:
         return bool(self.found or self.withdrawn or self.blame_changed)
 
+    @property
+    def is_for_the_feed(self) -> bool:
+        """Something has become final."""
+        return bool(self.final or self.found or self.withdrawn or self.settled)
+
     def as_change(self, *, rechecked: bool) -> Change | None:
-        """None if nothing has become final."""
-        if not (self.final or self.found or self.withdrawn or self.settled):
+        if not self.is_for_the_feed:
             return None
         return Change(
             report=self.report,

@@ -12,7 +12,7 @@ from checkrein.semconv.dialects.native import Dialect
 from checkrein.semconv.events import KINDS
 from checkrein.semconv.fields import carriers
 from checkrein.semconv.namespaces import is_about_an_agent, names_agents
-from checkrein.semconv.otlp import Export, Signal, read_value, signal_of
+from checkrein.semconv.otlp import Signal, read_value
 from checkrein.semconv.otlp_records import contents, keep_only, record_lists
 from checkrein.semconv.otlp_shallow import ByName, Shallow, parse_shallow, unpack_attribute
 
@@ -74,10 +74,6 @@ _HARMLESS = re.compile(
 )
 _IDENTIFIER = re.compile(r"[\w.:@/-]{0,128}", re.ASCII)
 _LONGEST_NAME = 128
-
-
-def remove_content(export: Export) -> None:
-    export.ParseFromString(without_content(signal_of(export), export.SerializeToString()))
 
 
 def without_content(signal: Signal, body: bytes) -> bytes:

@@ -74,6 +74,6 @@ def add_envelope(export: Export | Shallow, resource: Mapping[str, Any]) -> Any:
     envelope = contents(export).add()
     versioned = {**resource, attributes.WIRE_VERSION: attributes.CURRENT_WIRE_VERSION}
     about = Resource(attributes=write_attributes(versioned))
-    envelope.resource.MergeFromString(about.SerializeToString())
+    envelope.resource.MergeFromString(about.SerializeToString())  # a shallow one has its own class
     scope = {"name": attributes.SCOPE, "version": __version__}
     return contents(contents(envelope).add(scope=scope, schema_url=attributes.SCHEMA_URL))

@@ -50,15 +50,10 @@ def flatten(event: BaseModel) -> dict[str, Any]:
 
 def gather(model: type[BaseModel], attributes: dict[str, Any]) -> dict[str, Any]:
     """The fields of `model` that the attributes carry."""
-    places = _places(model)
+    known = carriers(model)
     fields: dict[str, Any] = {}
-    for attribute in attributes:
-        if attribute in places:
-            group, name = places[attribute]
-            (fields.setdefault(group, {}) if group else fields)[name] = attributes[attribute]
+    for attribute, value in attributes.items():
+        if carrier := known.get(attribute):
+            holder = fields.setdefault(carrier.group, {}) if carrier.group else fields
+            holder[carrier.field] = value
     return fields
-
-
-@cache
-def _places(model: type[BaseModel]) -> dict[str, tuple[str | None, str]]:
-    return {attribute: (one.group, one.field) for attribute, one in carriers(model).items()}

@@ -57,7 +57,9 @@ def say(role: str, text: str) -> Message:
 
 
 def parts_of(messages: Iterable[Message] | None, kind: str) -> Iterator[Part]:
-    return (part for message in messages or () for part in message.parts if part.type == kind)
+    if not messages:  # as for every request of an agent that captures no content
+        return iter(())
+    return (part for message in messages for part in message.parts if part.type == kind)
 
 
 def text_of(messages: Iterable[Message] | None) -> str:

@@ -22,7 +22,7 @@ EXPORTS: dict[Signal, type[Export]] = {
     "metrics": ExportMetricsServiceRequest,
 }
 _SIGNALS = {export: signal for signal, export in EXPORTS.items()}
-_LONGEST_COMMON = 200
+LONGEST_COMMON = 200
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -74,7 +74,7 @@ def write_attributes(attributes: Mapping[str, Any]) -> list[KeyValue]:
     """To be copied into a message, and not changed: the common ones are shared."""
     return [
         _common(key, value)
-        if type(value) is str and len(key) + len(value) <= _LONGEST_COMMON
+        if type(value) is str and len(key) + len(value) <= LONGEST_COMMON
         else KeyValue(key=key, value=write_value(value))
         for key, value in attributes.items()
     ]

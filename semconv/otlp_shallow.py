@@ -16,12 +16,19 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
-from checkrein.semconv.otlp import EXPORTS, Export, Signal, read_value, signal_of, write_value
+from checkrein.semconv.otlp import (
+    EXPORTS,
+    LONGEST_COMMON,
+    Export,
+    Signal,
+    read_value,
+    signal_of,
+    write_value,
+)
 
 Shallow: TypeAlias = Any  # a message whose class is made here
 
 _RECORDS = ("Span", "LogRecord")
-_LONGEST_COMMON = 200
 _MOST_COMMON = 4096
 _NAME_TAG = b"\n"
 _LENGTH_GOES_ON = bytes(range(0x80, 0x100))
@@ -63,7 +70,7 @@ class _Unpacked(dict[bytes, tuple[str, Any]]):
     def __missing__(self, packed: bytes) -> tuple[str, Any]:
         attribute = KeyValue.FromString(packed)
         pair = attribute.key, (value := read_value(attribute.value))
-        if len(packed) <= _LONGEST_COMMON and _is_flat(value):
+        if len(packed) <= LONGEST_COMMON and _is_flat(value):
             if len(self) >= _MOST_COMMON:
                 self.clear()
             self[packed] = pair
@@ -86,7 +93,9 @@ def unpack_attributes(record: Shallow) -> dict[str, Any]:
 def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:
     """Without those that are None."""
     return [
-        _pack_common(name, value) if type(value) in (str, int, bool) else _pack(name, value)
+        _pack_common(name, value)
+        if type(value) is int or (type(value) is str and len(value) <= LONGEST_COMMON)
+        else _pack(name, value)
         for name, value in attributes.items()
         if value is not None
     ]

@@ -1,7 +1,10 @@
 """Small OTLP messages, and what a journal holds of them."""
 
-from checkrein.semconv.otlp import EXPORTS, write_attributes
-from checkrein.semconv.otlp_records import record_lists
+from checkrein.semconv.content import without_content
+from checkrein.semconv.dialects.records import READERS, Sender
+from checkrein.semconv.otlp import EXPORTS, signal_of, write_attributes
+from checkrein.semconv.otlp_records import contents, record_lists
+from checkrein.semconv.otlp_shallow import as_shallow
 
 TRACE_ID = bytes.fromhex("5b8efff798038103d269b633813fc60c")
 # Assembled, so that secret scanners pass this file.
@@ -45,3 +48,15 @@ def stored(journal, signal="traces"):
 
 def stored_names(journal):
     return [span.name for span in stored(journal)]
+
+
+def remove_content(export):
+    export.ParseFromString(without_content(signal_of(export), export.SerializeToString()))
+
+
+def records_of(export):
+    """As the dialects get them."""
+    read = READERS[signal_of(export)]
+    for envelope in contents(as_shallow(export)):
+        for some in record_lists(envelope):
+            yield from (read(record, Sender.of(envelope.resource)) for record in some)

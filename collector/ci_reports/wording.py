@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from checkrein.collector.phrases import SHORT_ID
-from checkrein.collector.terminal.text import harness_of, plain
+from checkrein.collector.phrases import SHORT_ID, harmless
+from checkrein.collector.terminal.text import harness_of
 from checkrein.semconv.results import RunReport, Verdict
 
 # The rest of what XML forbids is gone from the terminal's text already.
@@ -11,7 +11,7 @@ _NOT_CHARACTERS = dict.fromkeys([*range(0xD800, 0xE000), 0xFFFE, 0xFFFF], "\ufff
 
 
 def printable(text: str) -> str:
-    return plain(text).plain.translate(_NOT_CHARACTERS)
+    return harmless(text or "").translate(_NOT_CHARACTERS)
 
 
 def run_name(report: RunReport) -> str:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from typing import TypeAlias
+from collections.abc import Iterable
 
 from checkrein.collector import prices
 from checkrein.collector.metrics.meters import OTHER, Limit, Meters, label
 from checkrein.collector.metrics.series import Counter, Histogram, Labels
 from checkrein.collector.standing import Update
 from checkrein.semconv import attributes
-from checkrein.semconv.events import Event
+from checkrein.semconv.events import Event, Harness
 from checkrein.semconv.results import RunReport, Tokens
 
 HARNESSES = 20
@@ -18,7 +17,6 @@ SETUPS = 200  # combinations of harness, version and model
 CALLS = 400  # combinations of a call's labels, for model calls and again for tool calls
 _CALL_BUCKETS = [0.01 * 2**power for power in range(17)]  # the conventions' 14, and three more
 _RUN_BUCKETS = [0.1 * 2**power for power in range(17)]
-_Named: TypeAlias = tuple[tuple[str, str | None], ...]  # labels as they were sent
 
 
 class AgentMetrics:
@@ -49,7 +47,6 @@ class AgentMetrics:
         self._tool_time = duration("gen_ai.execute_tool.duration", "Of tool calls.", _CALL_BUCKETS)
         self._harnesses, self._setups = Limit(HARNESSES), Limit(SETUPS)
         self._calls = {self._model_time: Limit(CALLS), self._tool_time: Limit(CALLS)}
-        self._labels_as_sent: dict[Hashable, Labels] = {}  # admitted and uncut, so it is bounded
 
     def on_update(self, update: Update) -> None:
         report = update.report
@@ -73,12 +70,14 @@ class AgentMetrics:
     def on_ended(self, events: Iterable[Event]) -> None:
         for event in events:
             if event.kind == "model_call":
-                model = event.model or event.response_model
-                named = ("gen_ai.provider.name", event.provider), ("gen_ai.request.model", model)
-                self._time_call(self._model_time, event, named, event.error_type)
-            elif event.kind == "tool_call" and (observed := event.observed):
-                tool = ("gen_ai.tool.name", event.name)
-                self._time_call(self._tool_time, event, (tool,), observed.error_type)
+                labels = {
+                    "gen_ai.provider.name": label(event.provider),
+                    "gen_ai.request.model": label(event.model or event.response_model),
+                }
+                self._time_call(self._model_time, event, labels, event.error_type)
+            elif event.kind == "tool_call" and event.observed:
+                labels = {"gen_ai.tool.name": label(event.name)}
+                self._time_call(self._tool_time, event, labels, event.observed.error_type)
 
     def _count_run(self, report: RunReport, setup: Labels) -> None:
         labels = (*setup, ("kind", "child" if report.parent_id else "root"))
@@ -100,40 +99,25 @@ class AgentMetrics:
             self._unpriced.add(1, setup)
 
     def _time_call(
-        self, histogram: Histogram, call: Event, named: _Named, error_type: str | None
+        self, histogram: Histogram, call: Event, labels: dict[str, str], error_type: str | None
     ) -> None:
-        took_ns, harness = (call.end_ns or 0) - call.time_ns, call.harness
-        if took_ns <= 0:  # its source has only one of its times
+        if not call.end_ns or call.end_ns <= call.time_ns:  # its source has only one of its times
             return
-        name, version = (harness.name, harness.version) if harness else (None, None)
-        sent = (histogram, named, name, version, error_type)
-        labels = self._labels_as_sent.get(sent) or self._call_labels(*sent)
-        histogram.record(took_ns / 1e9, labels)
-
-    def _call_labels(
-        self,
-        histogram: Histogram,
-        named: _Named,
-        name: str | None,
-        version: str | None,
-        error_type: str | None,
-    ) -> Labels:
-        sent = dict(named) | {"version": version}
-        sent |= {attributes.ERROR_TYPE: error_type} if error_type else {}
-        labels, harness = {key: label(value) for key, value in sent.items()}, self._harness(name)
+        labels["version"] = label(call.harness.version if call.harness else None)
+        if error_type:
+            labels[attributes.ERROR_TYPE] = label(error_type)
+        harness = self._harness(call.harness)
         if harness == OTHER or not self._calls[histogram].admits((harness, *labels.values())):
-            return (*dict.fromkeys(labels, OTHER).items(), ("harness", harness))
-        found = (*labels.items(), ("harness", harness))
-        if harness == name and all(labels[key] == value for key, value in sent.items() if value):
-            self._labels_as_sent[histogram, named, name, version, error_type] = found
-        return found
+            labels = dict.fromkeys(labels, OTHER)
+        labels["harness"] = harness
+        histogram.record((call.end_ns - call.time_ns) / 1e9, tuple(labels.items()))
 
-    def _harness(self, sent: str | None) -> str:
-        name = label(sent)
+    def _harness(self, harness: Harness | None) -> str:
+        name = label(harness.name if harness else None)
         return name if self._harnesses.admits(name) else OTHER
 
     def _setup(self, report: RunReport) -> Labels:
-        harness = self._harness(report.harness.name)
+        harness = self._harness(report.harness)
         version, model = label(report.harness.version), label(report.model)
         if harness == OTHER or not self._setups.admits((harness, version, model)):
             version = model = OTHER

@@ -10,9 +10,10 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from checkrein.collector.phrases import in_one_line
 from checkrein.collector.report import layout
 from checkrein.collector.report.model import Report
-from checkrein.collector.terminal.text import one_line, plain
+from checkrein.collector.terminal.text import plain
 
 _COLOURS = ("green", "green", "yellow", "red", "bold red")
 _NAME_WIDTH, _FIGURE_WIDTH = 18, 13
@@ -38,7 +39,7 @@ def _table(section: layout.Section, part: slice) -> Table:
         table.add_column(plain(heading), justify="right", overflow="fold")
     for name, cells in section.rows:
         figures = (_cell(cell, shaded=section.shaded) for cell in cells[part])
-        table.add_row(plain(one_line(name).plain), *figures)
+        table.add_row(plain(in_one_line(name)), *figures)
     return table
 
 

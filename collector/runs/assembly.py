@@ -101,8 +101,7 @@ def _join_events(run: Run, placement: Placement, ledger: Ledger) -> None:
         logged[message.span_id].append(message)
     for event in run.all(ModelCall):
         is_turn = event.purpose in (None, "turn") and not placement.enclosing_call(event)
-        whole = _with_messages(event, logged.get(event.span_id)) if logged else event
-        run.requests.append(Request(whole, run, is_turn))
+        run.requests.append(Request(_with_messages(event, logged.get(event.span_id)), run, is_turn))
     decisions = {permission.call: permission for permission in run.all(Permission)}
     jobs = {job.call: job for job in run.all(Job)}
     run.calls = [

@@ -53,9 +53,8 @@ class Request:
     asked: list[Part] = field(init=False)  # the tool calls in the reply
 
     def __post_init__(self) -> None:
-        output = self.event.output
-        self.reply = text_of(output) if output else ""
-        self.asked = list(parts_of(output, "tool_call")) if output else []
+        self.reply = text_of(self.event.output)
+        self.asked = list(parts_of(self.event.output, "tool_call"))
 
     @property
     def exact(self) -> bool:

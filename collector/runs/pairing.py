@@ -19,12 +19,10 @@ def pair_calls(calls: list[Call], turns: list[Request]) -> None:
     for number, request in enumerate(turns):
         for part in request.asked:
             asked[part.id].setdefault(number, []).append(part)
-        for part in parts_of(request.added, "tool_call_response") if request.added else ():
+        for part in parts_of(request.added, "tool_call_response"):
             answered[part.id].setdefault(number, []).append(part)
     times = [request.event.time_ns for request in turns]
-    uses = (
-        Counter(call.event.call_id for call in calls if not call.event.scripted) if answered else {}
-    )
+    uses = Counter(call.event.call_id for call in calls if not call.event.scripted)
 
     for call in calls:
         name = call.event.call_id
@@ -36,7 +34,7 @@ def pair_calls(calls: list[Call], turns: list[Request]) -> None:
         if name and name in answered:
             answers = list(answered[name])
             # Some providers number each reply's calls from zero. Then only time tells them apart.
-            reused = uses.get(name, 0) > 1 or len(asked.get(name, ())) > 1
+            reused = uses[name] > 1 or len(asked.get(name, ())) > 1
             index = bisect_left(answers, following if reused else 0)
             if index < len(answers):
                 number, parts = answers[index], answered[name][answers[index]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
@@ -13,9 +13,8 @@ from pydantic import ValidationError
 
 from checkrein.semconv import attributes
 from checkrein.semconv.events import Event, Harness, Loss, Step, lightened
-from checkrein.semconv.otlp import Export, read_attributes, read_value, signal_of
-from checkrein.semconv.otlp_records import contents, record_lists
-from checkrein.semconv.otlp_shallow import Shallow, as_shallow, unpack_attributes
+from checkrein.semconv.otlp import read_attributes, read_value
+from checkrein.semconv.otlp_shallow import Shallow, unpack_attributes
 
 _PLACE = ("time_ns", "end_ns", "trace_id", "span_id", "parent_span_id")
 _ERROR = Status.STATUS_CODE_ERROR
@@ -121,14 +120,6 @@ class Outline:
 
 def as_event(one: Event | Outline) -> Event:
     return one.as_step() if isinstance(one, Outline) else one
-
-
-def records_of(export: Export) -> Iterator[Record]:
-    signal = signal_of(export)
-    for envelope in contents(as_shallow(export)) if signal != "metrics" else ():
-        sender = Sender.of(envelope.resource)
-        for records in record_lists(envelope):
-            yield from (READERS[signal](record, sender) for record in records)
 
 
 def _of_span(span: Shallow, sender: Sender) -> Record:

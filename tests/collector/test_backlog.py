@@ -12,16 +12,10 @@ from checkrein.collector.judge import Judge
 from checkrein.collector.store import tables
 from checkrein.collector.store.feed import Feed, changes_in
 from checkrein.semconv.otlp import signal_of
-from tests.collector.test_processor import Collector, outcome, single_records
+from tests.collector.test_processor import collector, outcome, single_records  # noqa: F401
 from tests.stories import Story, judged
 
-
-@pytest.fixture
-def collector(tmp_path):
-    collector = Collector(tmp_path)
-    yield collector
-    collector.store.close()
-    collector.journal.close()
+# ruff: noqa: F811
 
 
 def story():

@@ -10,13 +10,13 @@ import pytest
 from checkrein.collector.config import Config
 from checkrein.collector.judge import judge_all
 from checkrein.semconv import otlp_json
-from checkrein.semconv.content import remove_content
 from checkrein.semconv.events import Evaluation
 from checkrein.semconv.otlp import write_attributes
 from checkrein.semconv.otlp_records import record_lists
 from checkrein.shims.recording import Recording, replay
 from tests.collector.test_processor import Collector
 from tests.native.test_native import counts, events_in, judged, with_result
+from tests.otlp_samples import remove_content
 
 FOLDER = Path(__file__).parent
 TWO_TURNS = "langgraph-two-turns"

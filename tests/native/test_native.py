@@ -12,7 +12,6 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from checkrein.collector.config import Config
 from checkrein.collector.judge import judge_all
 from checkrein.semconv import otlp_json
-from checkrein.semconv.content import remove_content
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.encoding import envelopes
 from checkrein.semconv.events import Evaluation
@@ -21,6 +20,7 @@ from checkrein.semconv.otlp_records import contents, count_records, record_lists
 from checkrein.shims.recording import Recording, replay
 from tests.collector.test_processor import Collector
 from tests.expectations import expected
+from tests.otlp_samples import remove_content
 
 FOLDER = Path(__file__).parent
 HARNESSES = ["claude-code", "codex", "goose", "opencode"]

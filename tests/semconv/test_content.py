@@ -2,10 +2,10 @@ import pytest
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from checkrein.semconv.content import remove_content
 from checkrein.semconv.encoding import envelopes
 from checkrein.semconv.otlp import write_attributes, write_value
 from checkrein.shims.recording import replay
+from tests.otlp_samples import remove_content
 from tests.replays import recording
 
 PRIVATE = "the user's words"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from checkrein.semconv.content import is_content, remove_content
+from checkrein.semconv.content import is_content
 from checkrein.semconv.encoding import envelopes
 from checkrein.semconv.otlp import read_attributes, write_attributes, write_value
 from checkrein.semconv.otlp_records import record_lists
@@ -15,6 +15,7 @@ from checkrein.semconv.otlp_shallow import (
     pack_attributes,
     unpack_attributes,
 )
+from tests.otlp_samples import remove_content
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 STARTS = ["", "gen_ai.prompt", "gen_ai.tool.call.result", "gen_ai.tool.name", "content", "é"]

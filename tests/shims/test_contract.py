@@ -3,11 +3,11 @@
 import pytest
 
 from checkrein.semconv.dialects import events_of
-from checkrein.semconv.dialects.records import records_of
 from checkrein.shims import installer, registry
 from checkrein.shims.home import Home
 from checkrein.shims.recording import replay
 from checkrein.shims.tap import Tap
+from tests.otlp_samples import records_of
 from tests.replays import recorded, recording
 
 every_shim = pytest.mark.parametrize("shim", registry.shims(), ids=registry.NAMES)
