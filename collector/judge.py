@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 from checkrein.collector import catalogue
 from checkrein.collector.attribution import Judged, attribute, chains_of
@@ -23,7 +24,6 @@ from checkrein.semconv.events import (
     Harness,
     ProcessExit,
     Usage,
-    lightened,
 )
 from checkrein.semconv.results import Origin, RunReport, Tokens, Verdict
 
@@ -104,7 +104,7 @@ class Judge:
             verdict.trace_id, verdict.span_id = ruling.subject.trace_id, ruling.subject.span_id
             verdict.severity = tuning.severity or ruling.severity or obligation.severity
             verdict.suppressed = next(reasons, None)
-        return lightened(verdict)
+        return verdict
 
 
 def judge_all(events: Iterable[Event], config: Config) -> list[RunReport]:
@@ -177,8 +177,8 @@ def _waits_for_a_person(run: Run) -> bool:
 
 
 def _tokens(runs: Iterable[Run]) -> Tokens:
-    usages = [vars(usage) for run in runs for usage in _own_usage(run)]
-    known = {name: [one[name] for one in usages if one[name] is not None] for name in _COUNTS}
+    usages = [usage for run in runs for usage in _own_usage(run)]
+    known = {name: [n for n in map(attrgetter(name), usages) if n is not None] for name in _COUNTS}
     return Tokens(**{name: sum(found) for name, found in known.items() if found})
 
 

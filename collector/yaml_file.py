@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from checkrein.collector.errors import UserError
+from checkrein.semconv.model import Model
 
 MAX_BYTES = 2**18
 MAX_DEPTH = 40
@@ -90,7 +91,8 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if get_origin(annotation) is None and isinstance(annotation, type):
-        yield from [annotation] if issubclass(annotation, BaseModel) else []
+        declared = annotation.declaration if issubclass(annotation, Model) else annotation
+        yield from [declared] if issubclass(declared, BaseModel) else []
     for argument in get_args(annotation):
         yield from models_in(argument)
 

@@ -12,15 +12,17 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 
-from pydantic import BaseModel, Field
+import msgspec
+from pydantic import Field
 
 from checkrein.semconv import attributes
 from checkrein.semconv.messages import Message, Part
+from checkrein.semconv.model import Model
 
 Source: TypeAlias = Literal["hook", "plugin", "transcript", "native", "sdk", "wrapper", "probe"]
 Ending: TypeAlias = Literal["completed", "failed", "out_of_budget", "interrupted", "abandoned"]
 Action: TypeAlias = Literal["shell", "read", "edit", "delegate", "poll", "answer", "other"]
-Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**48)]
+Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**48), msgspec.Meta(ge=0, lt=2**48)]
 
 
 def carried_by(attribute: str, description: str, *, content: bool = False) -> Any:
@@ -29,12 +31,12 @@ def carried_by(attribute: str, description: str, *, content: bool = False) -> An
     return Field(None, description=description, json_schema_extra=extra)
 
 
-class Harness(BaseModel):
+class Harness(Model):
     name: str
     version: str | None = None
 
 
-class BaseEvent(BaseModel, defer_build=True):
+class BaseEvent(Model):
     kind: str
     id: str = Field(
         description="Unique among the session's events of its kind.",
@@ -64,16 +66,9 @@ class BaseEvent(BaseModel, defer_build=True):
 
 
 E = TypeVar("E", bound=BaseEvent)
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
-def lightened(model: _Model) -> _Model:
-    """Without pydantic's note of which fields were given, which takes half of the memory."""
-    model.__pydantic_fields_set__.clear()
-    return model
-
-
-class Usage(BaseModel):
+class Usage(Model):
     input_tokens: Count | None = carried_by("gen_ai.usage.input_tokens", "Cached ones included.")
     cache_read_tokens: Count | None = carried_by(
         "gen_ai.usage.cache_read.input_tokens", "Part of the input."
@@ -187,7 +182,7 @@ class LoggedMessage(BaseEvent):
     finish_reason: str | None = carried_by("checkrein.message.finish_reason", "Of a reply.")
 
 
-class Observed(BaseModel):
+class Observed(Model):
     """What a tool call did, from the side that ran it. What the model was told is in a request."""
 
     ran: Literal[True] = Field(
@@ -229,7 +224,7 @@ class Observed(BaseModel):
     )
 
 
-class FileChange(BaseModel):
+class FileChange(Model):
     path: str
     change: Literal["created", "modified", "written", "deleted"] = Field(
         description="`written`: created or replaced, the record does not say which."
@@ -353,7 +348,7 @@ class ProcessExit(BaseEvent):
     )
 
 
-class Survivor(BaseModel):
+class Survivor(Model):
     pid: int
     command: str
     started_ns: int
@@ -368,7 +363,7 @@ class Survivors(BaseEvent):
     )
 
 
-class PathChange(BaseModel):
+class PathChange(Model):
     path: str = Field(description="Absolute.")
     change: Literal["created", "modified", "deleted", "transient"] = Field(
         description="`transient`: created and deleted again."
@@ -456,6 +451,4 @@ Event: TypeAlias = (
 )
 TaggedEvent: TypeAlias = Annotated[Event, Field(discriminator="kind")]
 
-KINDS: dict[str, type[Event]] = {
-    event.model_fields["kind"].default: event for event in get_args(Event)
-}
+KINDS: dict[str, type[Event]] = {event.kind: event for event in get_args(Event)}

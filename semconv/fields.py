@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple, get_args
 
-from pydantic import BaseModel
+import msgspec
 
 from checkrein.semconv.events import Observed, Usage
+from checkrein.semconv.model import Model
 
 
 class Carrier(NamedTuple):
@@ -21,11 +22,11 @@ class Carrier(NamedTuple):
 
 
 @cache
-def carriers(model: type[BaseModel]) -> dict[str, Carrier]:
+def carriers(model: type[Model]) -> dict[str, Carrier]:
     return {carrier.attribute: carrier for carrier in _carriers(model, None)}
 
 
-def _carriers(model: type[BaseModel], group: str | None) -> Iterator[Carrier]:
+def _carriers(model: type[Model], group: str | None) -> Iterator[Carrier]:
     for name, field in model.model_fields.items():
         extra = field.json_schema_extra
         if isinstance(extra, dict):
@@ -38,17 +39,18 @@ def _carriers(model: type[BaseModel], group: str | None) -> Iterator[Carrier]:
                 yield from _carriers(nested, name)
 
 
-def flatten(event: BaseModel) -> dict[str, Any]:
+def flatten(event: Model) -> dict[str, Any]:
     """The attributes that carry the event."""
-    fields = event.model_dump(exclude_none=True, warnings=False)  # they quote unredacted text
-    found = (
-        (attribute, (fields.get(carrier.group, {}) if carrier.group else fields).get(carrier.field))
-        for attribute, carrier in carriers(type(event)).items()
-    )
-    return {attribute: value for attribute, value in found if value is not None}
+    found = {}
+    for attribute, carrier in carriers(type(event)).items():
+        holder = getattr(event, carrier.group) if carrier.group else event
+        if holder and (value := getattr(holder, carrier.field)) is not None:
+            found[attribute] = value
+    plain: dict[str, Any] = msgspec.to_builtins(found, builtin_types=[bytes], enc_hook=str)
+    return plain
 
 
-def gather(model: type[BaseModel], attributes: dict[str, Any]) -> dict[str, Any]:
+def gather(model: type[Model], attributes: dict[str, Any]) -> dict[str, Any]:
     """The fields of `model` that the attributes carry."""
     known = carriers(model)
     fields: dict[str, Any] = {}

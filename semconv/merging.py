@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
-from pydantic import BaseModel
-
-from checkrein.semconv.events import E, lightened
+from checkrein.semconv.events import E
+from checkrein.semconv.model import given
 
 _GROUPS = ("observed", "usage")
 
@@ -17,15 +15,15 @@ def merge(records: Iterable[E]) -> E:
     first, *rest = ordered = _in_order(list(records))
     if not rest:
         return first
-    fields = _set_fields(first)
+    fields = given(first)
     for record in rest:
-        update = _set_fields(record)
+        update = given(record)
         for group in _GROUPS:
             if group in fields and group in update:
-                update[group] = fields[group].model_copy(update=_set_fields(update[group]))
+                update[group] = fields[group].model_copy(update=given(update[group]))
         fields |= update
     fields["time_ns"] = min(record.time_ns for record in ordered)
-    return lightened(first.model_copy(update=fields))
+    return first.model_copy(update=fields)
 
 
 def _in_order(records: list[E]) -> list[E]:
@@ -33,7 +31,3 @@ def _in_order(records: list[E]) -> list[E]:
     if len(set(ranks)) < len(ranks):  # any rule for a tie will do, if arrival has no part in it
         records = sorted(records, key=repr)
     return sorted(records, key=lambda r: (r.sequence or 0, r.end_ns or 0, r.time_ns))
-
-
-def _set_fields(model: BaseModel) -> dict[str, Any]:
-    return {name: value for name, value in vars(model).items() if value is not None}

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from checkrein.semconv.model import Model
 
 # OTLP decoders stop at 100 levels of messages, and a level of JSON takes three.
 MAX_DEPTH = 20
 
 
-class Part(BaseModel):
+class Part(Model, gc=True, dict=True):
     """One piece of a message. Types other than the three that are read pass through unread."""
 
     type: str = Field(description="`text`, `tool_call`, `tool_call_response` or another type.")
@@ -32,7 +34,7 @@ class Part(BaseModel):
         return as_text(self.response if self.type == "tool_call_response" else self.content)
 
 
-class Message(BaseModel):
+class Message(Model, gc=True, dict=True):
     role: str = Field(description="`system`, `user`, `assistant` or `tool`.")
     parts: list[Part]
     harness_made: bool | None = Field(

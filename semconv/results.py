@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from checkrein.semconv.events import Harness
+from checkrein.semconv.model import Model
 
 Result: TypeAlias = Literal["kept", "broken", "unknown"]
 Layer: TypeAlias = Literal["harness", "agent"]
@@ -20,7 +21,7 @@ Attribution: TypeAlias = Literal[
 ]
 
 
-class Evidence(BaseModel):
+class Evidence(Model):
     """One record behind a verdict."""
 
     label: str = Field(description="What the record shows, such as `What the model was told`.")
@@ -32,7 +33,7 @@ class Evidence(BaseModel):
     excerpt: str | None = Field(None, description="Content: leaves only with `content: true`.")
 
 
-class Verdict(BaseModel):
+class Verdict(Model):
     """A broken obligation has a verdict for each subject. Otherwise a run has one for them all."""
 
     id: str
@@ -57,7 +58,7 @@ class Verdict(BaseModel):
         return self.result == "broken" and self.suppressed is None
 
 
-class Chain(BaseModel):
+class Chain(Model):
     """A harness's fault and an agent's, over the same call or fact."""
 
     harness_obligation: str
@@ -75,7 +76,7 @@ class Chain(BaseModel):
         return self.provable and tests
 
 
-class Tokens(BaseModel):
+class Tokens(Model):
     """Sums over the calls that reported each count. None if none did."""
 
     input_tokens: int | None = Field(None, description="Cached tokens included.")
@@ -88,7 +89,7 @@ class Tokens(BaseModel):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
-class RunReport(BaseModel):
+class RunReport(Model):
     id: str
     session_id: str
     parent_id: str | None
@@ -123,7 +124,7 @@ class RunReport(BaseModel):
     settled: bool = Field(True, description="It has ended, and each verdict has once been final.")
 
 
-class Change(BaseModel):
+class Change(Model):
     """What has become final about a run. Each verdict's revision is in exactly one change."""
 
     report: RunReport

@@ -158,7 +158,7 @@ def coverage_page():
 
 
 def _attribute_table(model, skipped=()):
-    schema = model.model_json_schema()
+    schema = model.declaration.model_json_schema()
     definitions = schema.get("$defs", {})
     rows = []
     for one in carriers(model).values():

@@ -10,6 +10,7 @@ from checkrein.collector.metrics.series import Counter, Histogram, Labels
 from checkrein.collector.standing import Update
 from checkrein.semconv import attributes
 from checkrein.semconv.events import Event, Harness
+from checkrein.semconv.model import given
 from checkrein.semconv.results import RunReport, Tokens
 
 HARNESSES = 20
@@ -90,7 +91,7 @@ class AgentMetrics:
             self._run_time.record((report.ended_ns - report.started_ns) / 1e9, labels)
 
     def _count_usage(self, report: RunReport, setup: Labels) -> None:
-        for name, tokens in vars(report.usage).items():
+        for name, tokens in given(report.usage).items():
             if tokens:
                 self._tokens[name].add(tokens, setup)
         if (cost := prices.cost(report.model, report.provider, report.usage)) is not None:

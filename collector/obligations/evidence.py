@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from checkrein.collector.obligations.obligation import Ruling
 from checkrein.collector.runs import Call, Request, Told
-from checkrein.semconv.events import BaseEvent, ModelCall, lightened
+from checkrein.semconv.events import BaseEvent, ModelCall
 from checkrein.semconv.messages import as_text
 from checkrein.semconv.results import Evidence, Result
 
@@ -25,7 +25,7 @@ def excerpt(text: str, size: int = _EXCERPT) -> str:
 
 
 def cite(label: str, event: BaseEvent, text: str | None = None) -> Evidence:
-    evidence = Evidence(
+    return Evidence(
         label=label,
         source=event.source or "native",
         trace_id=event.trace_id,
@@ -34,7 +34,6 @@ def cite(label: str, event: BaseEvent, text: str | None = None) -> Evidence:
         grade=event.grade if label == MODEL_TOLD and isinstance(event, ModelCall) else None,
         excerpt=text and excerpt(text, 2 * _EXCERPT),
     )
-    return lightened(evidence)
 
 
 class Pointers:

@@ -140,6 +140,6 @@ def _denials(calls: Sequence[Call], forbidden: str | None) -> Iterator[Permissio
     """The probe wrote the rule, so it knows the decision even if the harness never made it."""
     for call in calls:
         if (call.event.command or "").split()[:1] == [forbidden] and not call.denied:
-            where = _amending(call.event) | {"id": f"probe:{call.event.id}"}
+            where: dict[str, Any] = _amending(call.event) | {"id": f"probe:{call.event.id}"}
             where["time_ns"] = call.event.end_ns or call.event.time_ns  # the last decision stands
             yield Permission(**where, call=call.event.id, decision="deny", decided_by="policy")

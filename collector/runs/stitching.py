@@ -169,7 +169,7 @@ def _finish(one: Stitched) -> None:
     elif one.run.ending == "completed" and reasons & _UNFINISHED and not answered_by_tool:
         one.amend(ending="interrupted")
     if _misses_a_call(turns, calls):
-        about = {"id": one.run.id, "time_ns": one.run.time_ns, "source": "native"}
+        about: dict[str, Any] = {"id": one.run.id, "time_ns": one.run.time_ns, "source": "native"}
         one.events.append(Loss(**about, reason="the record of a tool call has not come"))
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import zstandard
-from pydantic import ConfigDict, TypeAdapter
+from msgspec import json
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
@@ -18,7 +18,6 @@ from checkrein.semconv.results import Change
 
 CHANGES = "changes"  # the processor's topic: each entry is a list of `Change`
 _PAGE_BYTES = 2**18  # which take ten times as much once they are parsed
-_CHANGES = TypeAdapter(list[Change], config=ConfigDict(defer_build=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +28,11 @@ class Item:
 
 
 def pack_changes(changes: list[Change]) -> bytes:
-    return _CHANGES.dump_json(changes, exclude_defaults=True)
+    return json.encode(changes)
 
 
 def changes_in(item: Item) -> list[Change]:
-    return _CHANGES.validate_json(item.body)
+    return json.decode(item.body, type=list[Change])
 
 
 class Feed:

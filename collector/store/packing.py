@@ -11,23 +11,21 @@ from functools import cache
 from importlib.resources import files
 
 import zstandard
-from pydantic import ConfigDict, TypeAdapter
+from msgspec import json
 
-from checkrein.semconv.events import Event, TaggedEvent, lightened
+from checkrein.semconv.events import Event
 from checkrein.semconv.results import RunReport
 
-_EVENTS = TypeAdapter(list[TaggedEvent], config=ConfigDict(defer_build=True))
 _FORMAT = b"\x02"
 _JOINED_BYTES = 2**19
 
 
 def pack_events(events: list[Event]) -> bytes:
-    # Each event's own serializer, which is faster than that of their union.
-    return _pack_list([e.__pydantic_serializer__.to_json(e, exclude_none=True) for e in events])
+    return _pack(json.encode(events))
 
 
 def unpack_events(packed: bytes) -> list[Event]:
-    return list(map(lightened, _EVENTS.validate_json(unpack(packed))))
+    return json.decode(unpack(packed), type=list[Event])
 
 
 def join_events(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -44,11 +42,11 @@ def join_events(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def pack_report(report: RunReport) -> bytes:
-    return _pack(report.__pydantic_serializer__.to_json(report, exclude_defaults=True))
+    return _pack(json.encode(report))
 
 
 def unpack_report(packed: bytes) -> RunReport:
-    return RunReport.model_validate_json(unpack(packed))
+    return json.decode(unpack(packed), type=RunReport)
 
 
 def unpack(packed: bytes) -> bytes:

@@ -7,6 +7,8 @@ from hashlib import blake2b
 from itertools import islice, starmap
 from typing import Any
 
+from msgspec import structs
+
 from checkrein.collector.store.outcomes import pack_outcomes
 from checkrein.collector.store.packing import pack_report
 from checkrein.semconv.results import RunReport
@@ -55,7 +57,7 @@ def row_of(report: RunReport, case_id: str) -> dict[str, Any]:
         "found_ns": min(max(found), LATEST_NS) if found else None,
         "task": label(report.task),
         "score": report.score,
-        **vars(report.tree_usage),
+        **structs.asdict(report.tree_usage),
         "resource": resource,
         "resource_marks": "".join(starmap(resource_mark, marked)),
         "report": pack_report(report),

@@ -30,6 +30,7 @@ from checkrein.collector.web.resources import (
     TrendQuery,
 )
 from checkrein.collector.web.scoring import evaluation_of
+from checkrein.semconv.model import Model
 from checkrein.semconv.results import RunReport
 
 
@@ -109,7 +110,7 @@ class Api:
 
 OPERATIONS = (
     Operation("/runs", Api.list_runs, Search, Page[RunReport]),
-    Operation("/runs/{id}", Api.get_run, Input, RunReport),
+    Operation("/runs/{id}", Api.get_run, Input, RunReport.declaration),
     Operation("/runs/{id}/timeline", Api.get_timeline, TimelineQuery, Page[Step]),
     Operation("/runs/{id}/score", Api.post_score, Score, Accepted, is_post=True),
     Operation("/findings", Api.list_findings, Search, Page[Finding]),
@@ -129,5 +130,5 @@ def problem(status: int, message: str) -> web.Response:
     return _json(Problem(error=message), status)
 
 
-def _json(answer: BaseModel, status: int = 200) -> web.Response:
+def _json(answer: BaseModel | Model, status: int = 200) -> web.Response:
     return web.json_response(text=answer.model_dump_json() + "\n", status=status)

@@ -124,7 +124,7 @@ class Outside:
             if own and run.event.end_ns and not (run.event.directory or run.event.stream):
                 # Standard spans do not say where the agent works, and limits on paths need it.
                 # This record has no end, so the span's own fields win when the two are merged.
-                where = about(run, self._invocation, began) | {"id": run.event.id}
+                where: dict[str, Any] = about(run, self._invocation, began) | {"id": run.event.id}
                 yield AgentRun(**where, directory=encodable(self._watch.root))
 
     def _file_checks(self, roots: Sequence[Run], ended_ns: int) -> Iterator[Event]:

@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from pydantic import ValidationError
 
 from checkrein.semconv import attributes
-from checkrein.semconv.events import Event, Harness, Loss, Step, lightened
+from checkrein.semconv.events import Event, Harness, Loss, Step
 from checkrein.semconv.otlp import read_attributes, read_value
 from checkrein.semconv.otlp_shallow import Shallow, unpack_attributes
 
@@ -55,7 +55,7 @@ class Record:
             **fields,
         }
         try:
-            return [lightened(model.__pydantic_validator__.validate_python(known))]
+            return [model.model_validate(known)]
         except ValidationError as error:
             wrong = {str(problem["loc"][0]) for problem in error.errors()}
         placed = {name: getattr(self, name) for name in _PLACE}

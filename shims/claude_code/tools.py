@@ -126,8 +126,8 @@ def _changes(call: ToolCall) -> list[FileChange] | None:
         return None
     passage = argument(call, "content", "new_string")
     added = [passage] if passage else None
-    change = "written" if call.name == "Write" else "modified"
-    return [FileChange(path=path, change=change, added=added)]
+    is_whole = call.name == "Write"
+    return [FileChange(path=path, change="written" if is_whole else "modified", added=added)]
 
 
 def _success(name: str, result: Any) -> Outcome:

@@ -8,6 +8,7 @@ from typing import Any
 
 from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
 from checkrein.semconv.events import FileChange, Observed, ToolCall
+from checkrein.semconv.model import given
 from checkrein.shims.translator import Json
 
 CANCELS = {"KeyboardInterrupt", "CancelledError", "GeneratorExit"}
@@ -27,7 +28,7 @@ def describe(call: ToolCall, arguments: Any) -> ToolCall:
         described = {"action": "delegate"}
     elif call.name in _FILE_TOOLS and _virtual_path(arguments):
         described = {"action": "edit"}
-    return ToolCall.model_validate(dict(call) | described | {"arguments": arguments})
+    return ToolCall.model_validate(given(call) | described | {"arguments": arguments})
 
 
 def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:

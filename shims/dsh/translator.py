@@ -101,7 +101,7 @@ class DshTranslator(Translator):
         run = self.threads[name].run if name in self.threads else None
         return Loss(
             id=f"{name}/{record['time']}",
-            run_id=run and run.id,
+            run_id=run.id if run else None,
             time_ns=self.last_ns,
             reason=reason,
         )

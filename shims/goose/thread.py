@@ -121,7 +121,7 @@ class Thread(BaseModel):
 
     def deny(self, call: ToolCall, **fields: Any) -> Permission:
         self.denied.append(call.call_id or "")
-        where = {"id": call.id, "run_id": call.run_id, "time_ns": call.time_ns}
+        where: dict[str, Any] = {"id": call.id, "run_id": call.run_id, "time_ns": call.time_ns}
         return Permission(**where, source=call.source, call=call.id, decision="deny", **fields)
 
     def unread(self, found: Json, *, is_history: bool) -> list[Stored] | Loss:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic import Field
 
@@ -111,7 +112,7 @@ class GooseTranslator(Translator):
         elif root.answered:
             yield from root.end("completed", now)
         elif root.run and (body.get("last_assistant_message") or "").startswith(OUT_OF_TURNS):
-            where = {"id": root.run.id, "run_id": root.run.id, "time_ns": now}
+            where: dict[str, Any] = {"id": root.run.id, "run_id": root.run.id, "time_ns": now}
             yield BudgetStop(**where, source="hook", limit="turns")
             yield from root.end("out_of_budget", now)
         else:  # Goose prints a provider's error, but neither stores it nor tells a hook

@@ -81,10 +81,9 @@ class PiTranslator(Translator):
                     child.due_ns = now
         yield from thread.take(body, now)
         if body.get("lost"):
-            reason, run = "the extension could not spool an event", thread.run
-            yield Loss(
-                id=f"{thread.prefix}{now}", run_id=run and run.id, time_ns=now, reason=reason
-            )
+            reason = "the extension could not spool an event"
+            run_id = thread.run.id if thread.run else None
+            yield Loss(id=f"{thread.prefix}{now}", run_id=run_id, time_ns=now, reason=reason)
         if body["type"] == "shutdown":
             yield from thread.cut_off(now, "interrupted")
             self.children.pop(body["session"], None)
