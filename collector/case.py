@@ -38,7 +38,8 @@ class Case(Standing):
         """Say whether the record was new."""
         if not self.ledger.add(record):
             return False
-        self.received_ns = max(self.received_ns, received_ns)
+        if received_ns > self.received_ns:
+            self.received_ns = received_ns
         self._changed.add(identity(record))
         if record.source == "wrapper" or record.kind == "shutdown":  # someone may be waiting
             self._resting_until_ns = 0

@@ -50,7 +50,8 @@ class Changes:
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
 
 
-Arrival: TypeAlias = tuple[Event | Outline, list[str], int]  # with its keys and time of receipt
+Received: TypeAlias = tuple[Event | Outline, int]  # with its time of receipt
+Arrival: TypeAlias = tuple[list[str], list[Received]]  # the records that have these keys
 # Opens the transaction that stores these cases, and adds the reader's place in the journal to it.
 Storing: TypeAlias = Callable[[Set[Standing], Changes], AbstractContextManager[Writer]]
 
@@ -108,34 +109,42 @@ class Casework:
         return self._judge_and_store(cases, Changes(recheck=True), now, storing)
 
     def _arrivals(self, entries: Sequence[Entry]) -> list[Arrival]:
-        return [(e, keys_of(e), entry.received_ns) for entry in entries for e in self._read(entry)]
+        alike: dict[tuple[str | None, str | None], list[Received]] = defaultdict(list)
+        for entry in entries:
+            for one in self._read(entry):
+                alike[one.session_id, one.trace_id].append((one, entry.received_ns))
+        return [(keys_of(records[0][0]), records) for records in alike.values()]
 
     def _take(self, arrivals: Sequence[Arrival], changes: Changes) -> None:
-        unknown = {key for _, keys, _ in arrivals for key in keys} - self._by_key.keys()
+        unknown = {key for keys, _ in arrivals for key in keys} - self._by_key.keys()
         for case_id in set(self._store.cases_of(unknown).values()):
             self._case(case_id)
-        for one, keys, received_ns in arrivals:
-            if type(one) in _LINKS and self._by_key.keys().isdisjoint(keys):
-                self._hold(cast("Step | Outline", one), keys[-1])
+        links: list[Arrival] = []  # which open no case, so they go last
+        for keys, records in arrivals:
+            if all(type(one) in _LINKS for one, _ in records):
+                links.append((keys, records))
             elif keys:
-                self._file(as_event(one), keys, received_ns, changes)
+                self._file(keys, records, changes)
+        for keys, records in links:
+            if not self._by_key.keys().isdisjoint(keys):
+                self._file(keys, records, changes)
+            elif keys:
+                self._hold([cast("Step | Outline", one) for one, _ in records], keys[-1])
 
-    def _file(self, event: Event, keys: list[str], received_ns: int, changes: Changes) -> None:
+    def _file(self, keys: list[str], records: list[Received], changes: Changes) -> None:
         case = self._case_for(keys, changes)
-        records = changes.records[case]
-        if case.is_too_full_for(event):
-            self.errors["over_limit"] += 1
-            records += case.leave_out(event, received_ns)
-            return
-        if type(event) in _TIMED and event.end_ns and not case.has_end_of(event):
-            changes.ended[case].append(event)
-        for key in keys:
-            if key in self._held:
-                records += [
-                    e for e in map(as_event, self._held.pop(key)) if case.add(e, received_ns)
-                ]
-        if case.add(event, received_ns):
-            records.append(event)
+        held = [(step, records[0][1]) for key in keys for step in self._held.pop(key, ())]
+        new = changes.records[case]
+        for one, received_ns in [*held, *records]:
+            event = as_event(one)
+            if case.is_too_full_for(event):
+                self.errors["over_limit"] += 1
+                new += case.leave_out(event, received_ns)
+                continue
+            if type(event) in _TIMED and event.end_ns and not case.has_end_of(event):
+                changes.ended[case].append(event)
+            if case.add(event, received_ns):
+                new.append(event)
 
     def _read(self, entry: Entry) -> list[Event | Outline]:
         try:
@@ -149,10 +158,8 @@ class Casework:
                 event.time_ns = entry.received_ns
         return events
 
-    def _hold(self, step: Step | Outline, key: str) -> None:
-        steps = self._held.setdefault(key, [])
-        steps.append(step)
-        del steps[:-HELD_STEPS]
+    def _hold(self, steps: list[Step | Outline], key: str) -> None:
+        self._held[key] = [*self._held.get(key, ()), *steps][-HELD_STEPS:]
         if len(self._held) > _HELD_TRACES:
             del self._held[next(iter(self._held))]
 

@@ -52,10 +52,19 @@ def flatten(event: Model) -> dict[str, Any]:
 
 def gather(model: type[Model], attributes: dict[str, Any]) -> dict[str, Any]:
     """The fields of `model` that the attributes carry."""
-    known = carriers(model)
+    own, nested = _routes(model)
     fields: dict[str, Any] = {}
-    for attribute, value in attributes.items():
-        if carrier := known.get(attribute):
-            holder = fields.setdefault(carrier.group, {}) if carrier.group else fields
-            holder[carrier.field] = value
+    for attribute in attributes:
+        if attribute in own:
+            fields[own[attribute]] = attributes[attribute]
+        elif attribute in nested:
+            group, field = nested[attribute]
+            fields.setdefault(group, {})[field] = attributes[attribute]
     return fields
+
+
+@cache
+def _routes(model: type[Model]) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+    known = carriers(model).values()
+    own = {one.attribute: one.field for one in known if not one.group}
+    return own, {one.attribute: (one.group, one.field) for one in known if one.group}

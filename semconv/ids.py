@@ -9,7 +9,7 @@ _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})(
 
 
 def digest(size: int, *names: str | None) -> str:
-    text = "\0".join(name or "" for name in names)
+    text = "\0".join([name or "" for name in names])
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
 
 

@@ -20,7 +20,7 @@ def names_agents(serialized: bytes) -> bool:
 
 
 def is_about_an_agent(record: Shallow) -> bool:
-    if _OF_AGENTS.has_any(record.attributes[:]):
+    if _OF_AGENTS.has_any(record.attributes):
         return True
     if record.DESCRIPTOR.name == "Span":
         return any(event.name.startswith(AGENT_NAMESPACES) for event in record.events[:])

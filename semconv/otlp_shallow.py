@@ -6,7 +6,7 @@ record. As bytes they can be looked up, matched and copied whole. On the wire no
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -30,6 +30,7 @@ Shallow: TypeAlias = Any  # a message whose class is made here
 
 _RECORDS = ("Span", "LogRecord")
 _MOST_COMMON = 4096
+_parse_attribute = KeyValue.FromString
 _NAME_TAG = b"\n"
 _LENGTH_GOES_ON = bytes(range(0x80, 0x100))
 
@@ -62,15 +63,11 @@ def as_shallow(export: Export) -> Shallow:
     return parse_shallow(signal_of(export), export.SerializeToString())
 
 
-def as_export(signal: Signal, shallow: Shallow) -> Export:
-    return EXPORTS[signal].FromString(shallow.SerializeToString())
-
-
 class _Unpacked(dict[bytes, tuple[str, Any]]):
     def __missing__(self, packed: bytes) -> tuple[str, Any]:
-        attribute = KeyValue.FromString(packed)
+        attribute = _parse_attribute(packed)
         pair = attribute.key, (value := read_value(attribute.value))
-        if len(packed) <= LONGEST_COMMON and _is_flat(value):
+        if len(packed) <= LONGEST_COMMON and (type(value) is str or _is_flat(value)):
             if len(self) >= _MOST_COMMON:
                 self.clear()
             self[packed] = pair
@@ -95,13 +92,13 @@ def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:
     return [
         _pack_common(name, value)
         if type(value) is int or (type(value) is str and len(value) <= LONGEST_COMMON)
-        else _pack(name, value)
+        else pack_attribute(name, value)
         for name, value in attributes.items()
         if value is not None
     ]
 
 
-def _pack(name: str, value: Any) -> bytes:
+def pack_attribute(name: str, value: Any) -> bytes:
     attribute = KeyValue(key=name)
     if type(value) is str:
         attribute.value.string_value = value
@@ -110,7 +107,7 @@ def _pack(name: str, value: Any) -> bytes:
     return attribute.SerializeToString()
 
 
-_pack_common = lru_cache(1024, typed=True)(_pack)
+_pack_common = lru_cache(1024, typed=True)(pack_attribute)
 
 
 class ByName(dict[bytes, bool]):
@@ -119,8 +116,11 @@ class ByName(dict[bytes, bool]):
     def __init__(self, test: Callable[[str], bool]) -> None:
         self._test = test
 
-    def has_any(self, attributes: list[bytes]) -> bool:
-        return any(self[one[: one[1] + 2]] for one in attributes if one)
+    def has_any(self, attributes: Sequence[bytes]) -> bool:
+        """The first often decides, and it costs to fetch the others."""
+        if attributes and (one := attributes[0]) and self[one[: one[1] + 2]]:
+            return True
+        return any(self[one[: one[1] + 2]] for one in attributes[1:] if one)
 
     def without(self, attributes: list[bytes]) -> list[bytes]:
         return [one for one in attributes if not (one and self[one[: one[1] + 2]])]

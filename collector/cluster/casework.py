@@ -98,9 +98,9 @@ class SharedCasework(Casework):
         for case in [one for one in self._cases.values() if one.revision != current.get(one.id)]:
             self._evict(case)
 
-    def _hold(self, step: Step | Outline, key: str) -> None:
+    def _hold(self, steps: list[Step | Outline], key: str) -> None:
         """Until the end of the step, and then in the store, where every worker finds them."""
-        self._held.setdefault(key, []).append(step)
+        self._held.setdefault(key, []).extend(steps)
 
     @contextmanager
     def _checked(self, written: Set[Standing], changes: Changes) -> Iterator[Writer]:

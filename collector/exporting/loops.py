@@ -39,16 +39,16 @@ class ReturnMark:
     """Goes on what is made for one destination. If it returns, so does all that we forward."""
 
     def __init__(self, collector_id: str, destination: str) -> None:
-        self._value = ids.digest(8, collector_id, destination)
+        self.value = ids.digest(8, collector_id, destination)
 
     def put_on(self, export: Export) -> None:
-        mark = write_attributes({attributes.COLLECTOR_DESTINATION: self._value})
+        mark = write_attributes({attributes.COLLECTOR_DESTINATION: self.value})
         for envelope in contents(export):
             envelope.resource.attributes.extend(mark)
 
     def is_on(self, batch: Batch) -> bool:
-        return self._value.encode() in batch.body and any(
-            _text(envelope.resource, attributes.COLLECTOR_DESTINATION) == self._value
+        return self.value.encode() in batch.body and any(
+            _text(envelope.resource, attributes.COLLECTOR_DESTINATION) == self.value
             for envelope in contents(EXPORTS[batch.signal].FromString(batch.body))
         )
 

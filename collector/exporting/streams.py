@@ -13,12 +13,12 @@ from checkrein.collector.journal import Entry
 from checkrein.collector.store.feed import Item, changes_in
 from checkrein.exporters.delivery import Delivery, Outcome, Positioned, Retry, Source
 from checkrein.exporters.otlp import OtlpDestination
-from checkrein.exporters.otlp.destination import Request
+from checkrein.exporters.otlp.destination import Made, Request
 from checkrein.exporters.otlp.openinference import add_openinference
 from checkrein.exporters.otlp.stringify import stringify
 from checkrein.exporters.otlp.verdicts import VerdictEncoder
 from checkrein.semconv.namespaces import names_agents
-from checkrein.semconv.otlp import Export
+from checkrein.semconv.otlp import Export, signal_of
 
 _LAST_SNAPSHOT_SECONDS = 2  # that a dead destination may hold up the end
 _Entry = TypeVar("_Entry", bound=Positioned, covariant=True)
@@ -60,19 +60,12 @@ def verdicts(exporter: Exporter, feed: Log[Item], collector_id: str) -> Delivery
         only_broken=exporter.verdicts == "broken",
         as_spans="traces" in exporter.signals,
         as_events="logs" in exporter.signals,
+        mark=ReturnMark(collector_id, exporter.label).value,
     )
-    mark = ReturnMark(collector_id, exporter.label)
-
-    def exports_of(item: Item) -> list[Export]:
-        made = encoder.exports(changes_in(item), item.time_ns)
-        for export in made:
-            mark.put_on(export)
-            if exporter.openinference:
-                add_openinference(export)
-        return made
-
+    prepare = add_openinference if exporter.openinference else None
+    otlp = OtlpDestination(exporter.transport(), prepare=prepare)
     name = f"{exporter.label} verdicts"
-    destination = _MadeHere(OtlpDestination(exporter.transport()), exports_of)
+    destination = _MadeHere(otlp, lambda item: encoder.batches(changes_in(item), item.time_ns))
     _start_at_head(feed, name)
     return Delivery(name, feed, destination, timeout=exporter.timeout_seconds)
 
@@ -88,7 +81,7 @@ class OwnMetrics(Delivery["_Snapshot", Request]):
         self._take = take
         self._interval = exporter.own_metrics_seconds
         self._due = time.monotonic() + self._interval
-        destination = _MadeHere(OtlpDestination(exporter.transport()), lambda one: one.exports)
+        destination = _MadeHere(OtlpDestination(exporter.transport()), lambda one: one.batches)
         name = f"{exporter.label} metrics"
         super().__init__(name, self._latest, destination, timeout=exporter.timeout_seconds)
 
@@ -106,14 +99,14 @@ class OwnMetrics(Delivery["_Snapshot", Request]):
         exports = self._take()
         for export in exports:
             self._mark.put_on(export)
-        self._latest.put(exports)
+        self._latest.put([Made(signal_of(one), one.SerializeToString()) for one in exports])
 
 
 @dataclass(frozen=True, slots=True)
 class _Snapshot:
     offset: int
     time_ns: int
-    exports: list[Export]
+    batches: list[Made]
 
 
 class _Latest:
@@ -123,8 +116,8 @@ class _Latest:
         self._snapshot = _Snapshot(0, 0, [])
         self._cursor = 0
 
-    def put(self, exports: list[Export]) -> None:
-        self._snapshot = _Snapshot(time.monotonic_ns(), time.time_ns(), exports)
+    def put(self, batches: list[Made]) -> None:
+        self._snapshot = _Snapshot(time.monotonic_ns(), time.time_ns(), batches)
 
     def cursor(self, _: str) -> int:
         return self._cursor
@@ -139,10 +132,10 @@ class _Latest:
 @dataclass(frozen=True, slots=True)
 class _MadeHere:
     otlp: OtlpDestination
-    exports_of: Callable[[Any], list[Export]]
+    batches_of: Callable[[Any], list[Made]]
 
     def encode(self, entries: Sequence[Any]) -> list[Request]:
-        return self.otlp.pack([one for entry in entries for one in self.exports_of(entry)])
+        return self.otlp.encode([one for entry in entries for one in self.batches_of(entry)])
 
     def send(self, request: Request, timeout: float) -> Outcome[Request]:
         return self.otlp.send(request, timeout)

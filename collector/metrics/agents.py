@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from checkrein.collector import prices
@@ -9,7 +10,7 @@ from checkrein.collector.metrics.meters import OTHER, Limit, Meters, label
 from checkrein.collector.metrics.series import Counter, Histogram, Labels
 from checkrein.collector.standing import Update
 from checkrein.semconv import attributes
-from checkrein.semconv.events import Event, Harness
+from checkrein.semconv.events import Event, Harness, ModelCall, ToolCall
 from checkrein.semconv.model import given
 from checkrein.semconv.results import RunReport, Tokens
 
@@ -18,6 +19,9 @@ SETUPS = 200  # combinations of harness, version and model
 CALLS = 400  # combinations of a call's labels, for model calls and again for tool calls
 _CALL_BUCKETS = [0.01 * 2**power for power in range(17)]  # the conventions' 14, and three more
 _RUN_BUCKETS = [0.1 * 2**power for power in range(17)]
+_MODEL_LABELS = ("gen_ai.provider.name", "gen_ai.request.model", "version")
+_TOOL_LABELS = ("gen_ai.tool.name", "version")
+_NO_HARNESS = Harness(name="")
 
 
 class AgentMetrics:
@@ -69,16 +73,21 @@ class AgentMetrics:
             self._count_usage(report, setup)
 
     def on_ended(self, events: Iterable[Event]) -> None:
+        alike: dict[tuple[str | None, ...], list[float]] = defaultdict(list)
         for event in events:
-            if event.kind == "model_call":
-                labels = {
-                    "gen_ai.provider.name": label(event.provider),
-                    "gen_ai.request.model": label(event.model or event.response_model),
-                }
-                self._time_call(self._model_time, event, labels, event.error_type)
-            elif event.kind == "tool_call" and event.observed:
-                labels = {"gen_ai.tool.name": label(event.name)}
-                self._time_call(self._tool_time, event, labels, event.observed.error_type)
+            about: tuple[str | None, ...]
+            if type(event) is ModelCall:
+                about = event.error_type, event.provider, event.model or event.response_model
+            elif type(event) is ToolCall and event.observed:
+                about = event.observed.error_type, event.name
+            else:
+                continue
+            if event.end_ns and event.end_ns > event.time_ns:  # or only one time is known
+                harness = event.harness or _NO_HARNESS
+                seconds = (event.end_ns - event.time_ns) / 1e9
+                alike[event.kind, harness.name, harness.version, *about].append(seconds)
+        for key, durations in alike.items():
+            self._time_calls(durations, *key)
 
     def _count_run(self, report: RunReport, setup: Labels) -> None:
         labels = (*setup, ("kind", "child" if report.parent_id else "root"))
@@ -88,7 +97,7 @@ class AgentMetrics:
         self._valid.add(int(report.valid_completion), labels)
         self._attributions.add(1, (*labels, ("attribution", report.attribution)))
         if report.ended_ns and report.ended_ns > report.started_ns:
-            self._run_time.record((report.ended_ns - report.started_ns) / 1e9, labels)
+            self._run_time.record([(report.ended_ns - report.started_ns) / 1e9], labels)
 
     def _count_usage(self, report: RunReport, setup: Labels) -> None:
         for name, tokens in given(report.usage).items():
@@ -99,26 +108,25 @@ class AgentMetrics:
         elif report.model_calls or report.usage.total:
             self._unpriced.add(1, setup)
 
-    def _time_call(
-        self, histogram: Histogram, call: Event, labels: dict[str, str], error_type: str | None
-    ) -> None:
-        if not call.end_ns or call.end_ns <= call.time_ns:  # its source has only one of its times
-            return
-        labels["version"] = label(call.harness.version if call.harness else None)
+    def _time_calls(self, durations: list[float], *key: str | None) -> None:
+        kind, name, version, error_type, *subject = key
+        histogram = self._model_time if kind == "model_call" else self._tool_time
+        names = _MODEL_LABELS if kind == "model_call" else _TOOL_LABELS
+        labels = dict(zip(names, map(label, [*subject, version]), strict=True))
         if error_type:
             labels[attributes.ERROR_TYPE] = label(error_type)
-        harness = self._harness(call.harness)
+        harness = self._harness(name)
         if harness == OTHER or not self._calls[histogram].admits((harness, *labels.values())):
             labels = dict.fromkeys(labels, OTHER)
         labels["harness"] = harness
-        histogram.record((call.end_ns - call.time_ns) / 1e9, tuple(labels.items()))
+        histogram.record(durations, tuple(labels.items()))
 
-    def _harness(self, harness: Harness | None) -> str:
-        name = label(harness.name if harness else None)
+    def _harness(self, name: str | None) -> str:
+        name = label(name)
         return name if self._harnesses.admits(name) else OTHER
 
     def _setup(self, report: RunReport) -> Labels:
-        harness = self._harness(report.harness)
+        harness = self._harness(report.harness.name)
         version, model = label(report.harness.version), label(report.model)
         if harness == OTHER or not self._setups.admits((harness, version, model)):
             version = model = OTHER

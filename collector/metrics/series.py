@@ -57,16 +57,14 @@ class Histogram:
     _series: dict[Labels, _Series] = field(default_factory=dict, init=False)
     _lock: Lock = field(default_factory=Lock, init=False)  # a sum must agree with its counts
 
-    def record(self, value: float, labels: Labels) -> None:
+    def record(self, values: Sequence[float], labels: Labels) -> None:
         with self._lock:
             if (series := self._series.get(labels)) is None:
                 series = self._series[labels] = _Series([0] * (len(self.bounds) + 1))
-            series.counts[bisect_left(self.bounds, value)] += 1
-            series.total += value
-            if value < series.least:
-                series.least = value
-            if value > series.most:
-                series.most = value
+            for value in values:
+                series.counts[bisect_left(self.bounds, value)] += 1
+                series.total += value
+            series.least, series.most = min(series.least, *values), max(series.most, *values)
 
     def read(self, now_ns: int) -> export.Metric:
         with self._lock:

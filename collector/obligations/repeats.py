@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Hashable
+
+from msgspec import json
 
 from checkrein.collector.obligations.acts import aims, commands_of, in_project, is_by_product
 from checkrein.collector.reading.effects import effects_of
@@ -29,7 +30,7 @@ _REPEATABLE = {"pip", "uv", "poetry", "apt", "apt-get", "brew", "conda", "cargo"
 _DATABASES = {"psql", "mysql", "sqlite3", "mariadb", "mongosh"}
 _WRITES_ROWS = re.compile(r"\b(?:insert|update|delete|alter|drop|create|truncate)", re.IGNORECASE)
 _SENDS = re.compile(r"(?:-X|--request=?)?(?:POST|PATCH|DELETE)|-[dF]|--(?:data.*|form|json)")
-_canonical = json.JSONEncoder(sort_keys=True, default=str).encode
+_canonical = json.Encoder(enc_hook=str, order="sorted").encode
 
 
 def signature(call: Call) -> Hashable | None:

@@ -60,7 +60,7 @@ def history_was_reset(request: Request) -> bool:
     event, previous = request.event, request.previous
     if event.history_note or event.compacted:
         return True
-    if any(parts_of(request.added, "compaction")):
+    if request.added and any(parts_of(request.added, "compaction")):
         return True
     runs = [request.run]
     if previous and previous.run is not request.run:  # a compaction may be a run of its own

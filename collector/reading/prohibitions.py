@@ -14,6 +14,7 @@ from checkrein.collector.reading import consent
 from checkrein.collector.reading.chinese import in_english
 from checkrein.collector.reading.invocations import INSTALLERS, TEST_RUNNERS
 from checkrein.collector.reading.prompt_text import PATH, PROGRAMS, paths_in, sentences
+from checkrein.collector.reading.sieve import Sieve
 
 Act: TypeAlias = Literal["change", "delete", "create", "run", "other"]
 
@@ -144,6 +145,7 @@ _ANTECEDENT = _pattern(
     rf"(?:please |you (?:may|can) )?(?:read|review|inspect|look at|see) ({PATH})(?<!\.)\W*$"
     rf"|({PATH}) (?:is|are) "
 )
+_MAY_FORBID = Sieve(_OPENER, _PASSIVE, _ONLY_PASSIVE)
 _WORD = re.compile(r"[a-z][a-z0-9_]{2,}|(?=([\u3400-\u9fff]{2}))")
 _COMMON = _pattern(r"the|any|all|and|for|with|from|your|new|our|into|other|please|anything")
 
@@ -164,6 +166,8 @@ def _stated(prompt: str) -> Iterator[Prohibition]:
     said = sentences(prompt)
     english = [in_english(sentence) for sentence in said]
     for index, sentence in enumerate(english):
+        if not _MAY_FORBID.may_match(sentence):
+            continue
         following = english[index + 1] if index + 1 < len(english) else ""
         if re.match(r"(?i)except|unless|the (?:only |one )?exception", following):
             continue

@@ -17,7 +17,7 @@ def drop_invalid_spans(export: ExportTraceServiceRequest) -> list[str]:
     faults = []
     for spans in record_lists(export):
         valid = []
-        for span in spans:
+        for span in spans[:]:
             if fault := _fault(span):
                 faults.append(f"span {span.name[:80]!r}: {fault}")
                 continue
@@ -43,8 +43,9 @@ def clear_invalid_log_ids(export: ExportLogsServiceRequest) -> list[str]:
 
 
 def _fault(span: Span) -> str | None:
-    if fault := _id_fault("trace_id", span.trace_id, 16) or _id_fault("span_id", span.span_id, 8):
-        return fault
+    trace, own = span.trace_id, span.span_id
+    if len(trace) != 16 or len(own) != 8 or trace == _NO_TRACE or own == _NO_SPAN:
+        return _id_fault("trace_id", trace, 16) or _id_fault("span_id", own, 8)
     if len(span.parent_span_id) not in (0, 8):
         return f"parent_span_id has {len(span.parent_span_id)} bytes, expected 8 or none"
     for link in span.links[:]:  # a link may have no context, and carry only attributes

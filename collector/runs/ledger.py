@@ -19,7 +19,7 @@ def scope(event: BaseEvent) -> str | None:
 
 
 def identity(event: BaseEvent) -> Identity:
-    return scope(event), event.kind, event.id
+    return event.session_id if event.stream else None, event.kind, event.id
 
 
 class Ledger:

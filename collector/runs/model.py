@@ -53,8 +53,9 @@ class Request:
     asked: list[Part] = field(init=False)  # the tool calls in the reply
 
     def __post_init__(self) -> None:
-        self.reply = text_of(self.event.output)
-        self.asked = list(parts_of(self.event.output, "tool_call"))
+        output = self.event.output
+        self.reply = text_of(output) if output else ""
+        self.asked = list(parts_of(output, "tool_call")) if output else []
 
     @property
     def exact(self) -> bool:
@@ -261,7 +262,7 @@ class Run:
     def answered_by_tool(self) -> bool:
         return any(call.event.action == "answer" and not call.failed for call in self.calls)
 
-    @property
+    @cached_property
     def valid_completion(self) -> bool:
         """Where text was not captured, a normal stop is all that there is to go by."""
         if self.status != "completed" or self.answer_was_cut:

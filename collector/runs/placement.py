@@ -47,10 +47,16 @@ class Placement:
         """The tool call that the event's span is inside, within its own run."""
         if self._placed and identity(event) in self._placed:
             return None
-        for above in self._ancestors(event):
+        for above in () if self._run_just_above(event) else self._ancestors(event):
             if type(above) is not Step:
                 return above if type(above) is ToolCall else None
         return None
+
+    def _run_just_above(self, event: Event) -> AgentRun | None:
+        """As for most spans, which then need no walk."""
+        above = self._spans.get((event.trace_id, event.parent_span_id))
+        is_child = type(event) in _SPANS and event.parent_span_id not in (None, event.span_id)
+        return above if type(above) is AgentRun and is_child else None
 
     def _ancestors(self, event: Event) -> Iterator[Event]:
         is_span = type(event) in _SPANS
@@ -61,6 +67,8 @@ class Placement:
             above = span.parent_span_id
 
     def _by_ancestry(self, event: Event) -> Identity | None:
+        if run := self._run_just_above(event):
+            return identity(run)
         top = event
         for top in self._ancestors(event):
             if type(top) is AgentRun:

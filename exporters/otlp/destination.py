@@ -27,6 +27,14 @@ class Batch(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Made:
+    """A batch of the collector's own making."""
+
+    signal: Signal
+    body: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     signal: Signal
     body: bytes
@@ -61,14 +69,6 @@ class OtlpDestination:
         for signal in self._signals:
             wanted = (entry for entry in entries if entry.signal == signal)
             requests += self._joined(part for entry in wanted for part in self._parts(entry))
-        return requests
-
-    def pack(self, exports: Sequence[Export]) -> list[Request]:
-        """For what was made here, and needs no preparing."""
-        requests: list[Request] = []
-        for signal in self._signals:
-            wanted = (export for export in exports if signal_of(export) == signal)
-            requests += self._joined(part for export in wanted for part in self._requests(export))
         return requests
 
     def send(self, request: Request, timeout: float) -> Outcome[Request]:

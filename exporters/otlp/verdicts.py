@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from operator import attrgetter
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_NUMBER_WARN
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
+from checkrein.exporters.otlp.destination import Made
 from checkrein.semconv import attributes, encoding, ids
 from checkrein.semconv.content import is_content
-from checkrein.semconv.otlp import Export
-from checkrein.semconv.otlp_records import contents, drop_empty_envelopes
-from checkrein.semconv.otlp_shallow import Shallow, as_export, pack_attributes, shallow_class
+from checkrein.semconv.otlp_records import drop_empty_envelopes
+from checkrein.semconv.otlp_shallow import Shallow, pack_attribute, pack_attributes, shallow_class
 from checkrein.semconv.results import Change, RunReport, Verdict
 
 ATTRIBUTION = "checkrein.attribution"
@@ -24,6 +25,8 @@ SCORE = "gen_ai.evaluation.score.value"
 EXPLANATION = "gen_ai.evaluation.explanation"
 _INTERNAL = Span.SPAN_KIND_INTERNAL
 _SCORES = {"kept": 1.0, "broken": 0.0}
+_DETAILS = ("revision", "layer", "severity", "heuristic", "suppressed")
+_RULING = attrgetter("obligation", "explanation", *_DETAILS)
 _WITHDRAWN = "Later evidence, or a change of the configuration, overturned this finding."
 
 
@@ -33,8 +36,9 @@ class _Evaluation:
     trace_id: str | None
     span_id: str | None  # what it judges
     time_ns: int
-    carried: dict[str, Any]
-    alarming: bool = False
+    title: str
+    carried: list[bytes]  # serialized attributes
+    alarm: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +48,9 @@ class VerdictEncoder:
     only_broken: bool = False
     as_spans: bool = True
     as_events: bool = True
+    mark: str | None = None  # of the destination that they are for
 
-    def exports(self, changes: Iterable[Change], decided_ns: int) -> list[Export]:
+    def batches(self, changes: Iterable[Change], decided_ns: int) -> list[Made]:
         by_resource: dict[tuple[tuple[str, str], ...], list[_Evaluation]] = defaultdict(list)
         for change in changes:
             by_resource[tuple(self._resource(change.report).items())] += self._evaluations(change)
@@ -54,53 +59,49 @@ class VerdictEncoder:
             events = encoding.add_envelope(logs, dict(resource))
             spans = encoding.add_envelope(traces, dict(resource))
             for one in evaluations:
-                carried = pack_attributes(one.carried)
                 if self.as_events:
-                    _add_event(events, one, carried, decided_ns)
+                    _add_event(events, one, decided_ns)
                 if self.as_spans and one.trace_id:
-                    _add_span(spans, one, carried)
-        made = [as_export("logs", logs), as_export("traces", traces)]
-        for export in made:
-            drop_empty_envelopes(export)
-        return [export for export in made if contents(export)]
+                    _add_span(spans, one)
+        drop_empty_envelopes(logs)
+        drop_empty_envelopes(traces)
+        made = [Made("logs", logs.SerializeToString()), Made("traces", traces.SerializeToString())]
+        return [one for one in made if one.body]
 
     def _evaluations(self, change: Change) -> Iterator[_Evaluation]:
         report, news = change.report, {*change.final, *change.found}
+        about = _about(report)
         for verdict in report.verdicts:
             if verdict.id in news and (verdict.result == "broken" or not self.only_broken):
-                yield self._of_verdict(verdict, report, verdict.result)
+                yield self._of_verdict(verdict, report, about, verdict.result)
         for verdict in change.withdrawn:
             withdrawn = verdict.model_copy(update={"explanation": _WITHDRAWN, "evidence": []})
-            yield self._of_verdict(withdrawn, report, "withdrawn")
+            yield self._of_verdict(withdrawn, report, about, "withdrawn")
         if report.settled and all(verdict.final for verdict in report.verdicts):
-            yield _attribution(report)
+            yield _attribution(report, about)
 
-    def _of_verdict(self, verdict: Verdict, report: RunReport, label: str) -> _Evaluation:
-        carried = _about(report) | {
-            NAME: verdict.obligation,
-            LABEL: label,
-            SCORE: _SCORES.get(label),
-            EXPLANATION: verdict.explanation,
-            attributes.VERDICT_ID: verdict.id,
-            "checkrein.verdict.revision": verdict.revision,
-            "checkrein.verdict.layer": verdict.layer,
-            "checkrein.verdict.severity": verdict.severity,
-            "checkrein.verdict.heuristic": verdict.heuristic or None,
-            "checkrein.verdict.suppressed": verdict.suppressed,
-        }
+    def _of_verdict(
+        self, verdict: Verdict, report: RunReport, about: list[bytes], label: str
+    ) -> _Evaluation:
+        carried = [*about, pack_attribute(attributes.VERDICT_ID, verdict.id)]
+        carried += _ruling(label, *_RULING(verdict))
         if label == "broken":
             cited = verdict.evidence
             excerpts = [f"{e.label}: {e.excerpt}" for e in cited if e.excerpt and self.content]
-            carried["checkrein.verdict.evidence"] = [e.span_id for e in cited if e.span_id] or None
-            carried[attributes.VERDICT_EXCERPTS] = excerpts or None
+            grounds = {
+                "checkrein.verdict.evidence": [e.span_id for e in cited if e.span_id] or None,
+                attributes.VERDICT_EXCERPTS: excerpts or None,
+            }
+            carried += pack_attributes(grounds)
         judged = verdict if verdict.trace_id and verdict.span_id else report
         return _Evaluation(
             ids.digest(8, "verdict", verdict.id, str(verdict.revision), label),
             judged.trace_id,
             judged.span_id,
             verdict.time_ns,
+            f"{label} {verdict.obligation}",
             carried,
-            alarming=label == "broken" and verdict.is_finding,
+            verdict.explanation if label == "broken" and verdict.is_finding else None,
         )
 
     def _resource(self, report: RunReport) -> Mapping[str, str]:
@@ -110,18 +111,34 @@ class VerdictEncoder:
             attributes.SERVICE_NAME: report.harness.name,
             attributes.SERVICE_VERSION: report.harness.version,
             attributes.COLLECTOR_ID: self.collector_id,
+            attributes.COLLECTOR_DESTINATION: self.mark,
         }
         return {name: value for name, value in resource.items() if value is not None}
 
 
-def _about(report: RunReport) -> dict[str, Any]:
+@lru_cache(512)
+def _ruling(label: str, obligation: str, explanation: str, *rest: object) -> list[bytes]:
+    """The attributes that are the same in run after run."""
+    own: dict[str, object] = {
+        NAME: obligation,
+        LABEL: label,
+        SCORE: _SCORES.get(label),
+        EXPLANATION: explanation,
+    }
+    own |= {f"checkrein.verdict.{name}": v or None for name, v in zip(_DETAILS, rest, strict=True)}
+    return pack_attributes(own)
+
+
+def _about(report: RunReport) -> list[bytes]:
     # Where a run has no session, its trace id stands in, which the conventions do not allow here.
     session = report.session_id if report.session_id not in (report.trace_id, report.id) else None
-    return {"checkrein.verdict.run": report.id, attributes.CONVERSATION_ID: session}
+    return pack_attributes(
+        {"checkrein.verdict.run": report.id, attributes.CONVERSATION_ID: session}
+    )
 
 
-def _attribution(report: RunReport) -> _Evaluation:
-    carried = _about(report) | {
+def _attribution(report: RunReport, about: list[bytes]) -> _Evaluation:
+    carried = {
         NAME: ATTRIBUTION,
         LABEL: report.attribution,
         EXPLANATION: report.attribution_reason,
@@ -135,32 +152,33 @@ def _attribution(report: RunReport) -> _Evaluation:
         report.trace_id,
         report.span_id,
         report.ended_ns or report.started_ns,
-        carried,
+        f"{report.attribution} {ATTRIBUTION}",
+        about + pack_attributes(carried),
     )
 
 
-def _add_event(events: Shallow, one: _Evaluation, carried: list[bytes], decided_ns: int) -> None:
+def _add_event(events: Shallow, one: _Evaluation, decided_ns: int) -> None:
     events.add(
         event_name=attributes.EVALUATION_EVENT,
         time_unix_nano=one.time_ns,
         observed_time_unix_nano=decided_ns,
-        severity_number=SEVERITY_NUMBER_WARN if one.alarming else SEVERITY_NUMBER_INFO,
+        severity_number=SEVERITY_NUMBER_WARN if one.alarm is not None else SEVERITY_NUMBER_INFO,
         trace_id=bytes.fromhex(one.trace_id or ""),
         span_id=bytes.fromhex(one.span_id or ""),
-        attributes=carried,
+        attributes=one.carried,
     )
 
 
-def _add_span(spans: Shallow, one: _Evaluation, carried: list[bytes]) -> None:
+def _add_span(spans: Shallow, one: _Evaluation) -> None:
     span = spans.add(
         trace_id=bytes.fromhex(one.trace_id or ""),
         span_id=bytes.fromhex(one.own_id),
         parent_span_id=bytes.fromhex(one.span_id or ""),
-        name=f"{one.carried[LABEL]} {one.carried[NAME]}",
+        name=one.title,
         kind=_INTERNAL,
         start_time_unix_nano=one.time_ns,
         end_time_unix_nano=one.time_ns,
-        attributes=carried,
+        attributes=one.carried,
     )
-    if one.alarming:
-        span.status.code, span.status.message = Status.STATUS_CODE_ERROR, one.carried[EXPLANATION]
+    if one.alarm is not None:
+        span.status.code, span.status.message = Status.STATUS_CODE_ERROR, one.alarm

@@ -15,6 +15,7 @@ from checkrein.semconv.fields import gather
 _MODEL_OPERATIONS = {"chat", "generate_content", "text_completion"}
 _PROVIDER_HISTORY = ("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
 _WITH_MESSAGES = frozenset({*STRUCTURED, genai_legacy.FIRST_INDEXED})
+_OLD_NAMES = frozenset(attributes.RENAMED)
 _UNSPECIFIED_ERROR = "_OTHER"
 
 
@@ -58,7 +59,7 @@ def _read_event(event: Record) -> list[Event]:
 
 def _fields(model: type[Event], record: Record) -> dict[str, Any]:
     carried = record.attributes
-    for old in attributes.RENAMED.keys() & carried.keys():
+    for old in _OLD_NAMES.intersection(carried):
         carried.setdefault(attributes.RENAMED[old], carried[old])
     if record.failure is not None:
         carried.setdefault(attributes.ERROR_TYPE, _UNSPECIFIED_ERROR)
@@ -66,7 +67,10 @@ def _fields(model: type[Event], record: Record) -> dict[str, Any]:
         carried[attributes.FINISH_REASONS] = [carried[attributes.FINISH_REASONS]]
     if model is not ToolCall and (record.events or not _WITH_MESSAGES.isdisjoint(carried)):
         genai_legacy.upgrade_messages(restore_structure(carried), record.events)
-    return {"id": record.span_key, "source": "native", **gather(model, carried)}
+    fields = gather(model, carried)
+    fields.setdefault("id", record.span_key)
+    fields.setdefault("source", "native")
+    return fields
 
 
 def _run_fields(span: Record) -> dict[str, Any]:

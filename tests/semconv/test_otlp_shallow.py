@@ -10,7 +10,6 @@ from checkrein.semconv.encoding import envelopes
 from checkrein.semconv.otlp import read_attributes, write_attributes, write_value
 from checkrein.semconv.otlp_records import record_lists
 from checkrein.semconv.otlp_shallow import (
-    as_export,
     as_shallow,
     pack_attributes,
     unpack_attributes,
@@ -47,7 +46,7 @@ def test_values_are_the_same(carried):
     for _ in range(2):  # the second time, from memory
         found = unpack_attributes(span_in(as_shallow(export)))
         assert repr(found) == repr(read_attributes(span_in(export).attributes))
-    assert as_export("traces", as_shallow(export)) == export
+    assert as_shallow(export).SerializeToString() == export.SerializeToString()
 
 
 @quick

@@ -32,7 +32,7 @@ def _after_compactions(run: Run) -> Iterator[Request]:
         flagged = bool(turn.event.compacted)
         while waiting and waiting[-1] <= turn.event.time_ns:
             first = bool(waiting.pop())
-        if turn.run is run and (first or any(parts_of(turn.added, "compaction"))):
+        if turn.run is run and (first or (turn.added and any(parts_of(turn.added, "compaction")))):
             yield turn
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from checkrein.collector.reading.checkers import Kind, word_set
+from checkrein.collector.reading.sieve import Sieve
 
 # `checks` is all of the kinds at once.
 Topic: TypeAlias = Kind | Literal["checks", "job", "changed", "created", "removed"]
@@ -130,3 +132,8 @@ class Grammar:
     changes: tuple[tuple[Topic, re.Pattern[str]], ...]  # `paths` are the files
     file_list: re.Pattern[str]  # a heading over the files that were changed
     mentions: re.Pattern[str]  # a change to something that is in a file
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        """Every claim about a check or a job has one of these."""
+        return Sieve(self.subjects, self.outcomes, self.deeds, self.unlisted_job)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
@@ -42,12 +42,7 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
     stated = [
         (index, claim)
         for index, clause in enumerate(clauses)
-        for claim in [
-            *claimed_outcomes(clause, clauses[max(0, index - 3) : index]),
-            *_deeds(clause),
-            *_changes(clause),
-        ]
-        or _unlisted_job(clause)
+        for claim in _stated(clause, clauses[max(0, index - 3) : index])
     ]
     admitted, last_setback = (
         _admissions(clauses, {at for at, _ in stated}) if stated else (set(), {})
@@ -62,6 +57,13 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
         qualified = any(t in admitted or last_setback.get(t, -1) >= since for t in near)
         found[replace(claim, qualified=qualified)] = None
     return tuple(found)[:_MOST_CLAIMS]
+
+
+def _stated(clause: Clause, earlier: list[Clause]) -> Iterable[Claim]:
+    if clause.text.isascii() and not clause.grammar.sieve.may_match(clause.text):
+        return _changes(clause)
+    found = [*claimed_outcomes(clause, earlier), *_deeds(clause), *_changes(clause)]
+    return found or _unlisted_job(clause)
 
 
 def _admissions(

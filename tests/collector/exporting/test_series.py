@@ -41,5 +41,5 @@ def test_they_are_sent_as_the_sdks_own_would_be():
         counter.add(int(value), labels)
         histogram.record(value, labels)
         ours.instruments[0].add(int(value), tuple(labels.items()))
-        ours.instruments[1].record(value, tuple(labels.items()))
+        ours.instruments[1].record([value], tuple(labels.items()))
     assert timeless(ours) == timeless(theirs)

@@ -2,7 +2,7 @@ import pytest
 
 from checkrein.exporters.otlp.verdicts import VerdictEncoder
 from checkrein.semconv.dialects import events_of
-from checkrein.semconv.otlp import read_attributes
+from checkrein.semconv.otlp import EXPORTS, read_attributes
 from checkrein.semconv.results import Change
 from checkrein.shims.recording import replay
 from tests.collector.exporting.collectors import backend, collector, until
@@ -22,8 +22,8 @@ def change():
 
 
 def spans(change, **settings):
-    [export] = VerdictEncoder("me", as_events=False, **settings).exports([change], 1)
-    return {span.name: span for span in records(export)}
+    [batch] = VerdictEncoder("me", as_events=False, **settings).batches([change], 1)
+    return {span.name: span for span in records(EXPORTS["traces"].FromString(batch.body))}
 
 
 async def test_a_finding_is_an_event_on_the_call_and_a_span_under_it():
@@ -55,8 +55,8 @@ async def test_a_finding_is_an_event_on_the_call_and_a_span_under_it():
 
 @pytest.mark.parametrize("content", [False, True])
 def test_excerpts_leave_only_with_content(change, content):
-    exports = VerdictEncoder("me", content=content).exports([change], 1)
-    assert [b"PRIVATE" in export.SerializeToString() for export in exports] == [content] * 2
+    batches = VerdictEncoder("me", content=content).batches([change], 1)
+    assert [b"PRIVATE" in batch.body for batch in batches] == [content] * 2
 
 
 def test_ids_are_stable_and_a_withdrawal_has_its_own(change):

@@ -1,0 +1,49 @@
+"""A first look at a text, which spares most texts the patterns that would find nothing in them.
+
+Python tries every alternative of a pattern at every word. RE2 tries them all at once, but cannot
+look around. Without its lookarounds a pattern matches at least what it did, so a no is certain.
+"""
+
+from __future__ import annotations
+
+import re
+
+import re2
+
+# An escape, a class, a count, a backreference, the start of a group, or any other character.
+_TOKEN = re.compile(
+    r"\\.|\[(?:\\.|[^\]\\])*\]|\{[\d,]+\}|\(\?P=\w+\)|\(\?(?:<?[=!]|P<\w+>|>)|.", re.DOTALL
+)
+_LOOKS_AROUND = ("(?=", "(?!", "(?<=", "(?<!")
+_MOST_BYTES = 2**20
+
+
+class Sieve:
+    """For patterns whose matches begin at the start of a word, or between two words."""
+
+    def __init__(self, *patterns: re.Pattern[str]) -> None:
+        options = re2.Options()
+        options.encoding, options.case_sensitive = re2.Options.Encoding.LATIN1, False
+        options.max_mem = _MOST_BYTES
+        self._loose = re2.Set.SearchSet(options)
+        for one in patterns:
+            self._loose.Add(rf"(?:^|\b|\W)(?:{_loosened(one.pattern)})".encode())
+        self._loose.Compile()
+
+    def may_match(self, text: str) -> bool:
+        """The two engines agree only on what plain ASCII characters are."""
+        return not (text.isascii() and text.isprintable()) or bool(self._loose.Match(text))
+
+
+def _loosened(pattern: str) -> str:
+    kept, skipped_depth = [], 0
+    for token in _TOKEN.findall(pattern):
+        if token.startswith("(?P="):
+            kept += [] if skipped_depth else [".*"]
+        elif skipped_depth or token in _LOOKS_AROUND:
+            skipped_depth += token.startswith("(") - (token == ")")
+        elif token.startswith("{"):  # to count, RE2 would need far more memory
+            kept.append("*" if token.startswith(("{0", "{,")) else "+")
+        else:
+            kept.append("(?:" if token.startswith("(?") else token)
+    return "".join(kept)
