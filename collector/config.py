@@ -73,9 +73,18 @@ class Timing(Section):
 
 
 class Retention(Section):
-    journal_days: Days = Field(7, description="How long `recheck` can reach back.")
+    journal_days: Days = Field(
+        7, description="How long a batch waits for a destination, or `recheck`."
+    )
     journal_mb: Megabytes = Field(
         1024, description="The oldest batches go first. Not in a cluster."
+    )
+    journal_share: float = Field(
+        0.3,
+        ge=0,
+        le=10**6,
+        description="Batches that are checked and delivered stay only while the journal is under "
+        "this many times the store's size, or 1 MiB. Not in a cluster.",
     )
     store_days: Days = Field(90, description="How long runs are kept.")
     store_mb: Megabytes = Field(4096, description="The oldest sessions go first. Not in a cluster.")

@@ -40,6 +40,11 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _HEAD = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'entries'"
+_LAST_TOO_MANY = """
+SELECT coalesce(max(id), 0)
+FROM (SELECT id, sum(length(body)) OVER (ORDER BY id DESC) AS size FROM entries)
+WHERE size > ?
+"""
 
 
 class JournalUnavailable(OSError):
@@ -118,7 +123,7 @@ class Journal:
     def append(self, batches: Sequence[tuple[Signal, bytes]]) -> int:
         """Commits all the batches or none, and returns the last offset."""
         now = time.time_ns()
-        rows = [(signal, now, zstandard.compress(body)) for signal, body in batches]
+        rows = [(signal, now, zstandard.compress(body, 1)) for signal, body in batches]
         with self._writer.use() as db:
             db.executemany(
                 "INSERT INTO entries (signal, received_ns, body) VALUES (?, ?, ?)",
@@ -164,6 +169,12 @@ class Journal:
                 (name, offset),
             )
 
+    def delivered(self) -> int:
+        """The offset that every cursor has reached."""
+        with self._reader.use() as db:
+            query = f"SELECT coalesce(min(position), ({_HEAD})) FROM cursors"
+            return int(db.execute(query).fetchone()[0])
+
     def expired(self, name: str) -> int:
         """How many entries `trim` has ever dropped from ahead of a cursor."""
         with self._reader.use() as db:
@@ -182,12 +193,7 @@ class Journal:
             if before_ns is not None:
                 dropped += _drop(db, "id <= ? AND received_ns < ?", (processed, before_ns))
             if max_bytes is not None:
-                [last] = db.execute(
-                    "SELECT coalesce(max(id), 0) FROM"
-                    " (SELECT id, sum(length(body)) OVER (ORDER BY id DESC) AS size FROM entries)"
-                    " WHERE size > ?",
-                    (max_bytes,),
-                ).fetchone()
+                [last] = db.execute(_LAST_TOO_MANY, (max_bytes,)).fetchone()
                 dropped += _drop(db, "id <= ?", (min(processed, last),))
             if dropped:
                 db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")

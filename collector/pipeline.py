@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _JOURNAL_READER = "journal"
 _DAY_NS = 24 * 3600 * 10**9
 _CASES_AT_ONCE = 200
+_LEAST_JOURNAL = 2**20
 
 
 def outbox_readers(home: Home) -> list[str]:
@@ -160,6 +161,8 @@ class Pipeline:
         )
         with self.store.writing() as writer:
             writer.trim_feeds(too_old)
+            room = max(_LEAST_JOURNAL, int(writer.bytes_used() * limits.journal_share))
+        self._drop_spare_entries(room)
         while True:
             with self.store.writing() as writer:
                 too_big = writer.bytes_used() > limits.store_mb * 2**20
@@ -167,3 +170,9 @@ class Pipeline:
                 if not writer.drop_oldest_cases(_CASES_AT_ONCE, before):
                     return
             self.processor.forget()
+
+    def _drop_spare_entries(self, room: int) -> None:
+        """What is checked and delivered is a second copy, which only `recheck` reads."""
+        if self.journal.bytes_after(0) > room:
+            processed = self.store.sync()
+            self.journal.trim(min(processed, self.journal.delivered()), max_bytes=room)

@@ -146,7 +146,7 @@ class Server:
                 self._wake_workers()
             self.clock.look()
             try:
-                if tidy := began - tidied > _RETENTION_SECONDS:
+                if tidy := last_round or began - tidied > _RETENTION_SECONDS:
                     tidied = began
                 self._round(tidy=tidy)
                 self.problem = None

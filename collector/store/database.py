@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Row, Select, select
+from sqlalchemy import ColumnElement, Engine, Row, Select, bindparam, select
 
 from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
@@ -19,6 +19,14 @@ from checkrein.semconv.events import Event
 from checkrein.semconv.results import RunReport
 
 PROCESSOR = "processor"
+# Asked in every round, and a statement takes longer to build than to run.
+_POSITION = select(tables.cursors.c.position).where(tables.cursors.c.name == bindparam("name"))
+_DUE = (
+    select(*tables.cases.c["id", "received_ns", "due_ns", "judged", "revision"])
+    .where(tables.cases.c.due_ns <= bindparam("now_ns"))
+    .order_by(tables.cases.c.due_ns)
+    .limit(500)
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Store:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self._for_writing = engine.execution_options(writing=True)
 
     @classmethod
     def open(cls, path: Path) -> Store:
@@ -46,15 +55,21 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        with self.engine.execution_options(writing=True).begin() as connection:
+        with self._for_writing.begin() as connection:
             yield self._writer(connection)
+
+    def sync(self) -> int:
+        """Makes all that is stored safe from a power cut. Returns the processor's cursor."""
+        with self._for_writing.execution_options(sync=True).begin() as connection:
+            position: int = connection.scalar(_POSITION, {"name": PROCESSOR}) or 0
+            self._writer(connection).move_cursor(PROCESSOR, position)  # or nothing is committed
+        return position
 
     def cursor(self, name: str = PROCESSOR) -> int:
         return self.saved_cursor(name) or 0
 
     def saved_cursor(self, name: str) -> int | None:
-        cursors = tables.cursors.c
-        found = self.rows(select(cursors.position).where(cursors.name == name))
+        found = self.rows(_POSITION, name=name)
         return int(found[0].position) if found else None
 
     def states(self, owner: str) -> dict[str, str]:
@@ -95,18 +110,14 @@ class Store:
     def case_ids(self) -> list[str]:
         return [row.id for row in self.rows(select(tables.cases.c.id))]
 
-    def due_cases(
-        self, now_ns: int, *where: ColumnElement[bool], limit: int = 500
-    ) -> list[Standing]:
+    def due_cases(self, now_ns: int, *where: ColumnElement[bool]) -> list[Standing]:
         """Without their reports."""
-        cases = tables.cases.c
-        query = select(cases.id, cases.received_ns, cases.due_ns, cases.judged, cases.revision)
-        query = query.where(cases.due_ns <= now_ns, *where).order_by(cases.due_ns).limit(limit)
-        return [Standing(**row._asdict()) for row in self.rows(query)]
+        rows = self.rows(_DUE.where(*where) if where else _DUE, now_ns=now_ns)
+        return [Standing(case_id, {}, *state) for case_id, *state in rows]
 
     def awaits_judging(self, now_ns: int) -> bool:
         """Whether a case is due to take in records that are already stored."""
-        return bool(self.due_cases(now_ns, ~tables.cases.c.judged, limit=1))
+        return bool(self.due_cases(now_ns, ~tables.cases.c.judged))
 
     def load_reports(self, standings: Collection[Standing]) -> None:
         runs, by_id = tables.runs.c, {standing.id: standing for standing in standings}
@@ -133,6 +144,6 @@ class Store:
                 revision,
             )
 
-    def rows(self, query: Select[*tuple[Any, ...]]) -> list[Row[*tuple[Any, ...]]]:
+    def rows(self, query: Select[*tuple[Any, ...]], **values: Any) -> list[Row[*tuple[Any, ...]]]:
         with self.engine.begin() as connection:
-            return list(connection.execute(query).all())
+            return list(connection.execute(query, values).all())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import zstandard
 from msgspec import json
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import OperationalError
 
 from checkrein.collector.store import tables
@@ -41,7 +41,9 @@ class Feed:
     ) -> None:
         self._store = store
         self._topic = topic
-        self._page = page
+        feed = tables.feed.c
+        later = select(feed.id, feed.time_ns, feed.body).where(feed.id > bindparam("after"))
+        self._next_page = later.where(feed.topic == topic).order_by(feed.id).limit(page)
         self._max_bytes = max_bytes
 
     def head(self) -> int:
@@ -50,12 +52,8 @@ class Feed:
             return self._store.rows(last)[0][0] or 0
 
     def read(self, after: int) -> Sequence[Item]:
-        feed = tables.feed.c
-        query = select(feed.id, feed.time_ns, feed.body).where(feed.topic == self._topic)
         with _as_outage():
-            rows = self._store.rows(
-                query.where(feed.id > after).order_by(feed.id).limit(self._page)
-            )
+            rows = self._store.rows(self._next_page, after=after)
         items, room = [], self._max_bytes
         for row in rows:
             items.append(Item(row.id, row.time_ns, zstandard.decompress(row.body)))

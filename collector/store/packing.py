@@ -67,6 +67,6 @@ def _pack(text: bytes) -> bytes:
 def _dictionary() -> zstandard.ZstdCompressionDict:
     text = files(__package__).joinpath("dictionary-2.txt").read_text("utf-8")
     dictionary = zstandard.ZstdCompressionDict(text.encode(), zstandard.DICT_TYPE_RAWCONTENT)
-    dictionary.precompute_compress(level=3)
+    dictionary.precompute_compress(level=1)
     zstandard.ZstdDecompressor(dictionary)  # which completes it, before threads share it
     return dictionary

@@ -34,13 +34,17 @@ def open_sqlite(path: Path) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         connection.isolation_level = None  # or the driver would leave DDL outside transactions
-        # What a power cut loses here is replayed from the journal.
-        connection.execute("PRAGMA synchronous = NORMAL")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        writing = connection.get_execution_options().get("writing")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        options = connection.get_execution_options()
+        driver: Any = connection.connection.driver_connection
+        if options.get("writing"):
+            # What a power cut loses here is replayed from the journal.
+            driver.execute(f"PRAGMA synchronous = {'FULL' if options.get('sync') else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            driver.execute("BEGIN")
 
     with FileLock(path.with_suffix(".lock")).held():
         if not path.exists():

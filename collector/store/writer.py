@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 from zlib import crc32
 
 import zstandard
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Delete,
+    Insert,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
@@ -77,7 +89,7 @@ class Writer:
 
     def announce(self, topic: str, body: bytes, time_ns: int) -> None:
         """Append to a feed."""
-        row = {"topic": topic, "time_ns": time_ns, "body": zstandard.compress(body)}
+        row = {"topic": topic, "time_ns": time_ns, "body": zstandard.compress(body, 1)}
         self._insert(tables.feed, [row])
 
     def trim_feeds(self, before_ns: int) -> None:
@@ -128,8 +140,19 @@ class Writer:
 
     def _insert(self, table: Table, rows: list[dict[str, Any]]) -> None:
         if rows:
-            self.connection.execute(insert(table), rows)
+            self.connection.execute(_insertion(table), rows)
 
     def _delete(self, table: Table, column: str, values: Collection[str]) -> None:
         for group in in_groups(values):
-            self.connection.execute(delete(table).where(table.c[column].in_(group)))
+            self.connection.execute(_deletion(table, column), {"values": group})
+
+
+@cache
+def _insertion(table: Table) -> Insert:
+    """Kept, like the next, because a statement takes longer to build than to run."""
+    return insert(table)
+
+
+@cache
+def _deletion(table: Table, column: str) -> Delete:
+    return delete(table).where(table.c[column].in_(bindparam("values")))
