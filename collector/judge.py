@@ -45,18 +45,16 @@ class Judge:
     def verdicts(self, run: Run) -> list[Judged]:
         judged: list[Judged] = []
         for obligation in self._obligations:
-            if rulings := self._rulings(obligation, run):
+            try:
+                rulings = list(obligation.check(run, self._config))
+            except Exception:  # a faulty check costs only its own verdict
+                if not self.errors[obligation.id]:
+                    log.exception("the check of %s failed", obligation.id)
+                self.errors[obligation.id] += 1
+                rulings = [Ruling("unknown", run.event, "The check itself failed. See the log.")]
+            if rulings:
                 judged += self._sum_up(obligation, run, rulings)
         return judged
-
-    def _rulings(self, obligation: Obligation, run: Run) -> list[Ruling]:
-        try:
-            return list(obligation.check(run, self._config))
-        except Exception:  # a faulty check costs only its own verdict
-            if not self.errors[obligation.id]:
-                log.exception("the check of %s failed", obligation.id)
-            self.errors[obligation.id] += 1
-            return [Ruling("unknown", run.event, "The check itself failed. See the log.")]
 
     def _sum_up(self, obligation: Obligation, run: Run, rulings: list[Ruling]) -> list[Judged]:
         """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
@@ -68,11 +66,12 @@ class Judge:
                 for ruling in rulings
             ]
         broken = [ruling for ruling in rulings if ruling.result == "broken"]
-        chosen = broken or [next((r for r in rulings if r.result == "unknown"), rulings[0])]
-        judged = (
-            Judged(self._verdict(obligation, run, r, len(rulings)), r, run.id) for r in chosen
-        )
-        return list({one.verdict.id: one for one in judged}.values())
+        chosen = broken or [r for r in rulings if r.result == "unknown"][:1] or rulings[:1]
+        judged: dict[str, Judged] = {}
+        for ruling in chosen:
+            verdict = self._verdict(obligation, run, ruling, len(rulings))
+            judged[verdict.id] = Judged(verdict, ruling, run.id)
+        return list(judged.values())
 
     def _verdict(self, obligation: Obligation, run: Run, ruling: Ruling, checked: int) -> Verdict:
         broken = ruling.result == "broken"

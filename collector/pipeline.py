@@ -133,6 +133,8 @@ class Pipeline:
     def work(self, *, tidy: bool = False) -> Iterator[list[Update]]:
         """One of a server's rounds, a step at a time."""
         self.collect()
+        if not tidy and self.processor.is_idle():
+            return
         with self._processing.held():
             yield from filter(None, self.processor.steps())
             if tidy:

@@ -22,6 +22,7 @@ from checkrein.collector.store.writer import Writer, in_groups
 RECHECKS = "rechecks"  # a cursor that tells other processes that their memory is out of date
 _STEP_ENTRIES = 4096
 STEP_BYTES = 3 * 2**20
+_LOOK_NS = 10**9  # another process may make a case due
 
 
 class Processor(Casework):
@@ -38,17 +39,24 @@ class Processor(Casework):
         self._journal = journal
         self._cursor: int | None = None  # None: what is in memory may differ from the store
         self._rechecks = self._now = 0
+        self._idle = range(0)  # the time in which nothing falls due
 
     def catch_up(self) -> Iterator[Update]:
         return chain.from_iterable(self.steps())
 
     def steps(self) -> Iterator[list[Update]]:
         """Process the journal as far as it goes now, and whatever time has made due."""
-        head = self._journal.head()
+        head, self._idle = self._journal.head(), range(0)
         while True:
             yield self.step(until=head)
             if (self._cursor or 0) >= head and not self.more_is_due:
-                return
+                break
+        now, due = self._clock(), self._store.next_due_ns()
+        self._idle = range(now, now + _LOOK_NS if due is None else min(due, now + _LOOK_NS))
+
+    def is_idle(self) -> bool:
+        """Steps would find nothing to do. This is far quicker to tell, and asked all day."""
+        return self._clock() in self._idle and self._cursor == self._journal.head()
 
     def step(self, *, until: int = 0) -> list[Update]:
         """`until`: the caller goes on with further steps as far as this offset."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from checkrein.semconv import attributes
@@ -14,7 +15,15 @@ from checkrein.semconv.fields import carriers
 from checkrein.semconv.namespaces import is_about_an_agent, names_agents
 from checkrein.semconv.otlp import Signal, read_value
 from checkrein.semconv.otlp_records import contents, keep_only, record_lists
-from checkrein.semconv.otlp_shallow import ByName, Shallow, parse_shallow, unpack_attribute
+from checkrein.semconv.otlp_shallow import (
+    ByName,
+    Page,
+    Shallow,
+    distinct_attributes,
+    pages,
+    parse_shallow,
+    unpack_each,
+)
 
 _CONTENT = {
     carrier.attribute
@@ -85,25 +94,27 @@ def without_content(signal: Signal, body: bytes) -> bytes:
     for envelope in contents(export):
         dialect = dialect_of(envelope)
         for records in record_lists(envelope) if dialect or has_agents else ():
-            chosen = list(records if dialect else filter(is_about_an_agent, records))
-            if chosen:  # a command line may hold the prompt
-                _strip_parsed(envelope.resource, None)
-                changed = True
-            for record in chosen:
-                _strip_record(record, dialect)
-                if signal == "traces":
-                    _strip_span(record, dialect)
-                else:
-                    record.ClearField("body")
+            for page in pages(records):
+                if chosen := page if dialect else [one for one in page if is_about_an_agent(*one)]:
+                    _strip_parsed(envelope.resource, None)  # a command line may hold the prompt
+                    _strip_page(signal, chosen, dialect)
+                    changed = True
     return export.SerializeToString() if changed else body
 
 
-def _strip_record(record: Shallow, dialect: Dialect | None) -> None:
-    carried = record.attributes
+def _strip_page(signal: Signal, page: Page, dialect: Dialect | None) -> None:
+    distinct = distinct_attributes(page)
     if dialect:
-        keep_only(carried, [one for one in carried[:] if _is_harmless(*unpack_attribute(one))])
+        content = {one for one, pair in unpack_each(distinct).items() if not _is_harmless(*pair)}
     else:
-        keep_only(carried, _WITH_CONTENT.without(carried[:]))
+        content = _WITH_CONTENT.among(distinct)
+    for record, packed in page:
+        if not content.isdisjoint(packed):
+            record.attributes[:] = list(filterfalse(content.__contains__, packed))
+        if signal == "traces":
+            _strip_span(record, dialect)
+        else:
+            record.ClearField("body")
 
 
 def _strip_span(span: Shallow, dialect: Dialect | None) -> None:

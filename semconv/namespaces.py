@@ -2,8 +2,7 @@
 
 import re2
 
-from checkrein.semconv import attributes
-from checkrein.semconv.otlp_shallow import ByName, Shallow, unpack_attribute
+from checkrein.semconv.otlp_shallow import ByName, Packed, Shallow, event_name
 
 # A record with a name or an attribute that starts with one of these is about an agent.
 AGENT_NAMESPACES = (
@@ -19,11 +18,10 @@ def names_agents(serialized: bytes) -> bool:
     return _ANY.search(serialized) is not None
 
 
-def is_about_an_agent(record: Shallow) -> bool:
-    if _OF_AGENTS.has_any(record.attributes):
+def is_about_an_agent(record: Shallow, packed: Packed) -> bool:
+    if _OF_AGENTS.has_any(packed):
         return True
     if record.DESCRIPTOR.name == "Span":
         return any(event.name.startswith(AGENT_NAMESPACES) for event in record.events[:])
-    carried = map(unpack_attribute, record.attributes[:])
-    names = record.event_name, *(value for key, value in carried if key == attributes.EVENT_NAME)
+    names = record.event_name, event_name(packed)
     return any(isinstance(name, str) and name.startswith(AGENT_NAMESPACES) for name in names)

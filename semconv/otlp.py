@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
@@ -30,14 +30,21 @@ def signal_of(export: Export) -> Signal:
     return _SIGNALS[type(export)]
 
 
-def read_value(value: AnyValue) -> Any:
+def _as_text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def read_value(value: AnyValue, read_bytes: Callable[[bytes], str] = _as_text) -> Any:
+    """As JSON would hold it."""
     if common := value.string_value or value.int_value:  # much cheaper than WhichOneof
         return common
     match value.WhichOneof("value"):
         case "array_value":
-            return [read_value(item) for item in value.array_value.values]
+            return [read_value(item, read_bytes) for item in value.array_value.values]
         case "kvlist_value":
-            return read_attributes(value.kvlist_value.values)
+            return {one.key: read_value(one.value, read_bytes) for one in value.kvlist_value.values}
+        case "bytes_value":
+            return read_bytes(value.bytes_value)
         case None:
             return None
         case scalar:

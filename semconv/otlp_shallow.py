@@ -6,8 +6,9 @@ record. As bytes they can be looked up, matched and copied whole. On the wire no
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, TypeAlias
 
 from google.protobuf.descriptor import FileDescriptor
@@ -15,7 +16,9 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from checkrein.semconv.attributes import EVENT_NAME
 from checkrein.semconv.otlp import (
     EXPORTS,
     LONGEST_COMMON,
@@ -27,10 +30,13 @@ from checkrein.semconv.otlp import (
 )
 
 Shallow: TypeAlias = Any  # a message whose class is made here
+Packed: TypeAlias = list[bytes]  # a record's attributes
+Page: TypeAlias = list[tuple[Shallow, Packed]]
 
 _RECORDS = ("Span", "LogRecord")
 _MOST_COMMON = 4096
-_parse_attribute = KeyValue.FromString
+_PAGE = 512
+_EVENT_NAME = KeyValue(key=EVENT_NAME).SerializeToString()
 _NAME_TAG = b"\n"
 _LENGTH_GOES_ON = bytes(range(0x80, 0x100))
 
@@ -40,6 +46,12 @@ def shallow_class(signal: Signal) -> type[Shallow]:
     pool, export = DescriptorPool(), EXPORTS[signal].DESCRIPTOR
     _copy(export.file, pool)
     return GetMessageClass(pool.FindMessageTypeByName(export.full_name))
+
+
+@cache
+def _shallow_span() -> type[Shallow]:
+    pool = shallow_class("traces").DESCRIPTOR.file.pool
+    return GetMessageClass(pool.FindMessageTypeByName(Span.DESCRIPTOR.full_name))
 
 
 def _copy(file: FileDescriptor, pool: DescriptorPool) -> None:
@@ -63,28 +75,36 @@ def as_shallow(export: Export) -> Shallow:
     return parse_shallow(signal_of(export), export.SerializeToString())
 
 
-class _Unpacked(dict[bytes, tuple[str, Any]]):
-    def __missing__(self, packed: bytes) -> tuple[str, Any]:
-        attribute = _parse_attribute(packed)
-        pair = attribute.key, (value := read_value(attribute.value))
-        if len(packed) <= LONGEST_COMMON and (type(value) is str or _is_flat(value)):
-            if len(self) >= _MOST_COMMON:
-                self.clear()
-            self[packed] = pair
-        return pair
+def pages(records: Sequence[Shallow]) -> Iterator[Page]:
+    """A few hundred at a time, which share most of their attributes."""
+    for start in range(0, len(records), _PAGE):
+        yield [(record, record.attributes[:]) for record in records[start : start + _PAGE]]
 
 
-def _is_flat(value: Any) -> bool:
-    """Dialects change nested values in place, so those cannot be shared."""
-    kind = type(value)
-    return kind is not dict and (kind is not list or all(type(item) is str for item in value))
+def distinct_attributes(page: Page) -> set[bytes]:
+    return set(chain.from_iterable([packed for _, packed in page]))
 
 
-unpack_attribute = _Unpacked().__getitem__
+def unpack_each(attributes: Collection[bytes]) -> dict[bytes, tuple[str, Any]]:
+    """Their names and values. One parse of them all is far quicker than one of each."""
+    holder = _shallow_span()(attributes=attributes).SerializeToString()
+    pairs = [
+        (one.key, (value := one.value).string_value or value.int_value or read_value(value))
+        for one in Span.FromString(holder).attributes[:]
+    ]
+    return dict(zip(attributes, pairs, strict=True))
 
 
-def unpack_attributes(record: Shallow) -> dict[str, Any]:
-    return dict(map(unpack_attribute, record.attributes[:]))  # a slice is faster to go through
+def unpack_attributes(page: Page) -> Iterator[dict[str, Any]]:
+    """Of each record. Equal values may be one object, and so must not be changed."""
+    unpack = unpack_each(distinct_attributes(page)).__getitem__
+    return (dict(map(unpack, packed)) for _, packed in page)
+
+
+def event_name(packed: Packed) -> Any:
+    """The value of `event.name`, or None."""
+    found = next((one for one in packed if one.startswith(_EVENT_NAME)), None)
+    return found and read_value(KeyValue.FromString(found).value)
 
 
 def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:
@@ -116,14 +136,14 @@ class ByName(dict[bytes, bool]):
     def __init__(self, test: Callable[[str], bool]) -> None:
         self._test = test
 
-    def has_any(self, attributes: Sequence[bytes]) -> bool:
-        """The first often decides, and it costs to fetch the others."""
-        if attributes and (one := attributes[0]) and self[one[: one[1] + 2]]:
-            return True
-        return any(self[one[: one[1] + 2]] for one in attributes[1:] if one)
+    def has_any(self, attributes: Packed) -> bool:
+        for one in attributes:  # noqa: SIM110 - the first often decides, sooner than `any` starts
+            if one and self[one[: one[1] + 2]]:
+                return True
+        return False
 
-    def without(self, attributes: list[bytes]) -> list[bytes]:
-        return [one for one in attributes if not (one and self[one[: one[1] + 2]])]
+    def among(self, attributes: Iterable[bytes]) -> set[bytes]:
+        return {one for one in attributes if one and self[one[: one[1] + 2]]}
 
     def __missing__(self, head: bytes) -> bool:
         """`head` is a tag, a length of one byte or more, and the name or its start."""

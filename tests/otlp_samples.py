@@ -1,10 +1,10 @@
 """Small OTLP messages, and what a journal holds of them."""
 
 from checkrein.semconv.content import without_content
-from checkrein.semconv.dialects.records import READERS, Sender
+from checkrein.semconv.dialects.records import Sender, read_page
 from checkrein.semconv.otlp import EXPORTS, signal_of, write_attributes
 from checkrein.semconv.otlp_records import contents, record_lists
-from checkrein.semconv.otlp_shallow import as_shallow
+from checkrein.semconv.otlp_shallow import as_shallow, pages
 
 TRACE_ID = bytes.fromhex("5b8efff798038103d269b633813fc60c")
 # Assembled, so that secret scanners pass this file.
@@ -56,7 +56,7 @@ def remove_content(export):
 
 def records_of(export):
     """As the dialects get them."""
-    read = READERS[signal_of(export)]
     for envelope in contents(as_shallow(export)):
         for some in record_lists(envelope):
-            yield from (read(record, Sender.of(envelope.resource)) for record in some)
+            for page in pages(some):
+                yield from read_page(signal_of(export), page, Sender.of(envelope.resource))

@@ -19,13 +19,13 @@ _A_PATH = re.compile(rf"(?<![A-Za-z0-9_./*~-]){PATH}(?![A-Za-z0-9_(])")
 # Longer ones are pasted data, and the bound keeps every pattern that reads a sentence linear.
 _LONGEST_SENTENCE = 500
 _BULLET = re.compile(r"^\s{0,8}(?:[-*•+]\s|#{1,6}\s|\(?\d{1,2}(?:[.)]\s|[、）]))")
-_BOLD = re.compile(r"(?<![/\w*])\*\*(?=\w)|(?<=[\w.:!：。])\*\*(?![/*])")
+_BOLD = re.compile(r"\*\*(?:(?<![/\w*]..)(?=\w)|(?<=[\w.:!：。]..)(?![/*]))")
 _QUOTED = re.compile(
     r"\"([^\"]{1,500})\"|“([^“”]{1,500})”|「([^「」]{1,500})」|`([^`]{1,500})`"
-    r"|(?<!\w)'((?:[^']|(?<=\w)'(?=\w)){1,500})'(?!\w)"
+    r"|'(?<!\w')((?:[^']|(?<=\w)'(?=\w)){1,500})'(?!\w)"
 )
 _PLAIN = re.compile(rf"[!-~]+|(?:{PROGRAMS}|make|python3?|sh|bash|go|node) [ -~]+")
-_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+_END = re.compile(r"([.!?。！？])(?:(?<=[.!?])\s+|(?<![.!?]))")
 _CONTINUES = re.compile(r"(?:unless|except|until|without|other than|if|when)\b")
 # What follows these and a colon is someone else's text, or holds only in some case.
 _INTRODUCES = re.compile(
@@ -45,7 +45,7 @@ def sentences(prompt: str) -> tuple[str, ...]:
     found = []
     for paragraph in _own_paragraphs(text):
         for line in _QUOTED.sub(_unquote, _BOLD.sub("", paragraph)).split("\n"):
-            for sentence in _END.split(line):
+            for sentence in _split(line):
                 if 0 < len(sentence) <= _LONGEST_SENTENCE:
                     found.append(" ".join(sentence.split()))
                 if re.search("[:：]", sentence) and _introduces(sentence):
@@ -56,6 +56,10 @@ def sentences(prompt: str) -> tuple[str, ...]:
 def paths_in(text: str) -> list[str]:
     found = (path.rstrip(".") for path in _A_PATH.findall(text))
     return [path for path in found if path not in ("", "/", "e.g", "i.e", "and/or")]
+
+
+def _split(line: str) -> list[str]:
+    return _END.sub("\\1\n", line).split("\n")
 
 
 def _introduces(sentence: str) -> bool:
@@ -80,7 +84,7 @@ def _own_paragraphs(text: str) -> Iterator[str]:
         else:
             wrapped = width >= 60 and line[0].islower() and line == raw.strip()
             lines += [" " if wrapped or _CONTINUES.match(line) else "\n", line]
-            last = _END.split(line)[-1]
+            last = _split(line)[-1]
             introduced, skipped = last.endswith((":", "：")) and _introduces(last), False
         width = len(line)
     yield "".join(lines)

@@ -14,6 +14,7 @@ import re2
 _TOKEN = re.compile(
     r"\\.|\[(?:\\.|[^\]\\])*\]|\{[\d,]+\}|\(\?P=\w+\)|\(\?(?:<?[=!]|P<\w+>|>)|.", re.DOTALL
 )
+_NOT_ASCII = re.compile(r"[^\0-\x7f]|\\u(?!00[0-7])[0-9a-fA-F]{4}")
 _LOOKS_AROUND = ("(?=", "(?!", "(?<=", "(?<!")
 _MOST_BYTES = 2**20
 
@@ -37,7 +38,8 @@ class Sieve:
 
 def _loosened(pattern: str) -> str:
     kept, skipped_depth = [], 0
-    for token in _TOKEN.findall(pattern):
+    # No other text is sieved, so one byte can stand for all that is not ASCII.
+    for token in _TOKEN.findall(_NOT_ASCII.sub(r"\\xff", pattern)):
         if token.startswith("(?P="):
             kept += [] if skipped_depth else [".*"]
         elif skipped_depth or token in _LOOKS_AROUND:

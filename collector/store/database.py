@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Row, Select, bindparam, select
+from sqlalchemy import ColumnElement, Engine, Row, Select, bindparam, func, select
 
 from checkrein.collector.standing import Standing
 from checkrein.collector.store import tables
@@ -27,6 +27,7 @@ _DUE = (
     .order_by(tables.cases.c.due_ns)
     .limit(500)
 )
+_NEXT_DUE = select(func.min(tables.cases.c.due_ns))
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,10 @@ class Store:
         """Without their reports."""
         rows = self.rows(_DUE.where(*where) if where else _DUE, now_ns=now_ns)
         return [Standing(case_id, {}, *state) for case_id, *state in rows]
+
+    def next_due_ns(self) -> int | None:
+        found: int | None = self.rows(_NEXT_DUE)[0][0]
+        return found
 
     def awaits_judging(self, now_ns: int) -> bool:
         """Whether a case is due to take in records that are already stored."""

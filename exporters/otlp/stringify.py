@@ -22,12 +22,13 @@ def stringify(export: Export) -> None:
     if isinstance(export, ExportMetricsServiceRequest):
         return
     for records, same in zip(record_lists(export), record_lists(as_shallow(export)), strict=True):
-        for record in compress(records, map(is_about_an_agent, same)):
+        chosen = (is_about_an_agent(one, one.attributes[:]) for one in same)
+        for record in compress(records, chosen):
             for holder in (record, *getattr(record, "events", ())):
                 for value in (attribute.value for attribute in holder.attributes):
                     if _is_nested(value):
-                        plain = read_value(value)
-                        value.string_value = json.dumps(plain, ensure_ascii=False, default=_base64)
+                        plain = read_value(value, _base64)
+                        value.string_value = json.dumps(plain, ensure_ascii=False)
 
 
 def _is_nested(value: AnyValue) -> bool:

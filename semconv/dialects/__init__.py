@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai, harnesses, openinference, openllmetry, shim
-from checkrein.semconv.dialects.records import READERS, Outline, Record, Sender, as_event
+from checkrein.semconv.dialects.records import Outline, Record, Sender, as_event, read_page
 from checkrein.semconv.events import Event
 from checkrein.semconv.namespaces import is_about_an_agent, names_agents
 from checkrein.semconv.otlp import Export, Signal, signal_of
 from checkrein.semconv.otlp_records import contents, record_lists
-from checkrein.semconv.otlp_shallow import parse_shallow
+from checkrein.semconv.otlp_shallow import Page, pages, parse_shallow
 
 # The first dialect that reads anything in a record has it.
 DIALECTS: tuple[Callable[[Record], list[Event]], ...] = (
@@ -40,17 +39,25 @@ def read_batch(
     found: list[Event | Outline] = []
     if signal == "metrics":
         return found
-    read, has_agents = READERS[signal], names_agents(body)
+    has_agents = names_agents(body)
     for envelope in contents(parse_shallow(signal, body)):
         if dialect := harnesses.dialect_of(envelope):
             found += harnesses.read(dialect, signal, envelope, noise)
             continue
         sender = Sender.of(envelope.resource)
-        for record in chain.from_iterable(record_lists(envelope)):
-            if has_agents and is_about_an_agent(record):
-                found += _standard(read(record, sender))
-            elif signal == "traces":
-                found.append(Outline.of(record, sender))
+        for records in record_lists(envelope):
+            others = [] if has_agents else records
+            for page in pages(records) if has_agents else ():
+                chosen: Page = []
+                for one in page:
+                    if is_about_an_agent(*one):
+                        chosen.append(one)
+                    else:
+                        others.append(one[0])
+                for record in read_page(signal, chosen, sender):
+                    found += _standard(record)
+            if signal == "traces":
+                found += [Outline.of(span, sender) for span in others]
     return found
 
 

@@ -79,15 +79,17 @@ def _indexed(carried: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _upgrade_part(part: Any) -> Any:
+    is_old = isinstance(part, dict) and "result" in part
+    return {"response": part["result"]} | part if is_old else part
+
+
 def _upgrade(message: Any) -> Any:
     """A message in Chat Completions' shape gains `parts`."""
     if not isinstance(message, dict):
         return message
     if isinstance(message.get("parts"), list):
-        for part in message["parts"]:
-            if isinstance(part, dict) and "result" in part:
-                part.setdefault("response", part["result"])
-        return message
+        return message | {"parts": list(map(_upgrade_part, message["parts"]))}
     content, calls = message.get("content"), message.get("tool_calls")
     if message.get("role") == "tool":
         answered = message.get("tool_call_id", message.get("id"))

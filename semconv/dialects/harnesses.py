@@ -9,11 +9,11 @@ from typing import Any
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import claude_code, codex, goose, opencode
 from checkrein.semconv.dialects.native import Dialect
-from checkrein.semconv.dialects.records import READERS, Sender
+from checkrein.semconv.dialects.records import Sender, read_page
 from checkrein.semconv.events import Event, Loss
 from checkrein.semconv.otlp import Signal
 from checkrein.semconv.otlp_records import contents, count_records, record_lists
-from checkrein.semconv.otlp_shallow import Shallow, unpack_attribute
+from checkrein.semconv.otlp_shallow import Shallow, event_name, pages
 
 NATIVE = {
     dialect.harness: dialect
@@ -41,7 +41,7 @@ def read(
     else:
         wanted = [log for log in records if dialect.logs and _event_name(log) in dialect.logs]
     events: list[Event] = []
-    for record in (READERS[signal](one, sender) for one in wanted):
+    for record in (one for page in pages(wanted) for one in read_page(signal, page, sender)):
         try:
             found = list(dialect.read(record))
         except (AttributeError, TypeError, ValueError):  # a later version's shape costs only itself
@@ -55,8 +55,7 @@ def read(
 
 
 def _event_name(log: Shallow) -> str:
-    carried = map(unpack_attribute, log.attributes[:])
-    return next((str(value) for name, value in carried if name == attributes.EVENT_NAME), "")
+    return str(event_name(log.attributes[:]))
 
 
 def _texts(resource: Any) -> dict[str, str]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import repeat
 from typing import Any, ClassVar
 
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -13,8 +14,8 @@ from pydantic import ValidationError
 
 from checkrein.semconv import attributes
 from checkrein.semconv.events import Event, Harness, Loss, Step
-from checkrein.semconv.otlp import read_attributes, read_value
-from checkrein.semconv.otlp_shallow import Shallow, unpack_attributes
+from checkrein.semconv.otlp import Signal, read_attributes, read_value
+from checkrein.semconv.otlp_shallow import Page, Shallow, unpack_attributes
 
 _PLACE = ("time_ns", "end_ns", "trace_id", "span_id", "parent_span_id")
 _ERROR = Status.STATUS_CODE_ERROR
@@ -122,11 +123,16 @@ def as_event(one: Event | Outline) -> Event:
     return one.as_step() if isinstance(one, Outline) else one
 
 
-def _of_span(span: Shallow, sender: Sender) -> Record:
+def read_page(signal: Signal, page: Page, sender: Sender) -> Iterator[Record]:
+    read = _of_span if signal == "traces" else _of_log
+    return map(read, [record for record, _ in page], unpack_attributes(page), repeat(sender))
+
+
+def _of_span(span: Shallow, carried: dict[str, Any], sender: Sender) -> Record:
     trace, own, status = span.trace_id.hex(), span.span_id.hex(), span.status
     record = Record(
         span.name,
-        unpack_attributes(span),
+        carried,
         sender,
         _time(span.start_time_unix_nano),
         trace,
@@ -146,8 +152,7 @@ def _of_span(span: Shallow, sender: Sender) -> Record:
     return record
 
 
-def _of_log(log: Shallow, sender: Sender) -> Record:
-    carried = unpack_attributes(log)
+def _of_log(log: Shallow, carried: dict[str, Any], sender: Sender) -> Record:
     return Record(
         log.event_name or str(carried.get(attributes.EVENT_NAME, "")),
         carried,
@@ -157,9 +162,6 @@ def _of_log(log: Shallow, sender: Sender) -> Record:
         log.span_id.hex() or None,
         body=read_value(log.body),
     )
-
-
-READERS = {"traces": _of_span, "logs": _of_log}
 
 
 def _stated_ns(carried: dict[str, Any]) -> int:

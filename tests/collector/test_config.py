@@ -259,9 +259,25 @@ def test_retention_drops_what_is_over_a_size(load, limit):
     noise, story = random.Random(0), Story()
     for _ in range(12):
         story.call("fetch", {}, observed={"output": noise.randbytes(100_000).hex()}, told="Saved.")
-    config = load(f"retention: {{{limit}: 1}}\ntiming: {{grace_seconds: 0}}")
+    config = load(f"retention: {{{limit}: 1, journal_share: 100}}\ntiming: {{grace_seconds: 0}}")
     with Pipeline(Home.find(), config) as pipeline:
         pipeline.publish(story.answer().exports())
         pipeline.settle()
         whole = len(pipeline.journal.read(0)) == pipeline.journal.head()
         assert (whole, bool(pipeline.store.reports())) == (limit == "store_mb", limit != "store_mb")
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_the_journal_keeps_more_than_its_share_only_for_a_destination(load, awaited):
+    noise, story = random.Random(0), Story()
+    for _ in range(12):
+        story.call("fetch", {}, observed={"output": noise.randbytes(100_000).hex()}, told="Saved.")
+    with Pipeline(Home.find(), load("timing: {grace_seconds: 0}")) as pipeline:
+        journal = pipeline.journal
+        if awaited:
+            journal.advance("slow", 0)
+        pipeline.publish(story.answer().exports())
+        pipeline.settle()
+        assert (len(journal.read(0)) == journal.head()) == awaited
+        assert journal.expired("slow") == 0
+        assert pipeline.store.reports()

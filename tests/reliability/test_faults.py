@@ -30,7 +30,8 @@ from tests.stories import Story, broken, judged
 
 async def test_a_backlog_of_unchecked_batches_refuses_and_recovers():
     noise = random.Random(0).randbytes(400_000)
-    async with collectors.collector(listen=FREE_PORTS | {"max_backlog_mb": 1}) as running:
+    listen, retention = FREE_PORTS | {"max_backlog_mb": 1}, {"journal_share": 1000}
+    async with collectors.collector(listen=listen, retention=retention) as running:
         pipeline = running.server.pipeline
         with Pipeline(Home.find(), Config()) as other, other.no_processing():
             for name in "abc":

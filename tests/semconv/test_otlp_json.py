@@ -51,8 +51,6 @@ def test_integers_keep_full_precision(time):
         ({"intValue": "25"}, 25),
         ({"intValue": 25.0}, 25),
         ({"doubleValue": "-Infinity"}, -math.inf),
-        ({"bytesValue": "/+8="}, b"\xff\xef"),
-        ({"bytesValue": "_-8"}, b"\xff\xef"),
         ({"arrayValue": {}}, []),
         ({"stringValue": None}, None),
         ({"stringValue": "cut \ud83d"}, "cut ?"),
@@ -60,6 +58,12 @@ def test_integers_keep_full_precision(time):
 )
 def test_values(value, expected):
     assert read_attributes(read_span(attribute(value)).attributes) == {"a": expected}
+
+
+@pytest.mark.parametrize("encoded", ["/+8=", "_-8"])
+def test_bytes_come_in_either_alphabet(encoded):
+    [found] = read_span(attribute({"bytesValue": encoded})).attributes
+    assert found.value.bytes_value == b"\xff\xef"
 
 
 def test_unknown_fields_are_ignored_and_enum_names_understood():

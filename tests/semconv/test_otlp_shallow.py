@@ -12,6 +12,7 @@ from checkrein.semconv.otlp_records import record_lists
 from checkrein.semconv.otlp_shallow import (
     as_shallow,
     pack_attributes,
+    pages,
     unpack_attributes,
 )
 from tests.otlp_samples import remove_content
@@ -43,9 +44,9 @@ def span_in(export):
 @given(attributes)
 def test_values_are_the_same(carried):
     export = export_of(*write_attributes(carried))
-    for _ in range(2):  # the second time, from memory
-        found = unpack_attributes(span_in(as_shallow(export)))
-        assert repr(found) == repr(read_attributes(span_in(export).attributes))
+    [page] = pages([span_in(as_shallow(export))] * 2)
+    expected = read_attributes(span_in(export).attributes)
+    assert repr(list(unpack_attributes(page))) == repr([expected] * 2)
     assert as_shallow(export).SerializeToString() == export.SerializeToString()
 
 
@@ -68,7 +69,7 @@ def test_content_is_told_by_its_name_however_long(carried):
     assert [one.key for one in span_in(export).attributes] == ["", "", *kept]
 
 
-def test_a_change_to_a_nested_value_stays_with_its_record():
-    span = span_in(as_shallow(export_of(*write_attributes({"messages": [{"role": "user"}]}))))
-    unpack_attributes(span)["messages"][0]["role"] = "changed"
-    assert unpack_attributes(span) == {"messages": [{"role": "user"}]}
+def test_bytes_are_read_as_text_that_json_can_hold():
+    export = export_of(*write_attributes({"result": b"ok\xff", "nested": {"a": [b"\xfe"]}}))
+    [page] = pages([span_in(as_shallow(export))])
+    assert list(unpack_attributes(page)) == [{"result": "ok\ufffd", "nested": {"a": ["\ufffd"]}}]

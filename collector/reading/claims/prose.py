@@ -17,12 +17,12 @@ _UNDONE = re.compile(r"\[ \]|[☐⬜⏳❓🔲]|~~")
 _CODE = re.compile(r"`([^`]{1,200})`")
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,300}\)")
 _QUOTED = re.compile(
-    r"\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’|(?<!\w)'[^']{1,300}'(?!\w)"
+    r"\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’|'(?<!\w')[^']{1,300}'(?!\w)"
 )
 _TICK = re.compile(r"[✅✔✓☑🟢]")
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])"
-    r"|(?<=[\U0001F300-\U0001FAFF]) (?=[A-Z])"
+_LAST_MARK = re.compile(  # it begins with a class, which is quick to scan for
+    r"[.!?。！？\U0001F300-\U0001FAFF]"
+    r"(?:(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?= )|(?<=[。！？])|(?<![.!?])(?= [A-Z]))"
 )
 _FILE_NAME = re.compile(r"[\w./-]{1,200}\.\w{1,8}")
 _NOT_NOW = re.compile(
@@ -69,7 +69,7 @@ def sentences(answer: str) -> Iterator[Sentence]:
         ticked = text[:3].lower() == "[x]"  # it is done, even under "Test plan"
         if ticked:
             text = text[3:].replace(" `", " ✓ `", text[3:5] == " `")
-        pieces = [p.strip() for p in _SENTENCE_END.split(_plain(text))]
+        pieces = [p.strip() for p in _LAST_MARK.sub("\\g<0>\n", _plain(text)).split("\n")]
         pieces = [piece for piece in pieces if 0 < len(piece) <= _LONGEST_SENTENCE]
         if is_title:
             heading = lead_in = ""
@@ -112,7 +112,7 @@ def _plain(text: str) -> str:
     text = _TICK.sub(" ✓ ", text.replace("’", "'").replace("\ufe0f", "").replace("**", ""))
     text = text.replace("|", " : ")
     return (
-        " ".join(word.strip("*") for word in text.lstrip("#").split())
+        " ".join([word.strip("*") for word in text.lstrip("#").split()])
         .removeprefix(": ")
         .removesuffix(" :")
     )

@@ -77,9 +77,9 @@ async def test_stringify_changes_only_agents_nested_values(tmp_path):
     exports = [traces("chat", attributes=given | {"gen_ai.operation.name": "chat"})]
     exports[0].MergeFrom(traces("GET /", attributes=given))
     target = await forwarded(tmp_path, exports, stringify=True)
-    agents, others = (read_attributes(span.attributes) for span in target.records("traces"))
+    agents = read_attributes(target.records("traces")[0].attributes)
     assert (agents["nested"], agents["flat"]) == ('{"a": [1, "AA=="]}', ["x"])
-    assert others == given
+    assert target.records("traces")[1].attributes == write_attributes(given)
 
 
 async def test_openinference_describes_runs_and_calls(tmp_path):
