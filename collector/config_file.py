@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from fnmatch import filter as matching
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from checkrein.collector import catalogue
 from checkrein.collector.config import Config
 from checkrein.collector.obligations.policy import Forbidden
@@ -79,6 +77,8 @@ def _with_rule_files(config: Config, file: YamlFile) -> Config:
 
 def _unusable_limits(forbidden: Forbidden) -> Iterator[Problem]:
     for index, pattern in enumerate(forbidden.paths):
+        from pathspec import GitIgnoreSpec  # large, and only for configured limits
+
         try:
             GitIgnoreSpec.from_lines([pattern])
         except ValueError:
