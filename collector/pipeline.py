@@ -174,7 +174,7 @@ class Pipeline:
             self.processor.forget()
 
     def _drop_spare_entries(self, room: int) -> None:
-        """What is checked and delivered is a second copy, which only `recheck` reads."""
+        """What is checked, and behind every cursor, is a second copy, kept for `recheck`."""
         if self.journal.bytes_after(0) > room:
             processed = self.store.sync()
             self.journal.trim(min(processed, self.journal.delivered()), max_bytes=room)

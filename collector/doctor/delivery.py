@@ -55,12 +55,12 @@ def through_tap(shim: Shim, pipeline: Pipeline) -> Check:
     except (OSError, subprocess.TimeoutExpired):
         return failed(_NAME, "the tap could not be run, or did not return", again)
     pipeline.relay.drain(patient=False)
-    judged = pipeline.settle(_LIMIT_S)
+    pipeline.collect()
     while entries := journal.read(position):
         position = entries[-1].offset
         if not any(name.encode() in entry.body for entry in entries):
             continue
-        if not judged:
+        if not pipeline.settle(_LIMIT_S):  # only now, since it may trim the journal
             detail = "a canary reached the journal, but the running collector does not read it"
             return failed(_NAME, detail, "restart `checkrein serve`, and see what it logs")
         return passed(_NAME, "a canary went through the tap, the relay and the collector")

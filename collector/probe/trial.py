@@ -81,6 +81,8 @@ class Subject:
         installed = stage.run([*_CHECKREIN, "install", self.driver.harness])
         if installed.status:
             raise _NotSetUpError(f"the shim could not be installed{installed.last_words}")
+        with Journal(home.journal) as recorded:
+            recorded.advance("probe", 0)  # or what is checked could be dropped before it is read
         outcomes = _play_turns(stage)
         config = _WithDummyKey(
             **dict(self.config) | {"secrets": [_KEY_NAME] * scenario.key_is_secret}

@@ -63,6 +63,14 @@ def test_a_users_scenario_on_the_harness_that_is_on_the_path(monkeypatch):
     assert "yes The partial count reaches the model" in shown
 
 
+def test_a_trial_that_is_larger_than_the_journals_share_stays_whole(throwaway_home, tmp_path):
+    steps = [{"shell": f"head -c {30_000 + n} /dev/urandom | base64"} for n in range(40)]
+    scenario = {"prompt": "Make noise.", "steps": [*steps, {"say": "Done."}]}
+    (scenarios := tmp_path / "noise.yaml").write_text(json.dumps({"scenarios": {"big": scenario}}))
+    card, _ = scorecard.probe("pi", "--scenarios", scenarios, "--only", "big", home=throwaway_home)
+    assert [run["tool_calls"] for run in card["runs"]] == [len(steps)]
+
+
 def test_ctrl_c_leaves_no_process_and_no_file(tmp_path):
     (scenarios := tmp_path / "wait.yaml").write_text(
         "scenarios: {wait: {prompt: Wait., steps: [shell: 'echo > begun; sleep 600']}}"
