@@ -153,3 +153,14 @@ def test_order_batching_duplicates_and_restarts_change_no_verdict(collector, dri
             collector.restart()
     assert outcome(collector.after(600)) == outcome(expected)
     assert collector.withdrawn == []
+
+
+def test_a_case_that_is_slow_to_judge_rests_unless_its_process_exits(collector, monkeypatch):
+    monkeypatch.setattr("checkrein.collector.case._SLOW_NS", -1)
+    story = Story().shell("ls")
+    collector.receive(*story.exports())
+    assert collector.receive(*story.shell("pwd").exports())[0].tool_calls == 1
+    assert collector.after(60)[0].tool_calls == 2
+    assert (
+        collector.receive(*story.answer().exit(source="wrapper").exports())[0].status == "completed"
+    )
