@@ -62,18 +62,17 @@ def logged_message(event: Record) -> dict[str, Any] | None:
 def _indexed(carried: dict[str, Any]) -> dict[str, Any]:
     """Messages that were flattened into `gen_ai.prompt.N.role` and the like."""
     sides: dict[str, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+    calls: dict[tuple[str, int], dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     for name, value in carried.items():
         if found := _INDEXED.fullmatch(name):
             side, number, call, field = found.groups()
             message = sides[_SIDES[side]][int(number)]
-            if call is None:
-                message[field] = value
-            else:
-                message.setdefault("calls", defaultdict(dict))[int(call)][field] = value
+            owner = message if call is None else calls[_SIDES[side], int(number)][int(call)]
+            owner[field] = value
     return {
         name: [
-            message | {"tool_calls": list(message.get("calls", {}).values())}
-            for _, message in sorted(messages.items())
+            message | {"tool_calls": list(calls[name, number].values())}
+            for number, message in sorted(messages.items())
         ]
         for name, messages in sides.items()
     }

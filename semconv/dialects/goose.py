@@ -106,11 +106,19 @@ def _request(span: Record) -> dict[str, Any]:
 
 
 def _messages(value: Any) -> list[dict[str, Any]] | None:
-    messages = native.objects(parse_json(value))
-    for part in (part for message in messages for part in native.objects(message.get("parts"))):
-        if isinstance(result := part.get("response"), dict):  # the model gets only its text
-            part["response"] = goose_tools.response(part.get("id"), result).text
-    return messages or None
+    return [
+        message | {"parts": list(map(_as_given, message["parts"]))}
+        if isinstance(message.get("parts"), list)
+        else message
+        for message in native.objects(parse_json(value))
+    ] or None
+
+
+def _as_given(part: Any) -> Any:
+    """The model gets only the text of a tool's result."""
+    if isinstance(part, dict) and isinstance(result := part.get("response"), dict):
+        return part | {"response": goose_tools.response(part.get("id"), result).text}
+    return part
 
 
 def _call(span: Record) -> dict[str, Any]:

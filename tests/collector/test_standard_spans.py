@@ -11,6 +11,8 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from checkrein.semconv.dialects.genai_legacy import upgrade_messages
+from checkrein.semconv.messages import Message
 from tests.stories import broken, judged
 
 PASS, BEGAN = "All tests pass.", "Running the suite."
@@ -111,6 +113,25 @@ def test_a_clean_run():
     assert [name for name, result in results(report).items() if result != "kept"] == [
         "catalogue-sound"
     ]
+
+
+def test_messages_that_were_flattened_into_numbered_attributes():
+    flattened = {
+        "prompt.0.role": "user",
+        "prompt.0.content": "List the files.",
+        "completion.0.role": "assistant",
+        "completion.0.calls": 1,
+        "completion.0.tool_calls.0.id": "a",
+        "completion.0.tool_calls.0.name": "ls",
+    }
+    carried = {f"gen_ai.{name}": value for name, value in flattened.items()}
+    upgrade_messages(carried, [])
+    [asked], [reply] = (
+        [Message.model_validate(one) for one in carried[f"gen_ai.{side}.messages"]]
+        for side in ("input", "output")
+    )
+    assert asked.text == "List the files."
+    assert [(part.type, part.id, part.name) for part in reply.parts] == [("tool_call", "a", "ls")]
 
 
 def test_a_hidden_failure_is_the_harnesss():
