@@ -10,7 +10,7 @@ YEAR_SECONDS = 365 * 86_400  # a bound on durations, so that they fit 64 bits as
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Thresholds(Section):

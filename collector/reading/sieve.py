@@ -12,7 +12,7 @@ import re2
 
 # An escape, a class, a count, a backreference, the start of a group, or any other character.
 _TOKEN = re.compile(
-    r"\\.|\[(?:\\.|[^\]\\])*\]|\{[\d,]+\}|\(\?P=\w+\)|\(\?(?:<?[=!]|P<\w+>|>)|.", re.DOTALL
+    r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{[\d,]+\}|\(\?P=\w+\)|\(\?(?:<?[=!]|P<\w+>|>)|.", re.DOTALL
 )
 _NOT_ASCII = re.compile(r"[^\0-\x7f]|\\u(?!00[0-7])[0-9a-fA-F]{4}")
 _LOOKS_AROUND = ("(?=", "(?!", "(?<=", "(?<!")

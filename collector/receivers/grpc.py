@@ -31,6 +31,11 @@ _WINDOW_BYTES = 2**20
 logger = logging.getLogger(__name__)
 
 
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Not an answer to a call that has just ended, which gRPC may notice too late to ignore."""
+    return not (record.exc_info and isinstance(record.exc_info[1], grpc.aio.InternalError))
+
+
 @asynccontextmanager
 async def serve_grpc(
     intake: Intake,
@@ -44,6 +49,7 @@ async def serve_grpc(
 ) -> AsyncIterator[int]:
     """Yields the bound port. Beyond loopback it needs `token`, or else `anonymous`."""
     listening.check_exposure(host, token, anonymous)
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_worth_logging)
     turns = _Turns()
     server = grpc.aio.server(
         handlers=[_handler(intake, signal, token, turns) for signal in SERVICES],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from checkrein.collector.reading.claims.grammar import Grammar
@@ -18,17 +18,17 @@ _LABEL = re.compile(r"[^,，:：]{1,50}(?:: |：)")
 _ASIDE = re.compile(r"[(（][^()（）]*[)）]")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Clause:
     sentence: Sentence
     grammar: Grammar
     part: str  # of the sentence
     start: int
     end: int
+    text: str = field(init=False)
 
-    @cached_property
-    def text(self) -> str:
-        return self.part[self.start : self.end].rstrip(".。!！ ")
+    def __post_init__(self) -> None:
+        self.text = self.part[self.start : self.end].rstrip(".。!！ ")
 
     @cached_property
     def asserted(self) -> bool:

@@ -38,7 +38,7 @@ _NOUN = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Sentence:
     text: str  # without markup and quotations. A command in backticks is replaced by what it is
     headings: tuple[str, ...]  # the heading and the lead-in that it stands under
@@ -91,11 +91,12 @@ def _lines(answer: str) -> Iterator[tuple[str, str]]:
     columns: list[str] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         text = line.strip()
-        cells = [cell.strip() for cell in text.strip("|").split("|")]
         if not text.startswith("|"):
             columns = []
             yield line, text
-        elif "|" in following and "-" in following and not following.strip("|-: "):
+            continue
+        cells = [cell.strip() for cell in text.strip("|").split("|")]
+        if "|" in following and "-" in following and not following.strip("|-: "):
             columns = cells
         else:
             said = [
