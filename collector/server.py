@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from checkrein.collector import memory
 from checkrein.collector.access import Access
 from checkrein.collector.backend import Backend
 from checkrein.collector.clock import ClockWatch
@@ -36,8 +36,6 @@ _POLL_SECONDS = 0.1  # the spool and other processes' appends wake nobody
 _SPACING, _ROUND_SECONDS = 20, 0.25
 _RETENTION_SECONDS = 60
 _DRAIN_SECONDS = 5
-# A batch makes this many objects that die with it. At the default, they are searched many times.
-_YOUNG_OBJECTS = 50_000
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,9 @@ class Server:
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        memory.share_one_heap()
         async with self.serving() as ports:
-            gc.freeze()  # or a large query would have Python search every module for garbage
-            gc.set_threshold(_YOUNG_OBJECTS)
+            memory.collect_less_often()
             on_ready(ports)
             await stop.wait()
 

@@ -35,7 +35,7 @@ Page: TypeAlias = list[tuple[Shallow, Packed]]
 
 _RECORDS = ("Span", "LogRecord")
 _MOST_COMMON = 4096
-_PAGE = 512
+_PAGE = 128
 _EVENT_NAME = KeyValue(key=EVENT_NAME).SerializeToString()
 _NAME_TAG = b"\n"
 _LENGTH_GOES_ON = bytes(range(0x80, 0x100))
@@ -76,7 +76,7 @@ def as_shallow(export: Export) -> Shallow:
 
 
 def pages(records: Sequence[Shallow]) -> Iterator[Page]:
-    """A few hundred at a time, which share most of their attributes."""
+    """Enough at a time to share most of their attributes, and few enough for the CPU's cache."""
     for start in range(0, len(records), _PAGE):
         yield [(record, record.attributes[:]) for record in records[start : start + _PAGE]]
 

@@ -51,8 +51,15 @@ class Redactor:
 
     def export(self, export: Export) -> None:
         """Redacts every string in the message, in place."""
-        if self._clues.Match(export.SerializeToString()):
-            self._message(export, None)
+        self.serialized(export)
+
+    def serialized(self, export: Export) -> bytes:
+        """As `export`, and returns the result's bytes."""
+        body = export.SerializeToString()
+        if not self._clues.Match(body):
+            return body
+        self._message(export, None)
+        return export.SerializeToString()
 
     def _message(self, message: Any, key: str | None) -> None:
         """`key` is that of the nearest attribute around the message."""

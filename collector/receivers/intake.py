@@ -1,4 +1,4 @@
-"""The one way into the journal: redact, validate, commit, and only then acknowledge."""
+"""The one way into the journal: validate, redact, commit, and only then acknowledge."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 from google.protobuf.message import DecodeError
@@ -153,28 +154,27 @@ class Intake:
     def _prepare(self, export: Export, rejected: Sequence[str], batches: list[_Batch]) -> Receipt:
         if self._stamps:
             self._stamp(export)
-        self._redactor.export(export)  # first, since a receipt quotes span names
         warnings = []
         if isinstance(export, ExportTraceServiceRequest):
-            rejected = [*rejected, *drop_invalid_spans(export)]
+            rejected = [*rejected, *drop_invalid_spans(export, self._redactor.text)]
         elif isinstance(export, ExportLogsServiceRequest):
             warnings = clear_invalid_log_ids(export)
         drop_empty_envelopes(export)
         if contents(export):
-            rejected = [*rejected, *self._fit(export, batches)]
+            rejected = [*rejected, *self._fit(export, self._redactor.serialized(export), batches)]
         self.rejected[signal_of(export)] += len(rejected)
         return Receipt(len(rejected), _summary([*rejected, *warnings]))
 
-    def _fit(self, export: Export, batches: list[_Batch]) -> list[str]:
+    def _fit(self, export: Export, body: bytes, batches: list[_Batch]) -> list[str]:
         """Adds it in parts that the journal takes. Names the records that are too large alone."""
-        body, records = export.SerializeToString(), count_records(export)
-        limit = self._journal.largest_batch
+        records, limit = count_records(export), self._journal.largest_batch
         if limit is None or len(body) <= limit:
             batches.append((signal_of(export), body, records))
             return []
         if records == 1:
             return [f"a record has {len(body)} bytes, and the journal takes {limit} at most"]
-        return [cause for half in halves(export) for cause in self._fit(half, batches)]
+        causes = (self._fit(half, half.SerializeToString(), batches) for half in halves(export))
+        return list(chain.from_iterable(causes))
 
     def _stamp(self, export: Export) -> None:
         for group in contents(export):

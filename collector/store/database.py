@@ -28,6 +28,12 @@ _DUE = (
     .limit(500)
 )
 _NEXT_DUE = select(func.min(tables.cases.c.due_ns))
+_OWNERS = select(*tables.case_keys.c["key", "case_id"]).where(
+    tables.case_keys.c.key.in_(bindparam("keys"))
+)
+_REPORTS = select(*tables.runs.c["case_id", "report"]).where(
+    tables.runs.c.case_id.in_(bindparam("cases"))
+)
 
 
 @dataclass(frozen=True)
@@ -102,11 +108,8 @@ class Store:
         return {row.id: row.case_id for row in found if row.id.startswith(prefix)}
 
     def cases_of(self, keys: Collection[str]) -> dict[str, str]:
-        known = tables.case_keys.c
-        queries = (
-            select(known.key, known.case_id).where(known.key.in_(g)) for g in in_groups(keys)
-        )
-        return {row.key: row.case_id for query in queries for row in self.rows(query)}
+        found = (row for group in in_groups(keys) for row in self.rows(_OWNERS, keys=group))
+        return {row.key: row.case_id for row in found}
 
     def case_ids(self) -> list[str]:
         return [row.id for row in self.rows(select(tables.cases.c.id))]
@@ -125,11 +128,11 @@ class Store:
         return bool(self.due_cases(now_ns, ~tables.cases.c.judged))
 
     def load_reports(self, standings: Collection[Standing]) -> None:
-        runs, by_id = tables.runs.c, {standing.id: standing for standing in standings}
+        by_id = {standing.id: standing for standing in standings}
         for group in in_groups(by_id):
-            for row in self.rows(select(runs.case_id, runs.report).where(runs.case_id.in_(group))):
-                report = unpack_report(row.report)
-                by_id[row.case_id].reports[report.id] = report
+            for case_id, packed in self.rows(_REPORTS, cases=group):
+                report = unpack_report(packed)
+                by_id[case_id].reports[report.id] = report
 
     def case(self, case_id: str) -> StoredCase:
         cases, keys, evidence = tables.cases.c, tables.case_keys.c, tables.evidence.c

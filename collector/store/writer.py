@@ -32,6 +32,13 @@ _PARTS_OF_A_CASE = (tables.case_keys, tables.evidence, tables.runs)
 _PARAMETERS = 500
 _SMALL_CHUNK = 4096
 _MANY_CHUNKS = 4
+_IS_SMALL = func.length(tables.evidence.c.records) < _SMALL_CHUNK
+_SCATTERED = (
+    select(tables.evidence.c.case_id)
+    .where(tables.evidence.c.case_id.in_(bindparam("cases")), _IS_SMALL)
+    .group_by(tables.evidence.c.case_id)
+    .having(func.count() >= _MANY_CHUNKS)
+)
 _T = TypeVar("_T")
 EXPIRED = "expired:"
 
@@ -73,12 +80,9 @@ class Writer:
     def join_evidence(self, case_ids: Collection[str]) -> None:
         """Live records are stored a few at a time, and then take several times the room."""
         evidence = tables.evidence.c
-        is_small = func.length(evidence.records) < _SMALL_CHUNK
         for group in in_groups(case_ids):
-            small = select(evidence.case_id).where(evidence.case_id.in_(group), is_small)
-            scattered = small.group_by(evidence.case_id).having(func.count() >= _MANY_CHUNKS)
-            for case_id in self.connection.scalars(scattered).all():
-                its = (evidence.case_id == case_id) & is_small
+            for case_id in self.connection.scalars(_SCATTERED, {"cases": group}).all():
+                its = (evidence.case_id == case_id) & _IS_SMALL
                 chunks = self.connection.scalars(select(evidence.records).where(its))
                 rows = [{"case_id": case_id, "records": one} for one in join_events(chunks)]
                 self.connection.execute(delete(tables.evidence).where(its))

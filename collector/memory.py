@@ -1,0 +1,21 @@
+"""How a process that serves for long manages its memory."""
+
+import ctypes
+import gc
+import platform
+
+_M_ARENA_MAX = -8
+# A batch makes this many objects that die with it. At the default, they are searched many times.
+_YOUNG_OBJECTS = 50_000
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, whose free room no other can use. Call before any starts."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def collect_less_often() -> None:
+    """Call once the program is loaded."""
+    gc.freeze()  # or a large query would have Python search every module for garbage
+    gc.set_threshold(_YOUNG_OBJECTS)
