@@ -10,7 +10,7 @@ from statistics import median
 from tests.benchmarks import contenders, loads
 from tests.benchmarks.sink import sink
 
-ROUNDS = 3
+ROUNDS = 7
 _PHOENIX_BATCHES = 4  # it takes minutes over the whole load
 
 
@@ -68,8 +68,10 @@ def beside_peers(batches, pause=0):
     rotel, otelcol, ours = (
         median(one.cpu_us for one in costs) for costs in zip(*rounds, strict=True)
     )
+    ratios = [costs[-1].cpu_us / costs[0].cpu_us for costs in rounds]
     figures = (
-        f"{ours:.0f} µs, {ours / rotel:.1f} × rotel ({rotel:.0f}; the Collector {otelcol:.0f})"
+        f"{ours:.0f} µs, {ours / rotel:.1f} × rotel ({rotel:.0f}; the Collector {otelcol:.0f}), "
+        f"from {min(ratios):.1f} to {max(ratios):.1f} × in single rounds"
     )
     return figures, rounds[-1][-1]
 
