@@ -38,7 +38,7 @@ _NOUN = {
 }
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Sentence:
     text: str  # without markup and quotations. A command in backticks is replaced by what it is
     headings: tuple[str, ...]  # the heading and the lead-in that it stands under
