@@ -131,7 +131,7 @@ class Journal:
             )
             return int(db.execute(_HEAD).fetchone()[0])
 
-    def read(self, after: int, limit: int = 256, *, max_bytes: int = 1 << 20) -> list[Entry]:
+    def read(self, after: int, limit: int = 256, *, max_bytes: int = 4 << 20) -> list[Entry]:
         """The next entries, within `max_bytes` of bodies unless the first alone is larger."""
         query = "SELECT id, signal, body, received_ns FROM entries WHERE id > ? ORDER BY id LIMIT ?"
         entries: list[Entry] = []
