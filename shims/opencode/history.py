@@ -72,7 +72,7 @@ class History(BaseModel):
             note=self._reason(request) if rewritten else None,
         )
         self.request, self.launch, self.protocol = request_id, launch, protocol
-        self.digests = self.digests[:kept] + digests
+        self.digests[kept:] = digests
         self.note = "step_limit" if out_of_steps else None
         return difference
 

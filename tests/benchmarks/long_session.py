@@ -1,10 +1,13 @@
 """One session of many tool calls, from the spool to the store."""
 
 import json
+import os
 import time
+from statistics import mean
 
 from checkrein.collector.config import Config
 from checkrein.collector.pipeline import Pipeline
+from checkrein.collector.reading import shell
 from checkrein.shims.home import Home
 from tests.benchmarks.throughput import scratch
 from tests.replays import recording
@@ -43,6 +46,8 @@ def cost(calls):
         home, now = Home(folder).create(), time.time_ns()
         files = [spool_event(home, "opencode", e, now + n) for n, e in enumerate(events(calls))]
         spool_bytes = sum(file.stat().st_size for file in files)
+        os.sync()  # or only the long session's files reach the disk, and cost more to delete
+        shell.parse.cache_clear()  # the sessions have the same commands
         with Pipeline(home, Config()) as pipeline:
             began = time.process_time()
             pipeline.settle()
@@ -54,7 +59,9 @@ def cost(calls):
 
 def session():
     cost(5)  # loads the code
-    short, long = cost(500), cost(5000)
+    # As much time for each size, on both sides of the long one, since a host's speed drifts.
+    before, long, after = [cost(500) for _ in range(5)], cost(5000), [cost(500) for _ in range(5)]
+    short = map(mean, zip(*before, *after, strict=True))
     cpu, spool, store = (large / small for large, small in zip(long, short, strict=True))
     figures = (
         f"{cpu:.1f} × the CPU ({long[0]:.1f} s), {spool:.1f} × the spool, {store:.1f} × the store"
