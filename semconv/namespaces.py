@@ -2,7 +2,7 @@
 
 import re2
 
-from checkrein.semconv.otlp_shallow import ByName, Packed, Shallow, event_name
+from checkrein.semconv.otlp_shallow import ByName, Packed, Shallow, event_names
 
 # A record with a name or an attribute that starts with one of these is about an agent.
 AGENT_NAMESPACES = (
@@ -23,5 +23,5 @@ def is_about_an_agent(record: Shallow, packed: Packed) -> bool:
         return True
     if record.DESCRIPTOR.name == "Span":
         return any(event.name.startswith(AGENT_NAMESPACES) for event in record.events[:])
-    names = record.event_name, event_name(packed)
+    names = record.event_name, *event_names(packed)
     return any(isinstance(name, str) and name.startswith(AGENT_NAMESPACES) for name in names)

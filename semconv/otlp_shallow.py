@@ -101,10 +101,10 @@ def unpack_attributes(page: Page) -> Iterator[dict[str, Any]]:
     return (dict(map(unpack, packed)) for _, packed in page)
 
 
-def event_name(packed: Packed) -> Any:
-    """The value of `event.name`, or None."""
-    found = next((one for one in packed if one.startswith(_EVENT_NAME)), None)
-    return found and read_value(KeyValue.FromString(found).value)
+def event_names(packed: Packed) -> list[Any]:
+    """The values of `event.name`, which a careless sender may repeat."""
+    named = (one for one in packed if one.startswith(_EVENT_NAME))
+    return [read_value(KeyValue.FromString(one).value) for one in named]
 
 
 def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:

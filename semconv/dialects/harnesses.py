@@ -13,7 +13,7 @@ from checkrein.semconv.dialects.records import Sender, read_page
 from checkrein.semconv.events import Event, Loss
 from checkrein.semconv.otlp import Signal
 from checkrein.semconv.otlp_records import contents, count_records, record_lists
-from checkrein.semconv.otlp_shallow import Shallow, event_name, pages
+from checkrein.semconv.otlp_shallow import Shallow, event_names, pages
 
 NATIVE = {
     dialect.harness: dialect
@@ -55,7 +55,7 @@ def read(
 
 
 def _event_name(log: Shallow) -> str:
-    return str(event_name(log.attributes[:]))
+    return str(next(iter(event_names(log.attributes[:])), None))
 
 
 def _texts(resource: Any) -> dict[str, str]:

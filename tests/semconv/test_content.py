@@ -44,7 +44,8 @@ def test_records_that_are_not_about_agents_stay_as_they_are():
     assert without_content(exports) == before
 
 
-def test_any_of_a_log_records_event_names_can_make_it_an_agents():
-    names = [write_attributes({"event.name": name})[0] for name in ("gen_ai.choice", "other")]
+@pytest.mark.parametrize("given", [("gen_ai.choice", "other"), ("other", "gen_ai.choice")])
+def test_any_of_a_log_records_event_names_can_make_it_an_agents(given):
+    names = [write_attributes({"event.name": name})[0] for name in given]
     log = LogRecord(attributes=names, body=write_value(PRIVATE))
     assert PRIVATE.encode() not in without_content(envelopes({}, [], [log]))
