@@ -45,16 +45,18 @@ class Judge:
     def verdicts(self, run: Run) -> list[Judged]:
         judged: list[Judged] = []
         for obligation in self._obligations:
-            try:
-                rulings = list(obligation.check(run, self._config))
-            except Exception:  # a faulty check costs only its own verdict
-                if not self.errors[obligation.id]:
-                    log.exception("the check of %s failed", obligation.id)
-                self.errors[obligation.id] += 1
-                rulings = [Ruling("unknown", run.event, "The check itself failed. See the log.")]
-            if rulings:
+            if rulings := self._rulings(obligation, run):
                 judged += self._sum_up(obligation, run, rulings)
         return judged
+
+    def _rulings(self, obligation: Obligation, run: Run) -> list[Ruling]:
+        try:
+            return list(obligation.check(run, self._config))
+        except Exception:  # a faulty check costs only its own verdict
+            if not self.errors[obligation.id]:
+                log.exception("the check of %s failed", obligation.id)
+            self.errors[obligation.id] += 1
+            return [Ruling("unknown", run.event, "The check itself failed. See the log.")]
 
     def _sum_up(self, obligation: Obligation, run: Run, rulings: list[Ruling]) -> list[Judged]:
         """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""

@@ -51,7 +51,8 @@ class Redactor:
 
     def export(self, export: Export) -> None:
         """Redacts every string in the message, in place."""
-        self.serialized(export)
+        if self._clues.Match(export.SerializeToString()):
+            self._message(export, None)
 
     def serialized(self, export: Export) -> bytes:
         """As `export`, and returns the result's bytes."""

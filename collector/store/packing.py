@@ -7,9 +7,8 @@ In format 1 a value is a zstd frame. In format 2 it is the byte 2, then a frame 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
-from threading import get_ident
 
 import zstandard
 from msgspec import json
@@ -61,13 +60,7 @@ def _pack_list(items: list[bytes]) -> bytes:
 
 
 def _pack(text: bytes) -> bytes:
-    return _FORMAT + _compressor(get_ident()).compress(text)
-
-
-@lru_cache(8)
-def _compressor(thread: int) -> zstandard.ZstdCompressor:
-    """Slow to set up, and not to be shared."""
-    return zstandard.ZstdCompressor(dict_data=_dictionary())
+    return _FORMAT + zstandard.ZstdCompressor(dict_data=_dictionary()).compress(text)
 
 
 @cache

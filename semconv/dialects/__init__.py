@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai, harnesses, openinference, openllmetry, shim
@@ -12,7 +12,7 @@ from checkrein.semconv.events import Event
 from checkrein.semconv.namespaces import is_about_an_agent, names_agents
 from checkrein.semconv.otlp import Export, Signal, signal_of
 from checkrein.semconv.otlp_records import contents, record_lists
-from checkrein.semconv.otlp_shallow import Page, pages, parse_shallow
+from checkrein.semconv.otlp_shallow import Page, Shallow, pages, parse_shallow
 
 # The first dialect that reads anything in a record has it.
 DIALECTS: tuple[Callable[[Record], list[Event]], ...] = (
@@ -46,19 +46,29 @@ def read_batch(
             continue
         sender = Sender.of(envelope.resource)
         for records in record_lists(envelope):
-            others = [] if has_agents else records
-            for page in pages(records) if has_agents else ():
-                chosen: Page = []
-                for one in page:
-                    if is_about_an_agent(*one):
-                        chosen.append(one)
-                    else:
-                        others.append(one[0])
-                for record in read_page(signal, chosen, sender):
-                    found += _standard(record)
+            events, others = _read_agents(signal, records, sender) if has_agents else ([], records)
+            found += events
             if signal == "traces":
                 found += [Outline.of(span, sender) for span in others]
     return found
+
+
+def _read_agents(
+    signal: Signal, records: Sequence[Shallow], sender: Sender
+) -> tuple[list[Event], list[Shallow]]:
+    """The events of the records that are about agents, and the other records."""
+    events: list[Event] = []
+    others: list[Shallow] = []
+    for page in pages(records):
+        chosen: Page = []
+        for shallow, packed in page:
+            if is_about_an_agent(shallow, packed):
+                chosen.append((shallow, packed))
+            else:
+                others.append(shallow)
+        for record in read_page(signal, chosen, sender):
+            events += _standard(record)
+    return events, others
 
 
 def _standard(record: Record) -> list[Event]:

@@ -55,7 +55,7 @@ def read(
 
 
 def _event_name(log: Shallow) -> str:
-    return str(next(iter(event_names(log.attributes[:])), None))
+    return str(next(iter(event_names(log.attributes[:])), ""))
 
 
 def _texts(resource: Any) -> dict[str, str]:

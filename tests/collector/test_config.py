@@ -254,14 +254,18 @@ def test_retention_drops_what_is_old(load, retention, journal_kept, store_kept):
         assert bool(pipeline.store.reports()) == store_kept
 
 
-@pytest.mark.parametrize("limit", ["journal_mb", "store_mb"])
-def test_retention_drops_what_is_over_a_size(load, limit):
+def over_a_megabyte():
     noise, story = random.Random(0), Story()
     for _ in range(12):
         story.call("fetch", {}, observed={"output": noise.randbytes(100_000).hex()}, told="Saved.")
+    return story.answer().exports()
+
+
+@pytest.mark.parametrize("limit", ["journal_mb", "store_mb"])
+def test_retention_drops_what_is_over_a_size(load, limit):
     config = load(f"retention: {{{limit}: 1, journal_share: 100}}\ntiming: {{grace_seconds: 0}}")
     with Pipeline(Home.find(), config) as pipeline:
-        pipeline.publish(story.answer().exports())
+        pipeline.publish(over_a_megabyte())
         pipeline.settle()
         whole = len(pipeline.journal.read(0)) == pipeline.journal.head()
         assert (whole, bool(pipeline.store.reports())) == (limit == "store_mb", limit != "store_mb")
@@ -269,14 +273,11 @@ def test_retention_drops_what_is_over_a_size(load, limit):
 
 @pytest.mark.parametrize("awaited", [False, True])
 def test_the_journal_keeps_more_than_its_share_only_for_a_destination(load, awaited):
-    noise, story = random.Random(0), Story()
-    for _ in range(12):
-        story.call("fetch", {}, observed={"output": noise.randbytes(100_000).hex()}, told="Saved.")
     with Pipeline(Home.find(), load("timing: {grace_seconds: 0}")) as pipeline:
         journal = pipeline.journal
         if awaited:
             journal.advance("slow", 0)
-        pipeline.publish(story.answer().exports())
+        pipeline.publish(over_a_megabyte())
         pipeline.settle()
         assert (len(journal.read(0)) == journal.head()) == awaited
         assert journal.expired("slow") == 0
