@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from checkrein.collector import prices
+from checkrein.collector.metrics.costs import Costs
 from checkrein.collector.metrics.meters import OTHER, Limit, Meters, label
 from checkrein.collector.metrics.series import Counter, Histogram, Labels
 from checkrein.collector.standing import Update
@@ -43,8 +43,11 @@ class AgentMetrics:
             name: count(f"checkrein.{name}", "{token}", f"The runs' own {name.replace('_', ' ')}.")
             for name in Tokens.model_fields
         }
-        self._cost = count("checkrein.cost_usd", "{USD}", "What the tokens cost at list prices.")
-        self._unpriced = count("checkrein.unpriced_runs", "{run}", "Runs left out of the cost.")
+        self._costs = Costs(
+            count("checkrein.cost_usd", "{USD}", "What the tokens cost at list prices."),
+            count("checkrein.unpriced_runs", "{run}", "Runs left out of the cost."),
+        )
+        meters.before_reading.append(self._costs.price)
         self._run_time = duration("gen_ai.invoke_agent.duration", "Of runs.", _RUN_BUCKETS)
         self._model_time = duration(
             "gen_ai.client.inference.duration", "Of model calls.", _CALL_BUCKETS
@@ -103,10 +106,7 @@ class AgentMetrics:
         for name, tokens in given(report.usage).items():
             if tokens:
                 self._tokens[name].add(tokens, setup)
-        if (cost := prices.cost(report.model, report.provider, report.usage)) is not None:
-            self._cost.add(cost, setup)
-        elif report.model_calls or report.usage.total:
-            self._unpriced.add(1, setup)
+        self._costs.add(report, setup)
 
     def _time_calls(self, durations: list[float], *key: str | None) -> None:
         kind, name, version, error_type, *subject = key

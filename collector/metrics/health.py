@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-from opentelemetry.metrics import Meter, Observation
-
 from checkrein.collector import catalogue
 from checkrein.collector.clock import DIRECTIONS
 from checkrein.collector.cluster.settings import Role
-from checkrein.collector.metrics.meters import OTHER, Limit, label
+from checkrein.collector.metrics.meters import OTHER, Limit, Meters, label
+from checkrein.collector.metrics.series import Gauge, Labels, Observe, ObservedCounter
 from checkrein.collector.server import Server
 from checkrein.exporters.delivery import Delivery, lag_ns
 from checkrein.semconv.otlp import EXPORTS
@@ -23,22 +22,22 @@ _REFUSALS = ("invalid", "forbidden", "too_large", "try_later", "failed")
 _FAILURES = ("unreadable", "unjudged", "over_limit")
 _NOISY_SERVICES = 20
 
-_Read = Callable[[], Iterable[Observation]]
+_Seen = Iterable[tuple[Labels, float]]
 
 
-def watch(meter: Meter, server: Server) -> None:
-    def counter(name: str, unit: str, description: str, read: _Read) -> None:
-        meter.create_observable_counter(f"checkrein.{name}", [lambda _: read()], unit, description)
+def watch(meters: Meters, server: Server) -> None:
+    def counter(name: str, unit: str, description: str, read: Observe) -> None:
+        meters.instruments.append(ObservedCounter(f"checkrein.{name}", unit, description, read))
 
-    def gauge(name: str, unit: str, description: str, read: _Read) -> None:
-        meter.create_observable_gauge(f"checkrein.{name}", [lambda _: read()], unit, description)
+    def gauge(name: str, unit: str, description: str, read: Observe) -> None:
+        meters.instruments.append(Gauge(f"checkrein.{name}", unit, description, read))
 
-    def each_delivery(read: Callable[[Delivery[Any, Any]], float | None]) -> _Read:
-        def observe() -> Iterable[Observation]:
+    def each_delivery(read: Callable[[Delivery[Any, Any]], float | None]) -> Observe:
+        def observe() -> _Seen:
             for worker in [job for one in server.workers for job in getattr(one, "jobs", [one])]:
                 with suppress(OSError):  # its source is unavailable, so the figure is not known
                     if isinstance(worker, Delivery) and (value := read(worker)) is not None:
-                        yield Observation(value, {"destination": worker.name})
+                        yield (("destination", worker.name),), value
 
         return observe
 
@@ -46,22 +45,22 @@ def watch(meter: Meter, server: Server) -> None:
     obligations = [obligation.id for obligation in catalogue.in_force(pipeline.config)]
     services = Limit(_NOISY_SERVICES)
 
-    def noise() -> Iterable[Observation]:
+    def noise() -> _Seen:
         bounded: Counter[str] = Counter()
         for service, records in dict(pipeline.processor.noise).items():
             bounded[label(service) if services.admits(service) else OTHER] += records
         return _by("service", bounded)()
 
-    def lag() -> Iterable[Observation]:
-        yield Observation(pipeline.lag_ns() / 1e9)
+    def lag() -> _Seen:
+        yield (), pipeline.lag_ns() / 1e9
 
-    def losses() -> Iterable[Observation]:
+    def losses() -> _Seen:
         with closing(Outbox(pipeline.home.relay)) as outbox:  # the relay's own is another thread's
             counts = outbox.counts()
-        return [Observation(counts.get(kind, 0), {"kind": kind}) for kind in LOSSES]
+        return _by("kind", {kind: counts.get(kind, 0) for kind in LOSSES})()
 
-    def up() -> Iterable[Observation]:
-        yield Observation(int(server.problem is None))
+    def up() -> _Seen:
+        yield (), int(server.problem is None)
 
     accepted, rejected = (_by("signal", n, EXPORTS) for n in (intake.accepted, intake.rejected))
     counter("receiver.accepted", "{record}", "Records put in the journal.", accepted)
@@ -103,9 +102,9 @@ def watch(meter: Meter, server: Server) -> None:
         counter(f"delivery.{name}", unit, description, each_delivery(read))
 
 
-def _by(name: str, counts: Mapping[Any, int], expected: Iterable[str] = ()) -> _Read:
+def _by(name: str, counts: Mapping[Any, int], expected: Iterable[str] = ()) -> Observe:
     zeros = dict.fromkeys(expected, 0)
-    return lambda: [Observation(n, {name: key}) for key, n in (zeros | dict(counts)).items()]
+    return lambda: [(((name, key),), n) for key, n in (zeros | dict(counts)).items()]
 
 
 def _dropped(delivery: Delivery[Any, Any]) -> int:

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import socket
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
-from opentelemetry.metrics import NoOpMeter
-from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
-from opentelemetry.sdk.metrics.export import (
-    InMemoryMetricReader,
-    Metric,
-    MetricsData,
-    ResourceMetrics,
-    ScopeMetrics,
-)
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 from checkrein import __version__
-from checkrein.collector.metrics.series import Counter, Histogram
+from checkrein.collector.metrics.series import Instrument
 from checkrein.semconv import attributes
+from checkrein.semconv.otlp import write_attributes
+
+log = logging.getLogger(__name__)
 
 OTHER = "other"
 _LONGEST_LABEL = 80
@@ -28,33 +25,45 @@ _LONGEST_LABEL = 80
 
 class Meters:
     def __init__(self, collector_id: str) -> None:
-        resource = {
+        self.instruments: list[Instrument] = []
+        self.before_reading: list[Callable[[], None]] = []
+        self._is_off = os.getenv("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+        self._resource = {
             attributes.SERVICE_NAME: "checkrein",
             attributes.SERVICE_VERSION: __version__,
             "service.instance.id": f"{socket.gethostname()}-{collector_id[:8]}",
             attributes.COLLECTOR_ID: collector_id,
         }
-        self._resource = Resource(resource)
-        self._reader = InMemoryMetricReader()
-        self._provider = MeterProvider(
-            [self._reader], self._resource, AlwaysOffExemplarFilter(), shutdown_on_exit=False
-        )
-        self.meter = self._provider.get_meter(attributes.SCOPE, __version__)
-        self.instruments: list[Counter | Histogram] = []  # besides the meter's
 
-    def read(self) -> MetricsData:
-        observed = metrics_in(self._reader.get_metrics_data() or MetricsData([]))
-        is_off = isinstance(self.meter, NoOpMeter)  # by OTEL_SDK_DISABLED
-        counted = () if is_off else (one.read(time.time_ns()) for one in self.instruments)
-        metrics = [*observed, *(metric for metric in counted if metric.data.data_points)]
-        scope = ScopeMetrics(InstrumentationScope(attributes.SCOPE, __version__), metrics, "")
-        return MetricsData([ResourceMetrics(self._resource, [scope], "")] if metrics else [])
+    def read(self) -> list[Metric]:
+        if self._is_off:
+            return []
+        for prepare in self.before_reading:
+            with _costing_only_itself(prepare.__qualname__):
+                prepare()
+        metrics: list[Metric] = []
+        for instrument in self.instruments:
+            with _costing_only_itself(instrument.name):
+                metrics += filter(None, [instrument.read(time.time_ns())])
+        return metrics
+
+    def export(self, metrics: list[Metric]) -> ExportMetricsServiceRequest:
+        export = ExportMetricsServiceRequest()
+        if metrics:
+            resource = {"attributes": write_attributes(self._resource)}
+            scope = {"name": attributes.SCOPE, "version": __version__}
+            export.resource_metrics.add(resource=resource).scope_metrics.add(
+                scope=scope, metrics=metrics
+            )
+        return export
 
 
-def metrics_in(data: MetricsData) -> Iterator[Metric]:
-    for resource in data.resource_metrics:
-        for scope in resource.scope_metrics:
-            yield from scope.metrics
+@contextmanager
+def _costing_only_itself(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:  # the other metrics may be what tells of the trouble
+        log.exception("metrics: %s failed", name)
 
 
 def is_about_health(name: str) -> bool:

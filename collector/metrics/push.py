@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric, NumberDataPoint
 
 from checkrein.collector.metrics.meters import Meters, is_about_health
@@ -22,12 +21,11 @@ class Pushed:
 
     def take(self) -> list[Export]:
         new_since, self._last_ns = self._last_ns, time.time_ns()
-        export = encode_metrics(self._meters.read())
-        for resource in export.resource_metrics:
-            for metric in (metric for scope in resource.scope_metrics for metric in scope.metrics):
-                if metric.HasField("sum") and not is_about_health(metric.name):
-                    _lead_with_zeros(metric, new_since)
-        return [export]
+        metrics = self._meters.read()
+        for metric in metrics:
+            if metric.HasField("sum") and not is_about_health(metric.name):
+                _lead_with_zeros(metric, new_since)
+        return [self._meters.export(metrics)]
 
 
 def _lead_with_zeros(metric: Metric, new_since_ns: int) -> None:

@@ -16,6 +16,6 @@ def measure(server: Server, collector_id: str) -> Meters:
         agents = AgentMetrics(meters)
         server.observers.append(agents.on_update)
         server.pipeline.processor.on_ended = agents.on_ended
-    health.watch(meters.meter, server)
+    health.watch(meters, server)
     server.app.router.add_get("/metrics", Scrapes(meters).answer)
     return meters

@@ -6,7 +6,7 @@ from prometheus_client import generate_latest
 from checkrein.collector.case import Case
 from checkrein.collector.metrics import agents
 from checkrein.collector.metrics.exposition import Exposition
-from checkrein.collector.metrics.meters import Meters, metrics_in
+from checkrein.collector.metrics.meters import Meters
 from checkrein.collector.standing import Update
 from checkrein.exporters.delivery import Delivery
 from checkrein.semconv.events import Harness, ModelCall, Observed, ToolCall
@@ -139,6 +139,34 @@ def test_cost_is_at_list_prices_and_an_unknown_price_is_not_zero():
     assert seen.sum("checkrein_unpriced_runs_total", model="homemade") == 1
 
 
+def priced_run():
+    report = hidden_failure().report()
+    report.model, report.usage = "gpt-4o", Tokens(input_tokens=1_000_000, output_tokens=0)
+    return settled(report)
+
+
+def test_a_run_waits_while_prices_cannot_be_had_and_a_known_price_is_not_asked_again(monkeypatch):
+    counting, scrape = measured()
+    counting.on_update(priced_run())
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", "/gone")
+        seen = scrape()
+    assert (seen.sum("checkrein_runs_total"), seen.sum("checkrein_cost_usd_total")) == (1, None)
+    assert scrape().sum("checkrein_cost_usd_total") == 2.5
+    monkeypatch.setattr("sys.executable", "/gone")
+    counting.on_update(priced_run())
+    assert scrape().sum("checkrein_cost_usd_total") == 5
+
+
+async def test_prometheus_sees_the_first_cost_as_an_increase():
+    async with collector() as here:
+        await here.scrape(**PROMETHEUS)
+        for observe in here.server.observers:
+            observe(priced_run())
+        scrapes = [await here.scrape(**PROMETHEUS) for _ in range(2)]
+    assert [one.sum("checkrein_cost_usd_total") for one in scrapes] == [0, 2.5]
+
+
 def test_a_suppressed_verdict_is_not_counted_as_broken():
     counting, scrape = measured()
     suppressions = [{"obligation": "execution.*", "reason": "Known."}]
@@ -158,15 +186,16 @@ def test_series_are_bounded_whatever_is_sent_and_totals_stay_right():
         call = {"id": "c", "time_ns": 1, "end_ns": 2, "harness": harness}
         tool = ToolCall(**call, name=text, observed=Observed(error_type=text))
         counting.on_ended([ModelCall(**call, model=text, provider=text, error_type=text), tool])
-    points = {metric.name: metric.data.data_points for metric in metrics_in(meters.read())}
+    points = {m.name: getattr(m, m.WhichOneof("data")).data_points for m in meters.read()}
     series = Counter({name: len(found) for name, found in points.items()})
     for name in ("gen_ai.client.inference.duration", "gen_ai.execute_tool.duration"):
         assert series.pop(name) == agents.CALLS + agents.HARNESSES + 1
         assert sum(point.count for point in points[name]) == sent
     assert set(series.values()) == {agents.SETUPS + agents.HARNESSES + 1}
-    assert sum(point.value for point in points["checkrein.runs"]) == sent
-    values = [v for found in points.values() for point in found for v in point.attributes.values()]
-    assert max(map(len, values)) == 80
+    assert sum(point.as_int for point in points["checkrein.runs"]) == sent
+    assert sum(point.as_int for point in points["checkrein.unpriced_runs"]) == sent
+    labels = [one for found in points.values() for point in found for one in point.attributes]
+    assert max(len(one.value.string_value) for one in labels) == 80
 
 
 def test_an_agents_text_stays_one_label():
