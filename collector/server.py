@@ -166,6 +166,8 @@ class Server:
             for update in updates:
                 for observe in self.observers:
                     observe(update)
+        if tidy:
+            memory.give_back()
 
     def _finish(self, threads: Sequence[threading.Thread]) -> None:
         if threads[0].ident is None:  # a listener could not start

@@ -75,6 +75,10 @@ def serve(
     ] = None,
 ) -> None:
     """Receive OTLP and the shims' records, and print each finding as it occurs."""
+    from checkrein.collector import memory
+
+    memory.import_aiohttp_as_a_server()
+
     import asyncio
 
     from checkrein.collector.access import Access

@@ -36,7 +36,7 @@ class Poster:
         self._opener = urllib.request.OpenerDirector()
         self._opener.add_handler(urllib.request.ProxyHandler())
         self._opener.add_handler(urllib.request.HTTPHandler())
-        trust = ssl.create_default_context(cafile=ca)
+        trust = ssl.create_default_context(cafile=ca) if ca or parts.scheme == "https" else None
         self._opener.add_handler(urllib.request.HTTPSHandler(context=trust))
 
     def post(
