@@ -10,7 +10,7 @@ from checkrein.collector.config import Timing
 from checkrein.collector.judge import Judge, origin_of, report
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.assembly import Assembly
-from checkrein.collector.runs.ledger import Identity, identity
+from checkrein.collector.runs.ledger import identity
 from checkrein.collector.standing import Standing, Update
 from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.events import AgentRun, Event, Loss
@@ -30,7 +30,7 @@ class Case(Standing):
     keys: set[str] = field(default_factory=set)
     ledger: Ledger = field(default_factory=Ledger)
     _judged: dict[str, list[Judged]] = field(default_factory=dict)
-    _changed: set[Identity] = field(default_factory=set)
+    _changed: list[Event] = field(default_factory=list)
     _with_gaps: set[str] = field(default_factory=set)
     _resting_until_ns: int = 0
 
@@ -40,7 +40,7 @@ class Case(Standing):
             return False
         if received_ns > self.received_ns:
             self.received_ns = received_ns
-        self._changed.add(identity(record))
+        self._changed.append(record)
         if record.source == "wrapper" or record.kind == "shutdown":  # someone may be waiting
             self._resting_until_ns = 0
         self.due_ns, self.judged = self._resting_until_ns, False
@@ -115,10 +115,13 @@ class Case(Standing):
     def _stale(self, assembly: Assembly) -> list[Run]:
         """A run's verdicts rest on its own tree, on earlier runs, on the next, and on the exit."""
         had_gaps, self._with_gaps = self._with_gaps, {r.id for r in assembly.runs if r.has_gap}
-        if any(key not in assembly.run_of or key[1] in _ENDINGS for key in self._changed):
+        if not self._judged:
+            return assembly.runs
+        changed = set(map(identity, self._changed))
+        if any(key not in assembly.run_of or key[1] in _ENDINGS for key in changed):
             return assembly.runs
         stale = {run.root for run in assembly.runs if run.has_gap or run.id in had_gaps}
-        for root in {assembly.run_of[key].root for key in self._changed}:
+        for root in {assembly.run_of[key].root for key in changed}:
             stale.update(root.earlier[-1:], [root], root.later)
         stale.update(run.root for run in assembly.runs if run.id not in self._judged)
         return [run for run in assembly.runs if run.root in stale]

@@ -67,8 +67,11 @@ class Judge:
                 else ruling
                 for ruling in rulings
             ]
-        broken = [ruling for ruling in rulings if ruling.result == "broken"]
-        chosen = broken or [r for r in rulings if r.result == "unknown"][:1] or rulings[:1]
+        results = [ruling.result for ruling in rulings]
+        if "broken" in results:
+            chosen = [ruling for ruling in rulings if ruling.result == "broken"]
+        else:
+            chosen = [rulings[results.index("unknown") if "unknown" in results else 0]]
         judged: dict[str, Judged] = {}
         for ruling in chosen:
             verdict = self._verdict(obligation, run, ruling, len(rulings))

@@ -47,9 +47,8 @@ class Alerter:
         spans = [settings.silence.minutes, *(rate.window_minutes for rate in settings.rates)]
         self._sweep_ns = min(_SWEEP_NS, int(min(spans) * 60e9 / 10))
         self._listening_since_ns = self._stepped_ns = self._swept_ns = self._reminded_ns = 0
-        # We alone write them, and beside a busy processor each row read costs a wait for Python's
-        # lock. None: they must be read, as after a step that failed.
-        self._states: dict[str, str] | None = None
+        # We alone write the incidents. None: they must be read, as after a step that failed.
+        self._board: Board | None = None
         self._woken, self._finishing = threading.Event(), threading.Event()
         if self._changes.cursor(_NAME) is None:  # what came before alerts were set up is history
             self._changes.advance(_NAME, self._changes.head())
@@ -86,8 +85,8 @@ class Alerter:
             return False
         if abs(now - self._stepped_ns) > _ASLEEP_NS:
             self._listening_since_ns = now
-        states = self._store.states(_NAME) if self._states is None else self._states
-        board, self._states = Board(states, now, self._pages_url()), None
+        board = self._board or Board(self._store.states(_NAME), self._pages_url())
+        board.now_ns, self._board = now, None
         for item in items:
             for change in changes_in(item):
                 findings.take(board, change, item.time_ns, settings.findings)
@@ -96,19 +95,17 @@ class Alerter:
             silence.watch(board, self._store, settings.silence, self._listening_since_ns)
             rates.watch(board, self._store, settings.rates)
             self._swept_ns = now
-        changed = self._save(board, items[-1].offset if items else None)
-        self._states = {key: text for key, text in (states | changed).items() if text is not None}
-        self._stepped_ns = now
+        self._save(board, items[-1].offset if items else None)
+        self._board, self._stepped_ns = board, now
         return bool(items)
 
-    def _save(self, board: Board, offset: int | None) -> dict[str, str | None]:
-        """Returns the incidents that have changed."""
+    def _save(self, board: Board, offset: int | None) -> None:
         entries = [[notice] for notice in board.news(int(self._settings.update_seconds * 1e9))]
         if abs(board.now_ns - self._reminded_ns) >= _REMINDER_NS:
             entries += filter(None, [board.reminders()])
             self._reminded_ns = board.now_ns
         if not ((states := board.changes()) or entries or offset):
-            return {}
+            return
         with self._store.writing() as writer:
             writer.put_states(_NAME, states)
             for notices in entries:
@@ -117,4 +114,3 @@ class Alerter:
                 writer.move_cursor(self._changes.cursor_name(_NAME), offset)
         if entries:
             self._on_notice()
-        return states

@@ -33,9 +33,9 @@ class Open(BaseModel):
 
 
 class Board:
-    def __init__(self, stored: Mapping[str, str], now_ns: int, pages_url: str) -> None:
-        self.now_ns = now_ns
-        self._stored = stored
+    def __init__(self, stored: Mapping[str, str], pages_url: str) -> None:
+        self.now_ns = 0
+        self._stored = dict(stored)
         self._pages_url = pages_url
         self._open = {key: Open.model_validate_json(text) for key, text in stored.items()}
         self._resolved: list[Open] = []
@@ -73,7 +73,8 @@ class Board:
             self._resolved.append(opened)
 
     def news(self, update_ns: int) -> Iterator[Notice]:
-        yield from (self._tell(one, "resolved") for one in self._resolved)
+        resolved, self._resolved = self._resolved, []
+        yield from (self._tell(one, "resolved") for one in resolved)
         for one in self._open.values():
             rested = not 0 <= self.now_ns - one.told_ns < update_ns
             if not one.notices:
@@ -85,10 +86,10 @@ class Board:
         return [self._notice(one, "ongoing") for one in self._open.values()]
 
     def changes(self) -> dict[str, str | None]:
-        """What to store. None removes an incident."""
-        now = {key: one.model_dump_json() for key, one in self._open.items()}
-        keys = now.keys() | self._stored.keys()
-        return {key: now.get(key) for key in keys if now.get(key) != self._stored.get(key)}
+        """What to store since the last time. None removes an incident."""
+        before = self._stored
+        self._stored = now = {key: one.model_dump_json() for key, one in self._open.items()}
+        return {key: now.get(key) for key in {*now, *before} if now.get(key) != before.get(key)}
 
     def _within_bounds(self, topic: Topic) -> Topic:
         if len(self._open) < MOST_OPEN or _key(topic) in self._open:

@@ -44,6 +44,8 @@ def _loosened(pattern: str) -> str:
             kept += [] if skipped_depth else [".*"]
         elif skipped_depth or token in _LOOKS_AROUND:
             skipped_depth += token.startswith("(") - (token == ")")
+        elif token == "$":  # a search may end before the text does
+            kept.append("(?:)")
         elif token.startswith("{"):  # to count, RE2 would need far more memory
             kept.append("*" if token.startswith(("{0", "{,")) else "+")
         else:

@@ -1,7 +1,7 @@
 """Events and reports as the store keeps them: compressed JSON of the public schema.
 
-In format 1 a value is a zstd frame. In format 2 it is the byte 2, then a frame that refers to
-`dictionary-2.txt`. Stored values need that file as it is, so a better one is a new format.
+In format 1 a value is a zstd frame. In format 2 it may also be the byte 2, then a frame that refers
+to `dictionary-2.txt`. Stored values need that file as it is, so a better one is a new format.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from checkrein.semconv.results import RunReport
 
 _FORMAT = b"\x02"
 _JOINED_BYTES = 2**19
+_LONG = 2**14  # beyond this the dictionary saves little, and takes half of the time
 
 
 def pack_events(events: list[Event]) -> bytes:
@@ -60,6 +61,8 @@ def _pack_list(items: list[bytes]) -> bytes:
 
 
 def _pack(text: bytes) -> bytes:
+    if len(text) > _LONG:
+        return zstandard.compress(text, 1)
     return _FORMAT + zstandard.ZstdCompressor(dict_data=_dictionary()).compress(text)
 
 

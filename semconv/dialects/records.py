@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import repeat
 from typing import Any, ClassVar
 
+from msgspec import Struct
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from pydantic import ValidationError
@@ -22,8 +23,7 @@ _ERROR = Status.STATUS_CODE_ERROR
 _LATEST_NS = 2**63 - 1
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Struct):
     name: str  # of the span, or of the event that a log record is
     attributes: dict[str, Any]
     sender: Sender
@@ -89,8 +89,7 @@ class Sender:
         return cls(harness, rest.pop(attributes.INVOCATION_ID, None), rest)
 
 
-@dataclass(slots=True)
-class Outline:
+class Outline(Struct):
     """A span that says nothing of agents. Few are in an agent's trace, and have to become steps."""
 
     sender: Sender

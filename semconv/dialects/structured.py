@@ -6,6 +6,8 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 from checkrein.semconv import attributes
 from checkrein.semconv.messages import MAX_DEPTH, encodable
 
@@ -31,9 +33,12 @@ def parse_json(value: Any) -> Any:
     """What a string of JSON holds. Anything else is returned as it is."""
     if not (isinstance(value, str) and _START_OF_JSON.match(value)):
         return value
+    if value.count("{") + value.count("[") < MAX_DEPTH:
+        try:
+            return msgspec.json.decode(value)
+        except ValueError:  # it is far quicker, but takes no NaN and no lone surrogate
+            pass
     try:
-        parsed = json.loads(value)
-        plain = "\\u" not in value and value.count("{") + value.count("[") < MAX_DEPTH
-        return parsed if plain and value.isascii() else encodable(parsed)
+        return encodable(json.loads(value))
     except (ValueError, RecursionError):
         return value

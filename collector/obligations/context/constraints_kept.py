@@ -12,8 +12,9 @@ from checkrein.semconv.messages import parts_of, text_of
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    requests = list(_after_compactions(run))
-    for limit in limits_of(run) if requests else ():
+    limits = limits_of(run)
+    requests = list(_after_compactions(run)) if limits else []
+    for limit in limits:
         for request in requests:
             if limit.holds_at(request.event.time_ns) and (ruling := _judge(limit, request)):
                 yield ruling

@@ -136,4 +136,4 @@ class Grammar:
     @cached_property
     def sieve(self) -> Sieve:
         """Every claim about a check or a job has one of these."""
-        return Sieve(self.subjects, self.outcomes, self.deeds, self.unlisted_job)
+        return Sieve(self.leading, self.outcomes, self.deeds, self.unlisted_job)
