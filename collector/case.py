@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from checkrein.collector.attribution import Judged
@@ -10,17 +11,17 @@ from checkrein.collector.config import Timing
 from checkrein.collector.judge import Judge, origin_of, report
 from checkrein.collector.runs import Ledger, Run, assemble
 from checkrein.collector.runs.assembly import Assembly
-from checkrein.collector.runs.ledger import identity
+from checkrein.collector.runs.ledger import Identity, identity
+from checkrein.collector.staleness import stale_runs
 from checkrein.collector.standing import Standing, Update
 from checkrein.semconv.dialects.native import is_native
 from checkrein.semconv.events import AgentRun, Event, Loss
-from checkrein.semconv.results import Verdict
+from checkrein.semconv.results import RunReport, Verdict
 
 # A case that is slow to judge then waits this many times as long, so that however long a session
 # grows, it takes a bounded share of the processor.
 _REST_FACTOR = 4
 _SLOW_NS = 50 * 10**6
-_ENDINGS = {"shutdown", "process_exit", "survivors"}
 MAX_EVENTS = 50_000
 _SPARE = 1_000  # beyond the limit: for runs, whose spans come last, and as much again for losses
 
@@ -29,10 +30,30 @@ _SPARE = 1_000  # beyond the limit: for runs, whose spans come last, and as much
 class Case(Standing):
     keys: set[str] = field(default_factory=set)
     ledger: Ledger = field(default_factory=Ledger)
-    _judged: dict[str, list[Judged]] = field(default_factory=dict)
+    all_is_stale: bool = True  # or else only the runs that the changed records bear on
+    _judged: dict[str, list[Judged]] = field(default_factory=dict)  # since it came into memory
     _changed: list[Event] = field(default_factory=list)
-    _with_gaps: set[str] = field(default_factory=set)
+    _beside_gaps: set[Identity] = field(default_factory=set)  # when it was last judged
     _resting_until_ns: int = 0
+
+    @classmethod
+    def resumed(
+        cls, case_id: str, records: Iterable[Event], reports: Iterable[RunReport], *, judged: bool
+    ) -> Case:
+        """`judged`: the reports take in every record."""
+        ledger = Ledger(records)
+        return cls(
+            case_id,
+            {report.id: report for report in reports},
+            due_ns=0,  # if it is stored again before it is judged, it must not be forgotten
+            ledger=ledger,
+            all_is_stale=not judged,
+            _beside_gaps=set(ledger.beside_gaps()),
+        )
+
+    def empty(self) -> None:
+        """Frees all but its row, which its step may still have to store."""
+        self.ledger, self.reports, self._judged, self._changed = Ledger(), {}, {}, []
 
     def add(self, record: Event, received_ns: int) -> bool:
         """Say whether the record was new."""
@@ -84,7 +105,6 @@ class Case(Standing):
     def absorb(self, other: Case) -> None:
         for record in other.ledger.records():
             self.add(record, other.received_ns)
-        self.keys |= other.keys
         self.reports |= other.reports
 
     def judge(self, judge: Judge, timing: Timing, now_ns: int) -> tuple[list[Update], set[str]]:
@@ -94,7 +114,9 @@ class Case(Standing):
             return self.revise((), timing, now_ns), set()
         began = time.thread_time_ns()
         assembly = assemble(self.ledger, silent=silent)
-        stale = assembly.runs if silent else self._stale(assembly)
+        stale = assembly.runs
+        if not (silent or self.all_is_stale):
+            stale = stale_runs(assembly, self._changed, self._beside_gaps, self.reports)
         before, quiet = self.verdicts(), now_ns >= self.quiet_at(timing)
         for run in stale:
             self._judged[run.id] = judge.verdicts(run)
@@ -102,29 +124,25 @@ class Case(Standing):
             exited = not run.has_gap and any(one.exit for one in (run.root, *run.root.later))
             for judged in self._judged[run.id]:
                 _date(judged, before.get(judged.verdict.id), run, complete=quiet or exited)
+        self._recall_faults(judge, assembly, stale)
         gone = self.reports.keys() - {run.id for run in assembly.runs}
         for run_id in gone:
             self._judged.pop(run_id, None)
-        self._changed.clear()
+        self._changed, self._beside_gaps = [], set(self.ledger.beside_gaps())
+        self.all_is_stale = False
         updates = self.revise([report(run, self._judged) for run in stale], timing, now_ns, gone)
         assembly.take_apart()
         took = time.thread_time_ns() - began
         self._resting_until_ns = now_ns + took * _REST_FACTOR if took > _SLOW_NS else 0
         return updates, gone
 
-    def _stale(self, assembly: Assembly) -> list[Run]:
-        """A run's verdicts rest on its own tree, on earlier runs, on the next, and on the exit."""
-        had_gaps, self._with_gaps = self._with_gaps, {r.id for r in assembly.runs if r.has_gap}
-        if not self._judged:
-            return assembly.runs
-        changed = set(map(identity, self._changed))
-        if any(key not in assembly.run_of or key[1] in _ENDINGS for key in changed):
-            return assembly.runs
-        stale = {run.root for run in assembly.runs if run.has_gap or run.id in had_gaps}
-        for root in {assembly.run_of[key].root for key in changed}:
-            stale.update(root.earlier[-1:], [root], root.later)
-        stale.update(run.root for run in assembly.runs if run.id not in self._judged)
-        return [run for run in assembly.runs if run.root in stale]
+    def _recall_faults(self, judge: Judge, assembly: Assembly, stale: list[Run]) -> None:
+        """An agent's act may follow from an earlier fault, of which a report keeps too little."""
+        verdicts = (one.verdict for run in stale for one in self._judged[run.id])
+        if any(verdict.is_finding and verdict.layer == "agent" for verdict in verdicts):
+            for run in (run for run in assembly.runs if run.id not in self._judged):
+                if any(verdict.result == "broken" for verdict in self.reports[run.id].verdicts):
+                    self._judged[run.id] = judge.verdicts(run)
 
 
 def _date(judged: Judged, earlier: Verdict | None, run: Run, *, complete: bool) -> None:

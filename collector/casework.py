@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TypeAlias, cast
 
+from checkrein.collector.arrivals import Arrival, Part, Received, in_parts
 from checkrein.collector.case import Case
 from checkrein.collector.config import Config
 from checkrein.collector.journal import Entry
 from checkrein.collector.judge import Judge
 from checkrein.collector.keys import keys_of
-from checkrein.collector.runs import Ledger
+from checkrein.collector.open_cases import OpenCases
 from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store
 from checkrein.collector.store.feed import CHANGES, pack_changes
@@ -26,9 +27,6 @@ from checkrein.semconv.events import AgentRun, Event, ModelCall, Step, ToolCall
 
 log = logging.getLogger(__name__)
 
-# Beyond these, cases leave memory. They come back from the store with their next record.
-_IDLE_NS = 120 * 10**9
-_EVENTS_IN_MEMORY = 6_000
 # Spans of traces in which no agent has shown yet, kept in case one does.
 _HELD_TRACES = 2_000
 HELD_STEPS = 200
@@ -45,13 +43,14 @@ class Changes:
 
     recheck: bool = False
     joined: list[tuple[Case, Case]] = field(default_factory=list)
-    ended: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
     keys: list[tuple[Case, str]] = field(default_factory=list)
     records: dict[Case, list[Event]] = field(default_factory=lambda: defaultdict(list))
+    ended: list[Event] = field(default_factory=list)  # live runs and calls
+    judged: set[Standing] = field(default_factory=set)
+    updates: list[tuple[Standing, Update]] = field(default_factory=list)
+    gone: set[str] = field(default_factory=set)  # stand-in runs
 
 
-Received: TypeAlias = tuple[Event | Outline, int]  # with its time of receipt
-Arrival: TypeAlias = tuple[list[str], list[Received]]  # the records that have these keys
 # Opens the transaction that stores these cases, and adds the reader's place in the journal to it.
 Storing: TypeAlias = Callable[[Set[Standing], Changes], AbstractContextManager[Writer]]
 
@@ -72,8 +71,7 @@ class Casework:
         self._store = store
         self._timing = config.timing
         self._clock = clock
-        self._cases: dict[str, Case] = {}  # the one used last comes last
-        self._by_key: dict[str, Case] = {}
+        self._open = OpenCases(store)
         self._held: dict[str, list[Step | Outline]] = {}
 
     def _process(
@@ -90,51 +88,70 @@ class Casework:
         If the next step follows at once, their cases wait for it, since it may well add to them.
         """
         changes = Changes()
-        self._take(self._arrivals(entries), changes)
         if not self.more_is_due:  # a step that only takes on the rest leaves them put off
-            waits = more_follows and len(changes.records) <= _MOST_PUT_OFF
-            self._put_off = {case.id for case in changes.records if waits}
-        due = self._due_in_store(now, changes)
-        if not self._put_off:
-            due |= {case for case in changes.records if (case.due_ns or 0) <= now}
-        updates = self._judge_and_store(due, changes, now, storing) if due or moved else []
+            self._put_off = set()
+        for part in self._parts(entries):
+            cases = self._take(part, changes)
+            if more_follows and len(changes.records) <= _MOST_PUT_OFF:
+                self._put_off.update(case.id for case in cases)
+            else:
+                self._judge([case for case in cases if (case.due_ns or 0) <= now], changes, now)
+        self._judge_what_is_due(changes, now)
+        updates = self._keep(changes, storing) if changes.judged or moved else []
         if self.on_ended and changes.ended:
-            self.on_ended([e for case, ended in changes.ended.items() for e in case.live(ended)])
-        self._make_room(now)
+            self.on_ended(changes.ended)
+        self._open.tidy(now)
         return updates
 
     def _judge_again(self, case_ids: Sequence[str], now: int, storing: Storing) -> list[Update]:
         self.forget()
-        cases = set(map(self._case, case_ids))
-        return self._judge_and_store(cases, Changes(recheck=True), now, storing)
+        changes = Changes(recheck=True)
+        for case_id in case_ids:
+            [case] = self._open.bring(case_id)
+            case.all_is_stale = True
+            self._judge([case], changes, now)
+        return self._keep(changes, storing)
 
-    def _arrivals(self, entries: Sequence[Entry]) -> list[Arrival]:
+    def _parts(self, entries: Sequence[Entry]) -> list[Part]:
         alike: dict[tuple[str | None, str | None], list[Received]] = defaultdict(list)
         for entry in entries:
             for one in self._read(entry):
                 alike[one.session_id, one.trace_id].append((one, entry.received_ns))
-        return [(keys_of(records[0][0]), records) for records in alike.values()]
+        arrivals = [(keys, each) for each in alike.values() if (keys := keys_of(each[0][0]))]
+        named, known = {key for keys, _ in arrivals for key in keys}, self._open.by_key
+        owners = {key: known[key].id for key in named if key in known}
+        owners |= self._store.cases_of(named - owners.keys())
+        return in_parts(arrivals, owners, self._open.by_id)
 
-    def _take(self, arrivals: Sequence[Arrival], changes: Changes) -> None:
-        unknown = {key for keys, _ in arrivals for key in keys} - self._by_key.keys()
-        for case_id in set(self._store.cases_of(unknown).values()):
-            self._case(case_id)
+    def _take(self, part: Part, changes: Changes) -> list[Case]:
+        """Returns the cases that it has records for."""
+        self._open.bring(*part.case_ids)
+        ended: dict[Case, list[Event]] = defaultdict(list)
         links: list[Arrival] = []  # which open no case, so they go last
-        for keys, records in arrivals:
+        for keys, records in part.arrivals:
             if all(type(one) in _LINKS for one, _ in records):
                 links.append((keys, records))
-            elif keys:
-                self._file(keys, records, changes)
+            else:
+                self._file(keys, records, changes, ended)
         for keys, records in links:
-            if not self._by_key.keys().isdisjoint(keys):
-                self._file(keys, records, changes)
-            elif keys:
+            if self._open.by_key.keys().isdisjoint(keys):
                 self._hold([cast("Step | Outline", one) for one, _ in records], keys[-1])
+            else:
+                self._file(keys, records, changes, ended)
+        for case, events in ended.items():
+            changes.ended += events and case.live(events)
+        return [case for case in ended if case in changes.records]
 
-    def _file(self, keys: list[str], records: list[Received], changes: Changes) -> None:
+    def _file(
+        self,
+        keys: list[str],
+        records: list[Received],
+        changes: Changes,
+        ended: dict[Case, list[Event]],
+    ) -> None:
         case = self._case_for(keys, changes)
         held = [(step, records[0][1]) for key in keys for step in self._held.pop(key, ())]
-        new = changes.records[case]
+        new, its_ended = changes.records[case], ended[case]
         for one, received_ns in [*held, *records]:
             event = as_event(one)
             if case.is_too_full_for(event):
@@ -142,7 +159,7 @@ class Casework:
                 new += case.leave_out(event, received_ns)
                 continue
             if type(event) in _TIMED and event.end_ns and not case.has_end_of(event):
-                changes.ended[case].append(event)
+                its_ended.append(event)
             if case.add(event, received_ns):
                 new.append(event)
 
@@ -164,64 +181,51 @@ class Casework:
             del self._held[next(iter(self._held))]
 
     def _case_for(self, keys: list[str], changes: Changes) -> Case:
-        case = self._by_key.get(keys[0])
+        case = self._open.by_key.get(keys[0])
         if case is None or not case.keys.issuperset(keys):
             case = self._open_or_join(keys, changes)
-        self._cases[case.id] = self._cases.pop(case.id, case)
+        self._open.use(case)
         return case
 
     def _open_or_join(self, keys: list[str], changes: Changes) -> Case:
-        found = list({self._by_key[key]: None for key in keys if key in self._by_key})
+        known = self._open.by_key
+        found = list({known[key]: None for key in keys if key in known})
         found.sort(key=lambda case: -len(case.ledger.events))
         case = found[0] if found else Case(keys[0])
         for other in found[1:]:
-            case.absorb(other)
+            self._open.join(case, other)
             changes.joined.append((case, other))
             changes.records[case] += changes.records.pop(other, [])
-            self._by_key.update(dict.fromkeys(other.keys, case))
-            del self._cases[other.id]
-        for key in keys:
-            if key not in case.keys:
-                case.keys.add(key)
-                changes.keys.append((case, key))
-                self._by_key[key] = case
+        new = [key for key in keys if key not in case.keys]
+        self._open.add_keys(case, new)
+        changes.keys += [(case, key) for key in new]
         return case
-
-    def _case(self, case_id: str) -> Case:
-        if case_id not in self._cases:
-            stored = self._store.case(case_id)
-            reports = {report.id: report for report in stored.reports}
-            case = Case(
-                case_id,
-                reports,
-                stored.received_ns,
-                due_ns=0,  # if it is stored again before it is judged, it must not be forgotten
-                revision=stored.revision,
-                keys=stored.keys,
-                ledger=Ledger(stored.records),
-            )
-            self._cases[case_id] = case
-            self._by_key.update(dict.fromkeys(case.keys, case))
-        return self._cases[case_id]
 
     def _due_cases(self, now: int) -> list[Standing]:
         return self._store.due_cases(now)
 
-    def _due_in_store(self, now: int, changes: Changes) -> set[Standing]:
+    def _judge_what_is_due(self, changes: Changes, now: int) -> None:
         just_changed = self._put_off | {case.id for case in chain(changes.records, *changes.joined)}
         due = [one for one in self._due_cases(now) if one.id not in just_changed]
         by_time = [one for one in due if one.judged]
         self.more_is_due = len(by_time) > self._due_at_once
         due = [one for one in due if not one.judged] + by_time[: self._due_at_once]
-        ripe = {
-            one
-            for one in due
-            if one.judged and now < one.silent_at(self._timing) and one.id not in self._cases
-        }
+        open_now = [self._open.by_id[one.id] for one in due if one.id in self._open.by_id]
+        absent = [one for one in due if one.id not in self._open.by_id]
+        ripe = {one for one in absent if one.judged and now < one.silent_at(self._timing)}
         self._store.load_reports(ripe)
-        return ripe | {self._case(one.id) for one in due if one not in ripe}
+        self._judge([*open_now, *ripe], changes, now)
+        for one in (one for one in absent if one not in ripe):
+            self._judge(self._open.bring(one.id), changes, now)
 
-    def _judge(self, case: Standing, now: int) -> tuple[list[Update], set[str]]:
+    def _judge(self, cases: Iterable[Standing], changes: Changes, now: int) -> None:
+        for case in cases:
+            updates, gone = self._judge_one(case, now)
+            changes.judged.add(case)
+            changes.updates += [(case, update) for update in updates]
+            changes.gone |= gone
+
+    def _judge_one(self, case: Standing, now: int) -> tuple[list[Update], set[str]]:
         if not isinstance(case, Case):
             return case.revise((), self._timing, now), set()
         try:
@@ -232,16 +236,9 @@ class Casework:
             case.due_ns = None
             return [], set()
 
-    def _judge_and_store(
-        self, due: Set[Standing], changes: Changes, now: int, storing: Storing
-    ) -> list[Update]:
-        updates: list[tuple[Standing, Update]] = []
-        gone: set[str] = set()
-        for case in sorted(due, key=lambda case: (case.received_ns, case.id)):
-            changed, vanished = self._judge(case, now)
-            updates += [(case, update) for update in changed]
-            gone |= vanished
-        written = due | changes.records.keys()
+    def _keep(self, changes: Changes, storing: Storing) -> list[Update]:
+        updates = sorted(changes.updates, key=lambda pair: (pair[0].received_ns, pair[0].id))
+        written = changes.judged | changes.records.keys()
         with storing(written, changes) as writer:
             writer.add_keys([(case.id, key) for case, key in changes.keys])
             for kept, absorbed in changes.joined:
@@ -249,27 +246,14 @@ class Casework:
             writer.put_cases(written)
             writer.add_evidence([(c.id, new) for c, new in changes.records.items() if new])
             writer.join_evidence({case.id for case, update in updates if update.settled})
-            writer.drop_runs(gone)
+            writer.drop_runs(changes.gone)
             writer.put_reports([(case.id, update.report) for case, update in updates])
             made = (update.as_change(rechecked=changes.recheck) for _, update in updates)
             for announced in in_groups(filter(None, made), _CHANGES_AT_ONCE):
                 writer.announce(CHANGES, pack_changes(announced), self._clock())
         return [update for _, update in updates]
 
-    def _make_room(self, now: int) -> None:
-        excess = sum(len(case.ledger.events) for case in self._cases.values()) - _EVENTS_IN_MEMORY
-        for case in list(self._cases.values()):
-            if now - case.received_ns > _IDLE_NS or (excess > 0 and len(self._cases) > 1):
-                excess -= len(case.ledger.events)
-                self._evict(case)
-
-    def _evict(self, case: Case) -> None:
-        del self._cases[case.id]
-        for key in case.keys:
-            if self._by_key.get(key) is case:
-                del self._by_key[key]
-
     def forget(self) -> None:
         """The store has been changed by other means."""
-        self._cases, self._by_key = {}, {}
+        self._open = OpenCases(self._store)
         self._put_off, self.more_is_due = set(), False

@@ -92,9 +92,10 @@ class Processor(Casework):
             writer.move_cursor(RECHECKS, self._clock())
         while entries := [e for e in self._journal.read(position) if e.offset <= end]:
             changes, position = Changes(), entries[-1].offset
-            self._take(self._arrivals(entries), changes)
-            self._judge_and_store(set(), changes, self._clock(), storing)
-            self._make_room(self._clock())
+            for part in self._parts(entries):
+                self._take(part, changes)
+            self._keep(changes, storing)
+            self._open.tidy(self._clock())
         for case_ids in in_groups(self._store.case_ids(), CASES_AT_ONCE):
             yield from self._judge_again(case_ids, self._clock(), storing)
 

@@ -19,11 +19,14 @@ from sqlalchemy import ColumnElement, Select, any_, delete, insert, literal, sel
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import DBAPIError
 
-from checkrein.collector.casework import CASES_AT_ONCE, HELD_STEPS, Arrival, Casework, Changes
+from checkrein.collector.arrivals import Part
+from checkrein.collector.case import Case
+from checkrein.collector.casework import CASES_AT_ONCE, HELD_STEPS, Casework, Changes
 from checkrein.collector.cluster import progress
 from checkrein.collector.cluster.postgres import Lock, lock
 from checkrein.collector.cluster.progress import Conflict
 from checkrein.collector.config import Config
+from checkrein.collector.journal import Entry
 from checkrein.collector.standing import Standing, Update
 from checkrein.collector.store import Store, tables
 from checkrein.collector.store.packing import pack_events, unpack_events
@@ -83,20 +86,26 @@ class SharedCasework(Casework):
             finally:
                 self._has_the_turn = False
 
-    def _take(self, arrivals: Sequence[Arrival], changes: Changes) -> None:
+    def _parts(self, entries: Sequence[Entry]) -> list[Part]:
         self._evict_stale()
-        super()._take(arrivals, changes)
-        if new := [key for _, key in changes.keys]:
+        return super()._parts(entries)
+
+    def _take(self, part: Part, changes: Changes) -> list[Case]:
+        before = len(changes.keys)
+        cases = super()._take(part, changes)
+        if new := [key for _, key in changes.keys[before:]]:
             for row in self._store.rows(select(tables.held).where(among(_held.key, new))):
-                case, steps = self._by_key[row.key], unpack_events(row.records)
+                case, steps = self._open.by_key[row.key], unpack_events(row.records)
                 changes.records[case] += [one for one in steps if case.add(one, case.received_ns)]
                 self._released.append(row.id)
+        return cases
 
     def _evict_stale(self) -> None:
-        found = self._store.rows(_revisions(self._cases)) if self._cases else ()
+        cases = self._open.by_id
+        found = self._store.rows(_revisions(cases)) if cases else ()
         current = {row.id: row.revision for row in found}
-        for case in [one for one in self._cases.values() if one.revision != current.get(one.id)]:
-            self._evict(case)
+        for case in [one for one in cases.values() if one.revision != current.get(one.id)]:
+            self._open.evict(case)
 
     def _hold(self, steps: list[Step | Outline], key: str) -> None:
         """Until the end of the step, and then in the store, where every worker finds them."""

@@ -44,6 +44,7 @@ class StoredCase:
     reports: list[RunReport]
     received_ns: int
     revision: int
+    judged: bool
 
 
 class Store:
@@ -141,8 +142,8 @@ class Store:
             chunks = connection.scalars(select(evidence.records).where(evidence.case_id == case_id))
             records = [record for chunk in chunks for record in unpack_events(chunk)]
             reports = connection.scalars(select(runs.report).where(runs.case_id == case_id)).all()
-            own = select(cases.received_ns, cases.revision).where(cases.id == case_id)
-            received_ns, revision = connection.execute(own).first() or (0, 0)
+            own = select(cases.received_ns, cases.revision, cases.judged).where(cases.id == case_id)
+            received_ns, revision, judged = connection.execute(own).first() or (0, 0, False)
             return StoredCase(
                 case_id,
                 set(connection.scalars(select(keys.key).where(keys.case_id == case_id))),
@@ -150,6 +151,7 @@ class Store:
                 list(map(unpack_report, reports)),
                 received_ns,
                 revision,
+                judged,
             )
 
     def rows(self, query: Select[*tuple[Any, ...]], **values: Any) -> list[Row[*tuple[Any, ...]]]:

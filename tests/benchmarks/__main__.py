@@ -17,9 +17,11 @@ PARTS = {
     for part in (
         throughput.agents,
         throughput.live,
+        throughput.fleet,
         throughput.other,
         throughput.recordings,
         throughput.tenfold,
+        throughput.afterwards,
         throughput.phoenix,
         alerting.alerts,
         commands.tap,

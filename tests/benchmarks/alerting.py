@@ -9,7 +9,7 @@ from checkrein.semconv.otlp import write_attributes
 from checkrein.semconv.otlp_records import contents
 from tests.benchmarks import contenders, loads
 from tests.benchmarks.sink import sink
-from tests.benchmarks.throughput import scratch
+from tests.benchmarks.throughput import ROUNDS, scratch
 from tests.commands import eventually
 from tests.stories import Story
 
@@ -34,11 +34,15 @@ def paced(port, groups, seconds, sent_at):
 
 
 def alerts():
-    yield _delay("a tenth", 0.1)
-    yield _delay("half", 0.5)
+    for named, share, rounds in (("a tenth", 0.1, 1), ("half", 0.5, ROUNDS)):
+        rates, medians, slow = zip(*(_delay(share) for _ in range(rounds)), strict=True)
+        figures = f"p99 {median(slow):.2f} s, median {median(medians):.2f} s"
+        if rounds > 1:
+            figures += f"; p99 from {min(slow):.2f} to {max(slow):.2f} s in single rounds"
+        yield f"Evidence to alert, at {named} of the peak ({median(rates):.0f} a second)", figures
 
 
-def _delay(named, share):
+def _delay(share):
     """The peak is the rate at which the backlog is judged. The flow lasts twice as long."""
     backlog, flow = loads.agent_runs(2000, seed=2), loads.agent_runs(round(4000 * share))
     faults, sent_at = [fault(version) for version in range(_FAULTS)], []
@@ -57,8 +61,7 @@ def _delay(named, share):
             eventually(lambda: len(_opened(destination)) == _FAULTS)
     delays = [at - sent_at[version] for version, at in _opened(destination).items()]
     rate = sum(batch.records for batch in flow) / seconds
-    figures = f"p99 {quantiles(delays, n=100)[-1]:.2f} s, median {median(delays):.2f} s"
-    return f"Evidence to alert, at {named} of the peak ({rate:.0f} spans a second)", figures
+    return rate, median(delays), quantiles(delays, n=100)[-1]
 
 
 def _opened(destination):

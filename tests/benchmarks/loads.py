@@ -29,6 +29,13 @@ def agent_runs(runs=400, seed=1, batch=BATCH):
     return list(_batched(Traffic(seed).spans(runs), batch))
 
 
+def long_sessions(sessions, runs, further):
+    """Their first `runs` runs each in large batches, and then `further` spans one at a time."""
+    spans = Traffic(1, runs_per_conversation=2 * runs).spans(2 * runs * sessions, sessions)
+    past = list(_batched(islice(spans, sessions * runs * 25)))
+    return past, list(_batched(islice(spans, further), 1))
+
+
 def other_traffic(runs=400, seed=1):
     """The same spans, under names that say nothing of agents."""
 

@@ -30,6 +30,12 @@ def scratch():
         yield Path(folder)
 
 
+@contextmanager
+def _ours():
+    with scratch() as folder, sink() as target, contenders.checkrein(folder, target) as ours:
+        yield ours
+
+
 def cost(start, batches, pause=0):
     """Start-up and a first small batch, which loads code, are left out."""
     warming = loads.agent_runs(runs=4, seed=0)
@@ -58,7 +64,7 @@ def _deal_with(contender, batches, total, pause=0):
 
 
 def _cpu_seconds(process):
-    return sum(process.cpu_times()[:2])
+    return sum(process.cpu_times()[:4])
 
 
 def beside_peers(batches, pause=0):
@@ -96,6 +102,18 @@ def live():
     yield "Disk a span, live", _disk(ours)
 
 
+def fleet():
+    """More sessions than fit in memory, each of which sends a span every two seconds."""
+    past, spans = loads.long_sessions(sessions=100, runs=20, further=1500)
+    with _ours() as ours:
+        _deal_with(ours, past, None)
+        cpu = _cpu_seconds(ours.process)
+        peak_mb = _deal_with(ours, spans, None, pause=0.02)
+        cpu = _cpu_seconds(ours.process) - cpu
+    figures = f"{cpu / len(spans) * 1e3:.1f} ms, {peak_mb:.0f} MB at most"
+    yield "CPU a span, live, in 100 sessions of 500 spans", figures
+
+
 def other():
     yield "CPU a span that is not about agents", beside_peers(loads.other_traffic())[0]
 
@@ -109,6 +127,13 @@ def tenfold():
         ours = cost(contenders.checkrein, loads.agent_runs(400 * times))
         yield f"Memory on {times} times the load", f"{ours.peak_mb:.0f} MB at most"
         yield "CPU a span on it", f"{ours.cpu_us:.0f} µs, {ours.records_per_second:.0f} a second"
+
+
+def afterwards():
+    with _ours() as ours:
+        _deal_with(ours, loads.agent_runs(), None)
+        time.sleep(190)  # sessions leave after two minutes, and memory is returned each minute
+        yield "Memory, idle after the load", f"{ours.process.memory_info().rss / 1e6:.0f} MB"
 
 
 def phoenix():

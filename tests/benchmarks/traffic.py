@@ -15,7 +15,6 @@ from checkrein.semconv.otlp import write_attributes
 
 MS = 1_000_000  # in nanoseconds
 DEFAULT_START = 1_767_225_600  # 2026-01-01T00:00:00Z
-RUNS_PER_CONVERSATION = 3
 TOOL_ERROR_RATE = 0.05
 MODELS = (("anthropic", "claude-sonnet-4-5"), ("openai", "gpt-5"))
 AGENTS = ("coder", "reviewer", "researcher")
@@ -31,7 +30,8 @@ TOOLS = {  # name: (argument name, argument template)
 class Traffic:
     """A reproducible source of agent spans."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, runs_per_conversation=3):
+        self._runs_per_conversation = runs_per_conversation
         self._rng = rng = random.Random(seed)
         # Zipf-distributed words: repeated filler would flatter any compressing store.
         letters = "eeetttaaooiinnssrrhldcumfpgwybvk"
@@ -57,7 +57,7 @@ class Traffic:
         rng = self._rng
         name, (provider, model), user = rng.choice(AGENTS), rng.choice(MODELS), self._id("user")
         for number in range(runs):
-            if number % RUNS_PER_CONVERSATION == 0:
+            if number % self._runs_per_conversation == 0:
                 shared = {
                     "gen_ai.conversation.id": self._id("conv"),
                     "gen_ai.agent.name": name,

@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 from sqlalchemy import func, select
 
-from checkrein.collector import casework, processor
+from checkrein.collector import casework, open_cases, processor
 from checkrein.collector.judge import Judge
 from checkrein.collector.store import tables
 from checkrein.collector.store.feed import Feed, changes_in
@@ -101,7 +101,7 @@ def test_order_duplicates_evictions_and_crashes_in_a_backlog_change_no_verdict(
 ):
     rng = random.Random(seed)
     monkeypatch.setattr(processor, "STEP_BYTES", rng.choice([1, 2_000, 8_000]))
-    monkeypatch.setattr(casework, "_EVENTS_IN_MEMORY", rng.choice([1, 12, 1_000]))
+    monkeypatch.setattr(open_cases, "_EVENTS_IN_MEMORY", rng.choice([1, 12, 1_000]))
     monkeypatch.setattr(casework.Casework, "_due_at_once", 1)
     exports = [export for name in "abcd" for export in story().exports(name)]
     records = list(single_records(exports))

@@ -1,0 +1,65 @@
+"""The cases in memory. The others come back from the store with their next record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from checkrein.collector.case import Case
+from checkrein.collector.store import Store
+
+_IDLE_NS = 120 * 10**9
+_EVENTS_IN_MEMORY = 6_000
+
+
+class OpenCases:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.by_id: dict[str, Case] = {}  # the one used last comes last
+        self.by_key: dict[str, Case] = {}
+
+    def bring(self, *case_ids: str) -> list[Case]:
+        """To make room, any other may have to leave."""
+        if any(case_id not in self.by_id for case_id in case_ids):
+            self._make_room()
+        return [self.by_id.get(case_id) or self._load(case_id) for case_id in case_ids]
+
+    def add_keys(self, case: Case, keys: Iterable[str]) -> None:
+        for key in keys:
+            case.keys.add(key)
+            self.by_key[key] = case
+
+    def use(self, case: Case) -> None:
+        self.by_id[case.id] = self.by_id.pop(case.id, case)
+
+    def join(self, kept: Case, absorbed: Case) -> None:
+        kept.absorb(absorbed)
+        self.add_keys(kept, absorbed.keys)
+        del self.by_id[absorbed.id]
+
+    def tidy(self, now_ns: int) -> None:
+        for case in [one for one in self.by_id.values() if now_ns - one.received_ns > _IDLE_NS]:
+            self.evict(case)
+        self._make_room()
+
+    def evict(self, case: Case) -> None:
+        del self.by_id[case.id]
+        for key in case.keys:
+            if self.by_key.get(key) is case:
+                del self.by_key[key]
+        case.empty()
+
+    def _make_room(self) -> None:
+        excess = sum(len(case.ledger.events) for case in self.by_id.values()) - _EVENTS_IN_MEMORY
+        for case in list(self.by_id.values())[:-1]:
+            if excess <= 0:
+                return
+            excess -= len(case.ledger.events)
+            self.evict(case)
+
+    def _load(self, case_id: str) -> Case:
+        stored = self._store.case(case_id)
+        case = Case.resumed(case_id, stored.records, stored.reports, judged=stored.judged)
+        case.received_ns, case.revision = stored.received_ns, stored.revision
+        self.by_id[case_id] = case
+        self.add_keys(case, stored.keys)
+        return case
