@@ -71,7 +71,7 @@ class Casework:
         self._store = store
         self._timing = config.timing
         self._clock = clock
-        self._open = OpenCases(store)
+        self._open = OpenCases(store, config.retention.memory_events)
         self._held: dict[str, list[Step | Outline]] = {}
 
     def _process(
@@ -255,5 +255,5 @@ class Casework:
 
     def forget(self) -> None:
         """The store has been changed by other means."""
-        self._open = OpenCases(self._store)
+        self._open.clear()
         self._put_off, self.more_is_due = set(), False

@@ -88,6 +88,12 @@ class Retention(Section):
     )
     store_days: Days = Field(90, description="How long runs are kept.")
     store_mb: Megabytes = Field(4096, description="The oldest sessions go first. Not in a cluster.")
+    memory_events: int = Field(
+        6000,
+        ge=1,
+        description="Events of the latest sessions to keep in memory, at about 2 KB each and more "
+        "with long texts. Another session is read from the store whenever it has a new record.",
+    )
 
 
 class Listen(Section):

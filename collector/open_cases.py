@@ -8,12 +8,11 @@ from checkrein.collector.case import Case
 from checkrein.collector.store import Store
 
 _IDLE_NS = 120 * 10**9
-_EVENTS_IN_MEMORY = 6_000
 
 
 class OpenCases:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, most_events: int) -> None:
+        self._store, self._most_events = store, most_events
         self.by_id: dict[str, Case] = {}  # the one used last comes last
         self.by_key: dict[str, Case] = {}
 
@@ -48,8 +47,11 @@ class OpenCases:
                 del self.by_key[key]
         case.empty()
 
+    def clear(self) -> None:
+        self.by_id, self.by_key = {}, {}
+
     def _make_room(self) -> None:
-        excess = sum(len(case.ledger.events) for case in self.by_id.values()) - _EVENTS_IN_MEMORY
+        excess = sum(len(case.ledger.events) for case in self.by_id.values()) - self._most_events
         for case in list(self.by_id.values())[:-1]:
             if excess <= 0:
                 return

@@ -9,11 +9,12 @@ from checkrein.semconv.otlp import write_attributes
 from checkrein.semconv.otlp_records import contents
 from tests.benchmarks import contenders, loads
 from tests.benchmarks.sink import sink
-from tests.benchmarks.throughput import ROUNDS, scratch
+from tests.benchmarks.throughput import ROUNDS, cpu_seconds, scratch
 from tests.commands import eventually
 from tests.stories import Story
 
 _FAULTS = 150
+_SHARES = (("a tenth", 0.1, 1), ("half", 0.5, ROUNDS), ("three quarters", 0.75, 3))  # and rounds
 
 
 def fault(version):
@@ -34,7 +35,7 @@ def paced(port, groups, seconds, sent_at):
 
 
 def alerts():
-    for named, share, rounds in (("a tenth", 0.1, 1), ("half", 0.5, ROUNDS)):
+    for named, share, rounds in _SHARES:
         rates, medians, slow = zip(*(_delay(share) for _ in range(rounds)), strict=True)
         figures = f"p99 {median(slow):.2f} s, median {median(medians):.2f} s"
         if rounds > 1:
@@ -49,10 +50,11 @@ def _delay(share):
     with scratch() as folder, sink() as destination:
         hook = f"{destination.url}/hook"
         with contenders.checkrein(folder, destination, "--webhook", hook) as ours:
-            began = time.monotonic()
+            began, cpu = time.monotonic(), cpu_seconds(ours.process)
             loads.send(ours.port, backlog)
             eventually(lambda: ours.has_finished(None), 600)
-            seconds = 2 * (time.monotonic() - began - 2)  # less the grace period
+            # Time that it spent idle would make the peak seem lower than it is.
+            seconds = 2 * min(time.monotonic() - began, cpu_seconds(ours.process) - cpu)
             background = [[batch] for batch in flow]
             traffic = threading.Thread(target=paced, args=(ours.port, background, seconds, []))
             traffic.start()

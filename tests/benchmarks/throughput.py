@@ -1,5 +1,6 @@
 """CPU, memory and disk of the servers."""
 
+import json
 import tempfile
 import time
 from contextlib import contextmanager
@@ -31,9 +32,11 @@ def scratch():
 
 
 @contextmanager
-def _ours():
-    with scratch() as folder, sink() as target, contenders.checkrein(folder, target) as ours:
-        yield ours
+def _ours(**settings):
+    with scratch() as folder, sink() as destination:
+        (config := folder / "config.yaml").write_text(json.dumps(settings))
+        with contenders.checkrein(folder, destination, "--config", config) as ours:
+            yield ours
 
 
 def cost(start, batches, pause=0):
@@ -46,9 +49,9 @@ def cost(start, batches, pause=0):
             started_mb = contender.process.memory_info().rss / 1e6
             _deal_with(contender, warming, warmed)
             warmed_mb = contender.process.memory_info().rss / 1e6
-            cpu, began = _cpu_seconds(contender.process), time.monotonic()
+            cpu, began = cpu_seconds(contender.process), time.monotonic()
             peak_mb = _deal_with(contender, batches, warmed + records, pause)
-            cpu, took = _cpu_seconds(contender.process) - cpu, time.monotonic() - began
+            cpu, took = cpu_seconds(contender.process) - cpu, time.monotonic() - began
         disk = {file.stem: file.stat().st_size / records for file in folder.rglob("*.db")}
     return Cost(cpu / records * 1e6, records / took, started_mb, warmed_mb, peak_mb, disk)
 
@@ -63,7 +66,7 @@ def _deal_with(contender, batches, total, pause=0):
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def _cpu_seconds(process):
+def cpu_seconds(process):
     return sum(process.cpu_times()[:4])
 
 
@@ -103,15 +106,16 @@ def live():
 
 
 def fleet():
-    """More sessions than fit in memory, each of which sends a span every two seconds."""
+    """100 sessions of 500 spans, each of which then sends a span every two seconds."""
     past, spans = loads.long_sessions(sessions=100, runs=20, further=1500)
-    with _ours() as ours:
-        _deal_with(ours, past, None)
-        cpu = _cpu_seconds(ours.process)
-        peak_mb = _deal_with(ours, spans, None, pause=0.02)
-        cpu = _cpu_seconds(ours.process) - cpu
-    figures = f"{cpu / len(spans) * 1e3:.1f} ms, {peak_mb:.0f} MB at most"
-    yield "CPU a span, live, in 100 sessions of 500 spans", figures
+    for where, retention in (("by default", {}), ("all in memory", {"memory_events": 60_000})):
+        with _ours(retention=retention) as ours:
+            _deal_with(ours, past, None)
+            cpu = cpu_seconds(ours.process)
+            peak_mb = _deal_with(ours, spans, None, pause=0.02)
+            cpu = cpu_seconds(ours.process) - cpu
+        figures = f"{cpu / len(spans) * 1e3:.1f} ms, {peak_mb:.0f} MB at most"
+        yield f"CPU a span in 100 long live sessions, {where}", figures
 
 
 def other():

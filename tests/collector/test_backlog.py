@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 from sqlalchemy import func, select
 
-from checkrein.collector import casework, open_cases, processor
+from checkrein.collector import casework, processor
 from checkrein.collector.judge import Judge
 from checkrein.collector.store import tables
 from checkrein.collector.store.feed import Feed, changes_in
@@ -101,7 +101,8 @@ def test_order_duplicates_evictions_and_crashes_in_a_backlog_change_no_verdict(
 ):
     rng = random.Random(seed)
     monkeypatch.setattr(processor, "STEP_BYTES", rng.choice([1, 2_000, 8_000]))
-    monkeypatch.setattr(open_cases, "_EVENTS_IN_MEMORY", rng.choice([1, 12, 1_000]))
+    retention = {"memory_events": rng.choice([1, 12, 1_000])}
+    collector.restart(retention=retention)
     monkeypatch.setattr(casework.Casework, "_due_at_once", 1)
     exports = [export for name in "abcd" for export in story().exports(name)]
     records = list(single_records(exports))
@@ -110,7 +111,7 @@ def test_order_duplicates_evictions_and_crashes_in_a_backlog_change_no_verdict(
         journal_singly(collector, part)
         for _ in islice(collector.processor.steps(), rng.randint(1, 12)):
             pass
-        collector.restart()
+        collector.restart(retention=retention)
     reports = collector.after(60)
     assert outcome(reports) == outcome(judged(exports))
     assert all(verdict.final for report in reports for verdict in report.verdicts)

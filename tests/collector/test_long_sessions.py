@@ -5,7 +5,6 @@ import random
 import pytest
 from msgspec import json, structs
 
-from checkrein.collector import open_cases
 from checkrein.collector.case import Case
 from checkrein.collector.config import Config, Timing
 from checkrein.collector.judge import Judge
@@ -159,7 +158,7 @@ def test_an_early_run_is_mended_when_its_lost_record_comes_after_all(collector):
 
 
 def test_a_step_has_few_of_its_sessions_in_memory_at_once(collector, monkeypatch):
-    monkeypatch.setattr(open_cases, "_EVENTS_IN_MEMORY", 1)
+    collector.restart(retention={"memory_events": 1})
     story, names = Story().shell("ls").answer(), "abcdefgh"
     collector.receive(*(export for name in names for export in story.exports(name)))
     cases, held, judge = [], [], Case.judge
