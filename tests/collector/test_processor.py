@@ -164,3 +164,23 @@ def test_a_case_that_is_slow_to_judge_rests_unless_its_process_exits(collector, 
     assert (
         collector.receive(*story.answer().exit(source="wrapper").exports())[0].status == "completed"
     )
+
+
+def test_it_is_idle_only_until_a_record_comes_or_a_second_passes(collector):
+    assert not collector.processor.is_idle()
+    collector.after(0)
+    assert collector.processor.is_idle()
+    collector.journal.append([("traces", b"")])
+    assert not collector.processor.is_idle()
+    for seconds in (1, -1):  # the clock may be set back, too
+        collector.after(0)
+        collector.ahead_s += seconds
+        assert not collector.processor.is_idle()
+
+
+def test_it_is_not_idle_once_a_verdict_falls_due(collector):
+    collector.receive(*Story().answer().exports())
+    collector.after((collector.store.next_due_ns() - collector.started_ns) / 1e9 - 0.2)
+    assert collector.processor.is_idle()
+    collector.ahead_s += 0.3
+    assert not collector.processor.is_idle()

@@ -1,4 +1,5 @@
 import asyncio
+import logging
 
 import grpc
 import pytest
@@ -123,3 +124,9 @@ async def test_a_call_that_grpc_itself_ends_is_not_counted_as_invalid(port, inta
     assert (await refusal(port, bytes(7_000_000))).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
     await export(port)
     assert not intake.refused
+
+
+async def test_only_an_answer_that_came_too_late_stays_out_of_the_log(port, caplog):
+    for error in (grpc.aio.InternalError("late"), ValueError("real")):
+        logging.getLogger("grpc._cython.cygrpc").error(str(error), exc_info=error)
+    assert caplog.messages == ["real"]
