@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from checkrein.collector.attribution import Judged
@@ -38,16 +38,16 @@ class Case(Standing):
 
     @classmethod
     def resumed(
-        cls, case_id: str, records: Iterable[Event], reports: Iterable[RunReport], *, judged: bool
+        cls, case_id: str, records: Iterable[Event], reports: Iterable[RunReport], *, current: bool
     ) -> Case:
-        """`judged`: the reports take in every record."""
+        """`current`: the reports take in every record."""
         ledger = Ledger(records)
         return cls(
             case_id,
             {report.id: report for report in reports},
             due_ns=0,  # if it is stored again before it is judged, it must not be forgotten
             ledger=ledger,
-            all_is_stale=not judged,
+            all_is_stale=not current,
             _beside_gaps=set(ledger.beside_gaps()),
         )
 
@@ -118,13 +118,15 @@ class Case(Standing):
         if not (silent or self.all_is_stale):
             stale = stale_runs(assembly, self._changed, self._beside_gaps, self.reports)
         before, quiet = self.verdicts(), now_ns >= self.quiet_at(timing)
+        self._judged |= {run.id: judge.verdicts(run) for run in stale}
+        causes = self._possible_causes(assembly, stale, before)
+        self._judged |= {run.id: judge.verdicts(run) for run in causes}
+        stale = [*causes, *stale]
         for run in stale:
-            self._judged[run.id] = judge.verdicts(run)
             # `checkrein run` reports the exit after all else, so nothing is still on its way.
             exited = not run.has_gap and any(one.exit for one in (run.root, *run.root.later))
             for judged in self._judged[run.id]:
                 _date(judged, before.get(judged.verdict.id), run, complete=quiet or exited)
-        self._recall_faults(judge, assembly, stale)
         gone = self.reports.keys() - {run.id for run in assembly.runs}
         for run_id in gone:
             self._judged.pop(run_id, None)
@@ -136,13 +138,19 @@ class Case(Standing):
         self._resting_until_ns = now_ns + took * _REST_FACTOR if took > _SLOW_NS else 0
         return updates, gone
 
-    def _recall_faults(self, judge: Judge, assembly: Assembly, stale: list[Run]) -> None:
-        """An agent's act may follow from an earlier fault, of which a report keeps too little."""
+    def _possible_causes(
+        self, assembly: Assembly, stale: list[Run], before: Container[str]
+    ) -> list[Run]:
+        """An agent's act may follow from an earlier fault, of which a report keeps too little.
+
+        A new act has every run looked at, since other obligations may have been in force then.
+        """
         verdicts = (one.verdict for run in stale for one in self._judged[run.id])
-        if any(verdict.is_finding and verdict.layer == "agent" for verdict in verdicts):
-            for run in (run for run in assembly.runs if run.id not in self._judged):
-                if any(verdict.result == "broken" for verdict in self.reports[run.id].verdicts):
-                    self._judged[run.id] = judge.verdicts(run)
+        acts = [verdict for verdict in verdicts if verdict.is_finding and verdict.layer == "agent"]
+        others = [run for run in assembly.runs if run.id not in self._judged] if acts else []
+        if any(act.id not in before for act in acts):
+            return others
+        return [r for r in others if any(v.result == "broken" for v in self.reports[r.id].verdicts)]
 
 
 def _date(judged: Judged, earlier: Verdict | None, run: Run, *, complete: bool) -> None:

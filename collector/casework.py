@@ -126,32 +126,33 @@ class Casework:
     def _take(self, part: Part, changes: Changes) -> list[Case]:
         """Returns the cases that it has records for."""
         self._open.bring(*part.case_ids)
-        ended: dict[Case, list[Event]] = defaultdict(list)
+        filed: dict[Case, list[Event]] = defaultdict(
+            list
+        )  # each with its runs and calls that ended
         links: list[Arrival] = []  # which open no case, so they go last
         for keys, records in part.arrivals:
             if all(type(one) in _LINKS for one, _ in records):
                 links.append((keys, records))
             else:
-                self._file(keys, records, changes, ended)
+                self._file(keys, records, changes, filed)
         for keys, records in links:
             if self._open.by_key.keys().isdisjoint(keys):
                 self._hold([cast("Step | Outline", one) for one, _ in records], keys[-1])
             else:
-                self._file(keys, records, changes, ended)
-        for case, events in ended.items():
-            changes.ended += events and case.live(events)
-        return [case for case in ended if case in changes.records]
+                self._file(keys, records, changes, filed)
+        changes.ended += [one for case, ended in filed.items() if ended for one in case.live(ended)]
+        return [case for case in filed if case in changes.records]  # or it has joined another
 
     def _file(
         self,
         keys: list[str],
         records: list[Received],
         changes: Changes,
-        ended: dict[Case, list[Event]],
+        filed: dict[Case, list[Event]],
     ) -> None:
         case = self._case_for(keys, changes)
         held = [(step, records[0][1]) for key in keys for step in self._held.pop(key, ())]
-        new, its_ended = changes.records[case], ended[case]
+        new, ended = changes.records[case], filed[case]
         for one, received_ns in [*held, *records]:
             event = as_event(one)
             if case.is_too_full_for(event):
@@ -159,7 +160,7 @@ class Casework:
                 new += case.leave_out(event, received_ns)
                 continue
             if type(event) in _TIMED and event.end_ns and not case.has_end_of(event):
-                its_ended.append(event)
+                ended.append(event)
             if case.add(event, received_ns):
                 new.append(event)
 

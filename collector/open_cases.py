@@ -60,7 +60,7 @@ class OpenCases:
 
     def _load(self, case_id: str) -> Case:
         stored = self._store.case(case_id)
-        case = Case.resumed(case_id, stored.records, stored.reports, judged=stored.judged)
+        case = Case.resumed(case_id, stored.records, stored.reports, current=stored.judged)
         case.received_ns, case.revision = stored.received_ns, stored.revision
         self.by_id[case_id] = case
         self.add_keys(case, stored.keys)

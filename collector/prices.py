@@ -46,7 +46,7 @@ def rates_apart(offers: Sequence[Offer]) -> list[Rates | None]:
         timeout=_PATIENCE_SECONDS,
         start_new_session=True,  # out of reach of the Ctrl-C that asks for the last metrics
     )
-    found: list[Rates | None] = json.loads(answer)
+    found: list[Rates | None] = json.loads(answer.splitlines()[-1])  # after any site's banner
     return found
 
 
@@ -70,4 +70,4 @@ def _rates(model: str, provider: str | None) -> Rates | None:
 
 
 if __name__ == "__main__":
-    json.dump([_rates(*offer) for offer in json.load(sys.stdin)], sys.stdout)
+    print(json.dumps([_rates(*offer) for offer in json.load(sys.stdin)]))

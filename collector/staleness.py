@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
-from checkrein.collector.runs import Run
+from checkrein.collector.runs import Call, Run
 from checkrein.collector.runs.assembly import Assembly
 from checkrein.collector.runs.ledger import Identity, identity
 from checkrein.semconv.dialects.native import is_native
-from checkrein.semconv.events import Event
+from checkrein.semconv.events import Event, Prompt
 from checkrein.semconv.results import RunReport
 
-_ENDINGS = {"shutdown", "process_exit", "survivors"}
+_OF_THE_PROCESS = {"shutdown", "process_exit", "survivors", "workspace"}
+_LONGEST_QUEUE = 50
 
 
 def stale_runs(
@@ -20,9 +21,9 @@ def stale_runs(
     were_beside_gaps: Iterable[Identity],
     reports: Mapping[str, RunReport],
 ) -> list[Run]:
-    """A run's verdicts rest on its own tree, on earlier runs, on the next request, on the exit."""
+    """A run's verdicts rest on its own tree, on earlier runs, on the next few, and on the exit."""
     runs, placed = assembly.runs, assembly.run_of
-    if any(record.kind in _ENDINGS for record in records):
+    if any(record.kind in _OF_THE_PROCESS for record in records):
         return runs
     changed = {placed[key] for key in map(identity, records) if key in placed}
     strays = [record for record in records if is_native(record) or identity(record) not in placed]
@@ -30,9 +31,10 @@ def stale_runs(
     changed.update(run for run in runs if not _is_as_reported(run, reports.get(run.id)))
     stale = {run for run in runs if run.has_gap}
     stale.update(placed[key] for key in were_beside_gaps if key in placed)
-    for root in {run.root for run in changed}:
-        for run in root.tree():  # a sub-agent may be taken up again by a later run
-            stale.update(_waiting_for(run), [run], run.later)
+    trees = {run for root in {run.root for run in changed} for run in root.tree()}
+    for run in trees:  # a sub-agent may be taken up again by a later run
+        stale.update(_waiting_for(run), [run], run.later)
+    stale.update(call.run for run in runs for call in run.calls if _is_answered_in(call, trees))
     roots = {run.root for run in stale}
     return [run for run in runs if run.root in roots]
 
@@ -44,11 +46,14 @@ def _is_as_reported(run: Run, report: RunReport | None) -> bool:
 
 
 def _waiting_for(run: Run) -> Iterator[Run]:
-    """The earlier runs whose next request may be one of this run's."""
-    for earlier in reversed(run.earlier):
-        yield earlier
-        if earlier.turns:
-            return
+    """The run before it, and those whose queued inputs may each have opened one of the next."""
+    earlier = enumerate(reversed(run.earlier[-_LONGEST_QUEUE:]))
+    return (one for between, one in earlier if between <= len(one.all(Prompt)))
+
+
+def _is_answered_in(call: Call, runs: Container[Run]) -> bool:
+    owed, told = call.next_request, call.told
+    return bool((owed and owed.run in runs) or (told and told.request.run in runs))
 
 
 def _around(runs: list[Run], strays: list[Event]) -> list[Run]:

@@ -43,16 +43,20 @@ class Costs:
             self._waiting[setup, offer] = spent
 
     def price(self) -> None:
-        """If the price list cannot be asked, this raises, and the runs go on waiting."""
+        """If the price list cannot be asked, this raises, and new models' runs go on waiting."""
         with self._pricing:
             if len(self._rates) > MOST_MODELS:
                 self._rates = {None: None}
+            self._count()
             if new := [one for _, one in self._waiting.copy() if one and one not in self._rates]:
                 self._rates.update(zip(new, prices.rates_apart(new), strict=True))
-            with self._adding:
-                for setup, offer in [key for key in self._waiting if key[1] in self._rates]:
-                    spent = self._waiting.pop((setup, offer))
-                    if rates := self._rates[offer]:
-                        self._dollars.add(prices.total(spent.tokens, rates), setup, spent.since_ns)
-                    elif spent.runs:
-                        self._unpriced.add(spent.runs, setup, spent.since_ns)
+                self._count()
+
+    def _count(self) -> None:
+        with self._adding:
+            for setup, offer in [key for key in self._waiting if key[1] in self._rates]:
+                spent = self._waiting.pop((setup, offer))
+                if rates := self._rates[offer]:
+                    self._dollars.add(prices.total(spent.tokens, rates), setup, spent.since_ns)
+                elif spent.runs:
+                    self._unpriced.add(spent.runs, setup, spent.since_ns)

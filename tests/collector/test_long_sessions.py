@@ -9,7 +9,7 @@ from checkrein.collector.case import Case
 from checkrein.collector.config import Config, Timing
 from checkrein.collector.judge import Judge
 from checkrein.semconv.dialects import events_of
-from checkrein.semconv.events import Event, Notice
+from checkrein.semconv.events import Event, Notice, Prompt
 from checkrein.semconv.otlp import EXPORTS
 from checkrein.shims.recording import replay
 from tests.benchmarks.traffic import Traffic
@@ -62,9 +62,9 @@ def check_at_each_arrival(records, rng):
         case.add(record, 0)
         arrived.append(record)
         if rng.random() < 0.5:
-            assert reports_of(case) == reports_of(Case.resumed("long", arrived, [], judged=False))
+            assert reports_of(case) == reports_of(Case.resumed("long", arrived, [], current=False))
             if rng.random() < 0.5:
-                case = Case.resumed("long", arrived, case.reports.values(), judged=True)
+                case = Case.resumed("long", arrived, case.reports.values(), current=True)
     assert len(case.reports) >= 3
 
 
@@ -106,12 +106,44 @@ def test_a_session_that_comes_back_has_only_its_last_runs_judged(collector, monk
     assert len(runs) == 2
 
 
-def test_a_fault_from_before_the_session_left_memory_still_takes_the_blame(collector):
+@pytest.mark.parametrize("was_checked", [True, False])
+def test_a_fault_from_before_the_session_left_memory_still_takes_the_blame(collector, was_checked):
     story = with_more_runs(Story().shell("pytest", "", 1, told="").answer(), 3)
+    collector.restart(obligations={"execution.exit-status-relayed": was_checked})
     collector.receive(*story.exports())
     collector.restart()
-    reports = collector.receive(*story.begin("Well?").answer("All tests pass.").exports())
-    assert reports[-1].attribution == "harness_verified"
+    collector.receive(*story.begin("Well?").answer("All tests pass.").exports())
+    collector.restart()
+    reports = collector.receive(*story.begin("Thanks.").exports())
+    assert reports[-2].attribution == "harness_verified"
+
+
+def with_queued(*texts):
+    story = Story(interactive=True).shell("ls")
+    for text in texts:
+        story.add(Prompt, text=text, author="user")
+    return story.answer()
+
+
+def test_queued_inputs_may_each_open_a_later_run(collector):
+    texts = ["Also do A.", "Also do B.", "Also do C."]
+    story = with_queued(*texts)
+    for text in texts:
+        collector.receive(*story.begin(text, interactive=True).answer().exports())
+    collector.after(600)
+    assert collector.found == []
+
+
+def test_a_dropped_input_is_found_once_and_stays_found_as_the_session_goes_on(collector):
+    story = with_more_runs(with_queued("Also do A."), 1)
+    for number in range(3):
+        collector.receive(*story.begin(f"Next {number}.").shell("ls").exports())
+        collector.receive(*story.answer().exports())
+    collector.after(600)
+    collector.receive(*story.begin("More.").exports())
+    collector.receive(*story.answer().exports())
+    assert (collector.found, collector.withdrawn) == (["context.prompt-delivered"], [])
+    assert outcome(collector.store.reports()) == outcome(story.reports())
 
 
 def test_a_result_may_reach_the_model_after_runs_that_made_no_request(collector):

@@ -46,7 +46,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             yield Ruling("kept", prompt, "Each input reached the model once.", shown)
         elif not exact or _has_cut_copies(run, turns):
             yield unseen(prompt, run.turns[0])
-        elif run.status == "completed" and not _excused(run, prompt):
+        elif run.status == "completed" and not _excused(run, prompt, runs[-1]):
             given = cite(MODEL_TOLD, run.turns[-1].event, "(no request has it)")
             reason = "An input was accepted and never given to the model."
             evidence = (cite(_SENT, prompt, text), given)
@@ -105,9 +105,9 @@ def _after_last_reply(messages: list[Message]) -> list[Message]:
     return messages[replies[-1] + 1 :] if replies else messages
 
 
-def _excused(run: Run, prompt: Prompt) -> bool:
+def _excused(run: Run, prompt: Prompt, last_chance: Run) -> bool:
     """It was summarised before it was sent, or it is still in an interactive session's queue."""
-    waiting = not run.later[-1].ended if run.later else bool(run.event.interactive)
+    waiting = bool(run.event.interactive) if last_chance is run else not last_chance.ended
     queued = prompt.id != run.event.id and waiting
     if run.prompts[0] is prompt and run.turns[0].previous and not run.turns[0].added:
         return True  # the request before, which got no reply, had the same input

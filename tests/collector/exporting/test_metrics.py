@@ -139,9 +139,9 @@ def test_cost_is_at_list_prices_and_an_unknown_price_is_not_zero():
     assert seen.sum("checkrein_unpriced_runs_total", model="homemade") == 1
 
 
-def priced_run():
+def priced_run(model="gpt-4o"):
     report = hidden_failure().report()
-    report.model, report.usage = "gpt-4o", Tokens(input_tokens=1_000_000, output_tokens=0)
+    report.model, report.usage = model, Tokens(input_tokens=1_000_000, output_tokens=0)
     return settled(report)
 
 
@@ -155,7 +155,16 @@ def test_a_run_waits_while_prices_cannot_be_had_and_a_known_price_is_not_asked_a
     assert scrape().sum("checkrein_cost_usd_total") == 2.5
     monkeypatch.setattr("sys.executable", "/gone")
     counting.on_update(priced_run())
+    counting.on_update(priced_run("gpt-5"))
     assert scrape().sum("checkrein_cost_usd_total") == 5
+
+
+def test_a_python_that_greets_at_its_start_still_gives_prices(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome!')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    counting, scrape = measured()
+    counting.on_update(priced_run())
+    assert scrape().sum("checkrein_cost_usd_total") == 2.5
 
 
 async def test_prometheus_sees_the_first_cost_as_an_increase():
