@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from checkrein.collector.cluster.journal import entry_of
 from checkrein.collector.cluster.kafka import PATIENCE_SECONDS, Kafka
+from checkrein.collector.cluster.leaving import leave_group
 from checkrein.collector.journal import Entry
 from checkrein.semconv.otlp import Signal
 
@@ -69,7 +70,7 @@ class GroupLog:
 
     def close(self) -> None:
         with self._lock:
-            self._consumer.close()
+            leave_group(self._consumer)
 
     def _fill(self) -> None:
         room = _PAGE_BYTES

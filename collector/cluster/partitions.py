@@ -12,6 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from checkrein.collector.cluster.journal import entry_of
 from checkrein.collector.cluster.kafka import Kafka
+from checkrein.collector.cluster.leaving import leave_group
 from checkrein.collector.journal import Entry
 from checkrein.collector.processor import STEP_BYTES
 
@@ -77,9 +78,9 @@ class Partitions:
                 self._consumer.commit(offsets=offsets, asynchronous=True)
 
     def close(self) -> None:
-        if self._consumer:
-            self._consumer.close()
-        self._consumer, self._mine = None, {}
+        consumer, self._consumer, self._mine = self._consumer, None, {}
+        if consumer:
+            leave_group(consumer)
 
     def _join(self) -> Consumer:
         consumer = self._kafka.consumer(f"{self._topic}.workers", {"enable.partition.eof": True})
@@ -95,11 +96,15 @@ class Partitions:
             stretch.messages += [] if error else [message]
 
     def _begin(self, consumer: Consumer, given: list[TopicPartition]) -> None:
+        if consumer is not self._consumer:  # a former one, which is still leaving
+            return
         for one in given:
             one.offset = self._stored.get(one.partition, 0)
             self._mine[one.partition] = Stretch(one.offset)
         consumer.incremental_assign(given)
 
-    def _give_up(self, _: Consumer, taken: list[TopicPartition]) -> None:
+    def _give_up(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
+        if consumer is not self._consumer:
+            return
         for one in taken:
             self._mine.pop(one.partition, None)
