@@ -78,13 +78,25 @@ class Partitions:
                 self._consumer.commit(offsets=offsets, asynchronous=True)
 
     def close(self) -> None:
-        consumer, self._consumer, self._mine = self._consumer, None, {}
-        if consumer:
-            leave_group(consumer)
+        if self._consumer:
+            leave_group(self._consumer)
+        self._consumer, self._mine = None, {}
 
     def _join(self) -> Consumer:
+        mine = self._mine  # so that a consumer that is slow to leave cannot change its successor's
+
+        def begin(consumer: Consumer, given: list[TopicPartition]) -> None:
+            for one in given:
+                one.offset = self._stored.get(one.partition, 0)
+                mine[one.partition] = Stretch(one.offset)
+            consumer.incremental_assign(given)
+
+        def give_up(_: Consumer, taken: list[TopicPartition]) -> None:
+            for one in taken:
+                mine.pop(one.partition, None)
+
         consumer = self._kafka.consumer(f"{self._topic}.workers", {"enable.partition.eof": True})
-        consumer.subscribe([self._topic], on_assign=self._begin, on_revoke=self._give_up)
+        consumer.subscribe([self._topic], on_assign=begin, on_revoke=give_up)
         return consumer
 
     def _keep(self, message: Message) -> None:
@@ -94,17 +106,3 @@ class Partitions:
         elif stretch := self._mine.get(message.partition() or 0):
             stretch.end = max(stretch.end, offset if error else offset + 1)
             stretch.messages += [] if error else [message]
-
-    def _begin(self, consumer: Consumer, given: list[TopicPartition]) -> None:
-        if consumer is not self._consumer:  # a former one, which is still leaving
-            return
-        for one in given:
-            one.offset = self._stored.get(one.partition, 0)
-            self._mine[one.partition] = Stretch(one.offset)
-        consumer.incremental_assign(given)
-
-    def _give_up(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
-        if consumer is not self._consumer:
-            return
-        for one in taken:
-            self._mine.pop(one.partition, None)
