@@ -14,7 +14,7 @@ import psutil
 from checkrein.collector.cluster import progress
 from tests.benchmarks import loads
 from tests.benchmarks.sink import sink
-from tests.benchmarks.throughput import scratch
+from tests.benchmarks.throughput import cpu_seconds, scratch
 from tests.benchmarks.traffic import Traffic
 from tests.cluster.inputs import export_of
 from tests.cluster.nodes import Cluster
@@ -51,7 +51,7 @@ def _turns(agents, seed):
 
 def _cpu_seconds(pid):
     process = psutil.Process(pid)
-    return sum(sum(one.cpu_times()[:4]) for one in (process, *process.children()))
+    return sum(map(cpu_seconds, (process, *process.children())))
 
 
 def cluster():

@@ -18,7 +18,7 @@ from checkrein.semconv.results import Tokens
 from checkrein.shims.home import Home
 from checkrein.shims.recording import replay
 from tests.benchmarks.commands import seconds
-from tests.benchmarks.throughput import scratch
+from tests.benchmarks.throughput import cpu_seconds, scratch
 from tests.commands import COMMAND, serving
 from tests.replays import recorded, recording
 
@@ -77,10 +77,10 @@ def _timed(act, pid, times):
     """Medians. The CPU is that of all the process's threads and children."""
     process, waits, work = psutil.Process(pid), [], []
     for _ in range(times):
-        began, used = time.perf_counter(), sum(process.cpu_times()[:4])
+        began, used = time.perf_counter(), cpu_seconds(process)
         act()
         waits.append(time.perf_counter() - began)
-        work.append(sum(process.cpu_times()[:4]) - used)
+        work.append(cpu_seconds(process) - used)
     return f"{median(waits) * 1e3:,.0f} ms ({median(work) * 1e3:,.0f} ms of CPU), {RUNS:,} runs"
 
 
