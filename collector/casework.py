@@ -126,9 +126,7 @@ class Casework:
     def _take(self, part: Part, changes: Changes) -> list[Case]:
         """Returns the cases that it has records for."""
         self._open.bring(*part.case_ids)
-        filed: dict[Case, list[Event]] = defaultdict(
-            list
-        )  # each with its runs and calls that ended
+        filed: dict[Case, list[Event]] = defaultdict(list)  # with the runs and calls that ended
         links: list[Arrival] = []  # which open no case, so they go last
         for keys, records in part.arrivals:
             if all(type(one) in _LINKS for one, _ in records):
