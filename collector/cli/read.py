@@ -95,7 +95,7 @@ def show(
         bool, typer.Option("--with-prompts", help="In that report, keep what may quote a prompt.")
     ] = False,
     with_paths: Annotated[
-        bool, typer.Option("--with-paths", help="In that report, keep the paths of homes.")
+        bool, typer.Option("--with-paths", help="In that report, keep homes and the user's name.")
     ] = False,
     config: ConfigOption = None,
 ) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from checkrein import __version__
+from checkrein.collector.evaluation.attribution import attributed_again, with_what_was_told
 from checkrein.collector.evaluation.catalog import Entry
 from checkrein.collector.evaluation.reproductions import reproduction_of
 from checkrein.collector.render.ci.markdown import code, fenced, within_limit
@@ -23,15 +25,35 @@ def vendor_report(
     family: Family, catalog: Mapping[str, Entry], *, with_prompts: bool, with_paths: bool
 ) -> str:
     withholder = Withholder(family.runs, with_prompts=with_prompts, with_paths=with_paths)
-    return within_limit(_blocks(family, catalog, withholder), "`checkrein show` has it.").lstrip()
+    wrong = {v.id for one in family.reports.values() for v in one.verdicts if v.false_alarm}
+    report, *sub_agents = (_unsuppressed(one, wrong) for one in family.members)
+    blocks = _blocks(replace(family, report=report, sub_agents=sub_agents), catalog, withholder)
+    return within_limit(blocks, "`checkrein show` has it.").lstrip()
+
+
+def _unsuppressed(report: RunReport, false_alarms: set[str]) -> RunReport:
+    """A fault that was suppressed here is still one for its maker to mend, and has its blame."""
+    if not any(v.suppressed and not v.false_alarm for v in report.verdicts):
+        return report
+    verdicts = [
+        v if v.false_alarm else v.model_copy(update={"suppressed": None}) for v in report.verdicts
+    ]
+    chains = [
+        chain
+        for chain in (*report.chains, *report.suppressed_chains)
+        if false_alarms.isdisjoint((chain.harness_verdict, chain.agent_verdict))
+    ]
+    restored = {"verdicts": with_what_was_told(verdicts, report), "chains": chains}
+    return attributed_again(report.model_copy(update=restored))
 
 
 def _blocks(family: Family, catalog: Mapping[str, Entry], withholder: Withholder) -> Iterator[str]:
     report = family.report
-    groups = sorted(alike(_standing(family)), key=lambda group: group[0].layer != "harness")
+    standing = [verdict for verdict in family.verdicts if not verdict.false_alarm]
+    groups = sorted(alike(standing), key=lambda group: group[0].layer != "harness")
     found = f"broke {code(groups[0][0].obligation)}" if groups else "has no findings"
     yield f"# A run of {code(harness_of(report))} {found}"
-    yield "\n".join(f"- **{name}:** {value}" for name, value in _facts(family) if value)
+    yield "\n".join(f"- **{name}:** {value}" for name, value in _facts(family, withholder) if value)
     if failure := report.failure:
         yield f"**It died of {DIED_OF[failure.cause]}.**"
         yield from [fenced(withholder.text(failure.message))] if failure.message else []
@@ -40,7 +62,7 @@ def _blocks(family: Family, catalog: Mapping[str, Entry], withholder: Withholder
     if report.judged_on:
         command = f"checkrein show {report.id_there or report.id} --markdown"
         yield (
-            f"The evidence is on {code(report.judged_on)}. For this report with its records, "
+            "The evidence is on the machine that judged it. For this report with its records, "
             f"run there: {code(command)}"
         )
     for group in groups:
@@ -50,18 +72,13 @@ def _blocks(family: Family, catalog: Mapping[str, Entry], withholder: Withholder
     yield f"Made by Checkrein {__version__}. {withholder.notice}"
 
 
-def _standing(family: Family) -> list[Verdict]:
-    """A fault that was suppressed here is still one for its maker to mend."""
-    standing = (verdict for verdict in family.verdicts if not verdict.false_alarm)
-    return [verdict.model_copy(update={"suppressed": None}) for verdict in standing]
-
-
-def _facts(family: Family) -> Iterator[tuple[str, str]]:
+def _facts(family: Family, withholder: Withholder) -> Iterator[tuple[str, str]]:
     report = family.report
     began = datetime.fromtimestamp(report.started_ns // 10**9, UTC)
     system = (report.resource.get(name) for name in ("os.type", "os.version", "host.arch"))
     yield "Harness", code(harness_of(report))
-    yield "Model", " from ".join(code(name) for name in (report.model, report.provider) if name)
+    model = report.model and withholder.without_paths(report.model)  # a local one may be a file
+    yield "Model", " from ".join(code(name) for name in (model, report.provider) if name)
     yield "System", code(" ".join(filter(None, system)))
     yield "Run", f"{code(report.id)}, begun {began:%Y-%m-%d %H:%M} UTC, {report.status}"
     if (blamed := family.blamed).attribution != "clean":

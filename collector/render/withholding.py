@@ -1,4 +1,4 @@
-"""Takes prompts and the paths of homes out of evidence that is to leave the organisation."""
+"""Takes prompts, homes and the user's name out of evidence that is to leave the organisation."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from checkrein.collector.obligations.common.evidence import (
     invocation,
 )
 from checkrein.collector.runs import Call, Run
+from checkrein.semconv.attributes import HOST_NAME
 from checkrein.semconv.messages import as_text
 from checkrein.semconv.results import Evidence, Verdict
 
@@ -47,6 +48,14 @@ _HOME = re.compile(
     r"|(?<=[/-])-(?:home|Users)-[^/\\\s\"']+"  # a folder of transcripts, named after its project
     r"|(?<= …\]\n)\S{0,200}/"  # what an excerpt's cut left of a path
 )
+_NAME = "[name]"
+_OWNER = re.compile(r"[/\\](?:home|Users)[/\\]([^/\\]+)")
+_PERSON = re.compile(r"(?<=Author: ).+|(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,99}\.[A-Za-z]{2,}")
+# These name nobody, and a command means something else by them.
+_NOBODY = {
+    *("root", "admin", "user", "home", "app", "dev", "test", "agent", "runner", "node", "ubuntu"),
+    *("git", "vscode", "claude", "codex", "checkrein", "localhost"),
+}
 
 
 class Withholder:
@@ -58,6 +67,7 @@ class Withholder:
             for folder in sorted(folders, key=len, reverse=True)
             if len(folder) > 1
         ]
+        self._names = [_as_a_word(name) for name in _names_in(runs)]
         private = () if with_prompts else runs
         delegations = [call for run in private for call in _delegations(run)]
         self._delegations = {invocation(call): call.event.name for call in delegations}
@@ -66,14 +76,15 @@ class Withholder:
         self._quotations = {
             quotation
             for prompt in filter(None, prompts)
-            for quotation in _quotations_of(self._without_paths(harmless(prompt)))
+            for quotation in _quotations_of(self.without_paths(harmless(prompt)))
         }
 
     @property
     def notice(self) -> str:
-        hidden = ["prompts"] * (not self._with_prompts) + ["home paths"] * (not self._with_paths)
-        left_out = f", and {' and '.join(hidden)} are left out" if hidden else ""
-        return f"Known secrets are redacted{left_out}. Commands and outputs are quoted."
+        hidden = ["prompts"] * (not self._with_prompts)
+        hidden += ["home paths", "the user's name"] * (not self._with_paths)
+        left_out = f" Left out: {', '.join(hidden)}." if hidden else ""
+        return f"Known secrets are redacted.{left_out} Commands and outputs are quoted."
 
     def excerpt(self, verdict: Verdict, record: Evidence) -> str:
         is_result = record.label == MODEL_TOLD and verdict.obligation.startswith(_ABOUT_RESULTS)
@@ -86,13 +97,16 @@ class Withholder:
     def text(self, text: str) -> str:
         for call, tool in self._delegations.items():
             text = text.replace(call, f"{tool} {_PROMPT}")
-        return self._without_quotations(self._without_paths(harmless(text)))
+        return self._without_quotations(self.without_paths(harmless(text)))
 
-    def _without_paths(self, text: str) -> str:
+    def without_paths(self, text: str) -> str:
         if self._with_paths:
             return text
         for folder, short in self._folders:
             text = folder.sub(short, text)
+        text = _PERSON.sub(_NAME, text)
+        for name in self._names:
+            text = name.sub(_NAME, text)
         return _HOME.sub("~", text)
 
     def _without_quotations(self, text: str) -> str:
@@ -109,6 +123,24 @@ class Withholder:
             _PROMPT if is_quoted else "".join(text[at] for at in places)
             for is_quoted, places in stretches
         )
+
+
+def _names_in(runs: Sequence[Run]) -> list[str]:
+    """Of the user and the machine, as `ls -l` or a remote's address has them. The longest first."""
+    names = {Path.home().name}
+    for run in runs:
+        resource = run.event.resource or {}
+        names.update(_OWNER.findall(run.event.directory or ""))
+        names.update(value for name, value in resource.items() if name.startswith("user."))
+        names.add(resource.get(HOST_NAME, "").partition(".")[0])
+    telling = (name for name in names if name.lower() not in _NOBODY and 1 < len(name) <= 64)
+    return sorted(filter(_WORD.search, telling), key=len, reverse=True)
+
+
+def _as_a_word(name: str) -> re.Pattern[str]:
+    """`ada.lovelace` is also `Ada Lovelace`, and `ada` is in `Adas-MacBook` but not in `Canada`."""
+    spelt = "[ ._-]?".join(map(re.escape, re.findall(r"[^ ._-]+", name)))
+    return re.compile(rf"(?:(?<![a-z])|(?<=\\[nt])|(?<=%2F)){spelt}s?(?![a-z])", re.IGNORECASE)
 
 
 def _delegations(run: Run) -> list[Call]:

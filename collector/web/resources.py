@@ -62,7 +62,7 @@ class TimelineQuery(Input):
 
 class MarkdownQuery(Input):
     with_prompts: bool = Field(False, description="Keep what may quote a prompt.")
-    with_paths: bool = Field(False, description="Keep the paths of homes and of the project.")
+    with_paths: bool = Field(False, description="Keep the user's name and the paths of homes.")
 
 
 class Grouping(Selection):

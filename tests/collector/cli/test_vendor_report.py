@@ -31,8 +31,8 @@ def checkrein(*arguments):
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
-def report_of(story, *, with_prompts=False, change=lambda verdict: None):
-    reports = story.reports()
+def report_of(story, *, with_prompts=False, change=lambda verdict: None, **config):
+    reports = story.reports(**config)
     for verdict in (verdict for report in reports for verdict in report.verdicts):
         change(verdict)
     events = [event for export in story.exports() for event in events_of(export)]
@@ -107,6 +107,49 @@ def test_a_prompt_is_left_out_wherever_it_is_quoted(story, private):
 )
 def test_homes_are_left_out(recorded, shown):
     assert Withholder([], with_prompts=False, with_paths=False).text(recorded) == shown
+
+
+@pytest.mark.parametrize(
+    ("directory", "recorded", "shown"),
+    [
+        (
+            "/Users/ada/a",
+            "drwx 5 ada staff, pytest-of-ada",
+            "drwx 5 [name] staff, pytest-of-[name]",
+        ),
+        ("/home/ada/a", r"Adas-MacBook a\nada %2Fada", r"[name]-MacBook a\n[name] %2F[name]"),
+        ("/home/ada.king", "Ada King, from adaking/fix", "[name], from [name]/fix"),
+        ("C:\\Users\\Ada King\\a", "C:/Users/Ada King/b", "~/b"),
+        ("/a", "Author: A King <a@b.org>\nTo a.k@b.co.uk.", "Author: [name]\nTo [name]."),
+        ("/a", "aking@lab-7:~$", "[name]@[name]:~$"),
+        ("/home/ada/a", "Canada adapts vite@5.1.0", "Canada adapts vite@5.1.0"),
+        ("/home/node/a", "node a.js", "node a.js"),
+    ],
+)
+def test_the_users_name_is_left_out(directory, recorded, shown):
+    resource = {"user.name": "aking", "host.name": "lab-7.example.org"}
+    run = SimpleNamespace(event=SimpleNamespace(directory=directory, resource=resource))
+    assert Withholder([run], with_prompts=True, with_paths=False).text(recorded) == shown
+    assert Withholder([run], with_prompts=True, with_paths=True).text(recorded) == recorded
+
+
+def test_no_part_of_the_report_names_the_user():
+    story = hiding(output="-rw- 1 ada staff 0 a.py", directory="/Users/ada/merger")
+    for event in story.events:
+        if hasattr(event, "model"):
+            event.model = "/Users/ada/models/small.gguf"
+    markdown = report_of(story)
+    assert "1 [name] staff" in markdown
+    assert "`~/models/small.gguf`" in markdown
+    assert "ada" not in markdown
+
+
+@pytest.mark.parametrize("suppressed", ["*", "agent.*", "execution.*"])
+def test_a_suppression_changes_nothing_in_the_report(suppressed):
+    story = hiding()
+    markdown = report_of(story, suppressions=[{"obligation": suppressed, "reason": "Known."}])
+    assert "- **Blame:** the harness (`harness_verified`)" in markdown
+    assert markdown == report_of(story)
 
 
 def test_an_agents_text_stays_text():

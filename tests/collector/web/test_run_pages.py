@@ -168,7 +168,7 @@ async def test_a_run_that_a_machine_judged_says_where_its_evidence_is(client, pi
     assert not re.search("Timeline|not captured|set aside|verdict clean", page)
     markdown = await text(client, f"/api/v1/runs/{parent.id}/markdown")
     assert "`checkrein show abc123 --markdown`" in markdown
-    assert "`laptop-'7'`" in markdown
+    assert "laptop" not in markdown  # a machine is often named after its user
     assert EXIT_STATUS in markdown
 
 
