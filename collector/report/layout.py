@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from checkrein.collector.base.text import counted
@@ -11,10 +12,11 @@ from checkrein.collector.report.estimates import Estimate
 from checkrein.collector.report.grid import CROSS_FIT, FIT, NO_SCORES, RESIDUALS
 from checkrein.collector.report.model import Cell, Figures, Grid, Report
 from checkrein.collector.report.model import name_of as name_of
+from checkrein.collector.store.blame import Blame
 from checkrein.collector.store.denominators import FIGURES
 from checkrein.collector.store.groups import PERIODS
 from checkrein.collector.store.selection import NOT_SET
-from checkrein.semconv.results import CAUSES, DIMENSIONS, Attribution, WasteCause
+from checkrein.semconv.results import CAUSES, DIMENSIONS, WasteCause
 
 WASTES: dict[WasteCause, str] = {
     "cache_expired": "Cache expired",
@@ -50,13 +52,14 @@ CAPTIONS = {
     "clean": "Runs that broke none in either layer.",
     "joint_score": "Valid completion, times the mean task score of those runs.",
 }
-BLAMES: dict[Attribution, str] = {
+BLAMES: dict[Blame, str] = {
     "clean": "Nothing broken",
     "harness_verified": "Harness, verified",
     "harness_candidate": "Harness, candidate",
     "harness_only": "Harness only",
     "agent_caused": "Model",
     "inconclusive": "Cannot tell",
+    "suppressed": "Suppressed",
 }
 LEGEND = (
     "Each figure has its 95% interval and its n. `?` counts what is left out of n for missing "
@@ -178,8 +181,13 @@ def _count(runs: int, **filters: str) -> Shown:
     return Shown(f"{runs:,}", runs=filters if runs else None)
 
 
-def _blames(figures: Figures) -> list[Shown]:
-    blames = (_count(figures.attribution[blame], attribution=blame) for blame in BLAMES)
+def blames_in(report: Report) -> list[Blame]:
+    """Suppressed runs get a place only if there are any."""
+    return [one for one in BLAMES if one != "suppressed" or report.overall.attribution[one]]
+
+
+def _blames(report: Report, figures: Figures) -> list[Shown]:
+    blames = (_count(figures.attribution[one], attribution=one) for one in blames_in(report))
     return [_count(figures.listed), *blames]
 
 
@@ -225,8 +233,8 @@ def sections(report: Report) -> Iterator[Section]:
         "Who was at fault. What a sub-agent broke counts for the run that began it. "
         "A running or cancelled run has a blame only if it has a finding."
     )
-    columns = [heading(report.by), "Runs", *BLAMES.values()]
-    yield Section("Attribution", [note], columns, _rows(report, _blames))
+    columns = [heading(report.by), "Runs", *(BLAMES[one] for one in blames_in(report))]
+    yield Section("Attribution", [note], columns, _rows(report, partial(_blames, report)))
     yield by_dimension(report)
     names = ["valid_completion_rate", "token_load", "cost_per_run_usd"]
     yield _table(report, "Completion and cost", names)

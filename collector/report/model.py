@@ -8,8 +8,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from checkrein.collector.report.estimates import Estimate
+from checkrein.collector.store.blame import Blame
 from checkrein.collector.store.selection import NOT_SET, Selection
-from checkrein.semconv.results import Attribution, Cause, Status, WasteCause
+from checkrein.semconv.results import Cause, Status, WasteCause
 
 
 def name_of(key: Iterable[str | None]) -> str:
@@ -42,7 +43,7 @@ class Figures(BaseModel, defer_build=True):
     sub_agent_runs: int
     provisional: int = Field(description="Of `runs`, those whose verdicts are not all final.")
     statuses: dict[Status, int] = Field(description="Of all root runs.")
-    attribution: dict[Attribution, int] = Field(
+    attribution: dict[Blame, int] = Field(
         description="Root runs by their blame, which takes in their sub-agents' findings."
     )
     metrics: Metrics

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, get_args
 from checkrein.collector.report.estimates import Estimate, average, mean, share, share_of_amount
 from checkrein.collector.report.grid import Joint
 from checkrein.collector.report.model import Figures, Metrics
+from checkrein.collector.store.blame import Blame
 from checkrein.collector.store.denominators import UNCOUNTED
 from checkrein.collector.store.figures import Alike, Spent
 from checkrein.collector.store.outcomes import dimension_of, unpack_outcomes
-from checkrein.semconv.results import CAUSES, DIMENSIONS, WASTE_CAUSES, Attribution, Status
+from checkrein.semconv.results import CAUSES, DIMENSIONS, WASTE_CAUSES, Status
 
 Fact = tuple[str, Any]  # what a run counts for, and as what. A score of None is unknown
 
@@ -134,7 +135,7 @@ class Tally:
             sub_agent_runs=runs_with["results"].total() - self.runs,
             provisional=runs_with["provisional"].total(),
             statuses={name: runs_with["status"][name] for name in get_args(Status)},
-            attribution={name: runs_with["blame"][name] for name in get_args(Attribution)},
+            attribution={name: runs_with["blame"][name] for name in get_args(Blame)},
             metrics=metrics,
             dimensions=dimensions,
             waste=dict(zip(WASTE_CAUSES, map(self._share_of_cost, spent.wasted), strict=True)),

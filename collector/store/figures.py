@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, get_args
 from sqlalchemy import ColumnElement, String, case, cast, func, null, select
 
 from checkrein.collector.store import groups, tables
+from checkrein.collector.store.blame import Blame
 from checkrein.collector.store.database import Store
 from checkrein.collector.store.denominators import ATTEMPT
 from checkrein.collector.store.groups import COLUMNS, HOUR_NS, PERIODS, Key, Raw
@@ -31,7 +32,7 @@ class Alike(NamedTuple):
     status: Status
     valid: bool
     attribution: Attribution | None
-    blame: Attribution | None
+    blame: Blame | None
     failure: Cause | None
 
 

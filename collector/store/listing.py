@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Select, case, false, func, select
+from sqlalchemy import ColumnElement, case, false, func, or_, select
 
 from checkrein.collector.store import groups, incidents, tables
+from checkrein.collector.store.blame import Blame
 from checkrein.collector.store.database import Store
 from checkrein.collector.store.denominators import FIGURES
 from checkrein.collector.store.feed import Feed
@@ -21,7 +22,6 @@ from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.results import (
     DIMENSIONS,
     SEVERITIES,
-    Attribution,
     Cause,
     Result,
     RunReport,
@@ -40,7 +40,7 @@ class Search(Selection):
     session: str | None = Field(None, description="Of the session with this id.")
     status: list[Status] = any_of("Any of these statuses.")
     provider: list[str] = any_of("Any of these providers.")
-    attribution: list[Attribution] = any_of(
+    attribution: list[Blame] = any_of(
         "Any of these, once the run or a finding is final. With `roots`, its sub-agents' count."
     )
     obligation: str | None = Field(None, description="With a final verdict on this obligation.")
@@ -78,7 +78,8 @@ class Search(Selection):
         if self.provider:
             found.append(named(_runs.provider, self.provider))
         if self.attribution:
-            found.append(self._blame().in_(self.attribution))
+            muted = [_runs.blame == "suppressed"] * ("suppressed" in self.attribution)
+            found.append(or_(self._blame().in_(self.attribution), *muted))
         if self.figure:
             found += [FIGURES[self.figure].counted, *[self.worse()] * self.against]
         if self.obligation:
@@ -124,10 +125,9 @@ class Browsing(Search):
         return _runs.blame
 
 
-class Blame(NamedTuple):
-    attribution: Attribution | None
+class Blamed(NamedTuple):
+    blame: Blame | None
     below: list[str]  # the codes of the obligations that its sub-agents broke
-    has_suppressed: bool  # it has a suppressed finding, or a sub-agent has
 
 
 class Totals(NamedTuple):
@@ -181,28 +181,13 @@ def counts(store: Store, search: Search, by: Sequence[str]) -> dict[groups.Key, 
     return {key: found[key] for key in groups.in_order(by, found)}
 
 
-def blames(store: Store, run_ids: Sequence[str]) -> dict[str, Blame]:
-    found = {}
-    for group in in_groups(run_ids):
-        its = _runs.id.in_(group)
-        suppressed = _with_suppressed(store, select(_runs.case_id).where(its).correlate(None))
-        for run_id, blame, below in store.rows(select(*_runs["id", "blame", "below"]).where(its)):
-            codes = [code for code, _ in unpack_outcomes(below)]
-            found[run_id] = Blame(blame, codes, run_id in suppressed)
-    return found
-
-
-def _with_suppressed(store: Store, cases: Select[Any]) -> set[str]:
-    """The runs of those cases that have a suppressed finding, and each run above them."""
-    is_suppressed = _runs.suppressed_until_ns.is_not(None)
-    wanted = [_runs.case_id.in_(cases), is_suppressed | ~_runs.is_root]
-    rows = store.rows(select(_runs.id, _runs.parent_id, is_suppressed).where(*wanted))
-    parents, found = {row.id: row.parent_id for row in rows}, set()
-    for run_id in (row.id for row in rows if row[2]):
-        while run_id and run_id not in found:
-            found.add(run_id)
-            run_id = parents.get(run_id)
-    return found
+def blames(store: Store, run_ids: Sequence[str]) -> dict[str, Blamed]:
+    query = select(*_runs["id", "blame", "below"])
+    return {
+        run_id: Blamed(blame, [code for code, _ in unpack_outcomes(below)])
+        for group in in_groups(run_ids)
+        for run_id, blame, below in store.rows(query.where(_runs.id.in_(group)))
+    }
 
 
 def latest_breaches(store: Store, selection: Selection, limit: int) -> list[Breach]:

@@ -10,12 +10,12 @@ from rich.text import Text
 from checkrein.collector.base.text import SHORT_ID
 from checkrein.collector.render.failures import status_of
 from checkrein.collector.render.terminal.text import BLAME, attribution_style, local_time, one_line
-from checkrein.collector.store.listing import Blame
+from checkrein.collector.store.listing import Blamed
 from checkrein.semconv.results import RunReport
 
 
 def run_list(
-    reports: Sequence[RunReport], blames: Mapping[str, Blame], *, avoidable: bool = False
+    reports: Sequence[RunReport], blames: Mapping[str, Blamed], *, avoidable: bool = False
 ) -> Table:
     table = Table(box=None, pad_edge=False, expand=True, padding=(0, 1, 0, 0))
     for name in ("Run", "Started", "Harness"):
@@ -41,12 +41,13 @@ def run_list(
     return table
 
 
-def _attribution(report: RunReport, blame: Blame | None) -> Text:
+def _attribution(report: RunReport, blamed: Blamed | None) -> Text:
     """As on the pages, it takes in the run's sub-agents."""
-    if blame and blame.below and blame.attribution:
-        return Text(blame.attribution, BLAME[blame.attribution][1])
-    if blame and blame.has_suppressed and report.attribution == "clean":
-        return Text("suppressed", "dim")
+    blame, below = blamed or (None, [])
+    if blame == "suppressed":
+        return Text(blame, "dim")
+    if blame and below:
+        return Text(blame, BLAME[blame][1])
     return Text(report.attribution, attribution_style(report))
 
 

@@ -233,12 +233,20 @@ async def test_a_run_is_never_green_for_its_findings_being_suppressed(collector,
         return capsys.readouterr().out
 
     assert (root.attribution, listed().count("harness_only")) == ("clean", 2)
-    await web.post("/suppressions", **KNOWN)
+    made = await web.post("/suppressions", **KNOWN)
     assert listed().count("suppressed") == 2
     collector.after(1)
     for path in ("/runs?roots=false", "/sessions/s0", f"/incidents/{incident['id']}"):
         page = await web.ask("GET", path, 200)
         assert set(re.findall(r'class="blame \w+">([^<]+)', page)) == {"Suppressed"}
+    counted = (await web.get("/report"))["overall"]["attribution"]
+    assert {blame: runs for blame, runs in counted.items() if runs} == {"suppressed": 1}
+    overview = await web.ask("GET", "/", 200)
+    assert "Nothing broken</span> <b>0</b>" in overview
+    assert "Suppressed</span> <b>1</b>" in overview
+    assert "&amp;attribution=suppressed" in await web.ask("GET", "/report", 200)
+    for query, runs in (("clean&roots=true", 0), ("suppressed&roots=true", 1), ("suppressed", 2)):
+        assert len((await web.get(f"/runs?attribution={query}"))["items"]) == runs
     assert "<b>any harness</b>" in await web.ask("GET", f"/obligations/{EXIT_STATUS}", 200)
     assert "any harness" not in await web.ask("GET", "/obligations/agent.no-loop", 200)
     family = Queries(collector.store, collector.config).family(root.id)
@@ -248,6 +256,8 @@ async def test_a_run_is_never_green_for_its_findings_being_suppressed(collector,
     ]
     console().print(summary(family.sub_agents[0]))
     assert "No findings, but for 1 suppressed." in capsys.readouterr().out
+    await web.ask("DELETE", f"/api/v1/suppressions/{made['id']}", 200)
+    assert listed().count("harness_only") == 2
 
 
 async def test_an_incidents_example_is_no_false_alarm(collector, site):

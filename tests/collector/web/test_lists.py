@@ -92,7 +92,7 @@ def test_a_run_of_another_case_or_a_circle_of_parents_blames_nobody_else(pipelin
     stranger, own_parent = run(parent_id=root.id, **FAULTY), run(id="ab", parent_id="ab", **FAULTY)
     with pipeline.store.writing() as writer:
         writer.put_reports([(report.id, report) for report in (root, stranger, own_parent)])
-    assert listing.blames(pipeline.store, [root.id]) == {root.id: ("clean", [], False)}
+    assert listing.blames(pipeline.store, [root.id]) == {root.id: ("clean", [])}
 
 
 def test_an_older_store_gets_its_parents_blame_and_its_attributes(tmp_path):
