@@ -85,13 +85,13 @@ def alike(
     Periods and attributes are listed with each row and counted here: to group by them as well, the
     database would have to sort every run, which takes four times as long.
     """
-    columns = list(dict.fromkeys([*Alike._fields, *(name for name in by if name in COLUMNS)]))
+    names = [name for name in by if name in COLUMNS]
+    columns = list(dict.fromkeys([*Alike._fields, *(COLUMNS[name] for name in names)]))
     others = [name for name in by if name not in COLUMNS]
     listed: list[ColumnElement[str]] = [cast(groups.column_for(name), String) for name in others]
     runs = func.aggregate_strings(reduce(_joined, listed), " ") if others else func.count()
     shared = [_runs[name] for name in columns]
-    names = [name for name in by if name in COLUMNS]
-    places = [columns.index(name) for name in names]
+    places = [columns.index(COLUMNS[name]) for name in names]
     found: dict[Raw, dict[str, list[tuple[Alike, int]]]] = defaultdict(lambda: defaultdict(list))
     for row in store.rows(select(*shared, runs).where(*selection.conditions()).group_by(*shared)):
         judged = Alike._make(row[: len(Alike._fields)])

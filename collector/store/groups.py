@@ -18,11 +18,12 @@ from checkrein.collector.store import tables
 from checkrein.collector.store.database import Store
 from checkrein.collector.store.marks import mark_of, resource_mark
 from checkrein.collector.store.run_rows import label
-from checkrein.collector.store.selection import attribute
+from checkrein.collector.store.selection import ATTRIBUTE_COLUMNS, attribute
 
 HOUR_NS = 3600 * 10**9
 PERIODS = {"hour": HOUR_NS, "day": 24 * HOUR_NS, "week": 7 * 24 * HOUR_NS}
-COLUMNS = ("harness", "version", "model", "provider", "task", "origin", "status", "failure")
+FIELDS = ("harness", "version", "model", "provider", "task", "origin", "status", "failure")
+COLUMNS = {name: name for name in FIELDS} | ATTRIBUTE_COLUMNS
 MAX_GROUPS = 2000
 MAX_KEYS = 5
 _TO_MONDAY_NS = 3 * PERIODS["day"]  # Unix time began on a Thursday
@@ -43,7 +44,7 @@ def names_in(by: Sequence[str]) -> list[str]:
 
 def column_for(name: str) -> ColumnElement[Any]:
     if name in COLUMNS:
-        return _runs[name]
+        return _runs[COLUMNS[name]]
     if length := PERIODS.get(name):
         return cast("ColumnElement[Any]", period_start(_runs.started_ns, length))
     return mark_of(_runs.resource_marks, label(name))

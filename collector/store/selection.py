@@ -14,9 +14,18 @@ from checkrein.collector.base.errors import UserError
 from checkrein.collector.store import tables
 from checkrein.collector.store.marks import has, name_mark, resource_mark
 from checkrein.collector.store.run_rows import LATEST_NS, label
+from checkrein.semconv import attributes
 from checkrein.semconv.results import Cause, Origin
 
 NOT_SET = "(not set)"  # as a name, it selects the runs that have none
+# Resource attributes whose value is in a column, and not always in the run's resource.
+ATTRIBUTE_COLUMNS = {
+    attributes.SERVICE_NAME: "harness",
+    attributes.SERVICE_VERSION: "version",
+    attributes.INVOCATION_ID: "invocation",
+    attributes.TASK: "task",
+    attributes.ORIGIN: "origin",
+}
 _AGO = re.compile(r"(\d{1,6}) ?([mhdw])")
 _SECONDS = {"m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 _ATTRIBUTE = re.compile(r'[^"\\\x00-\x1f]{1,120}')
@@ -54,6 +63,8 @@ def named(column: ColumnElement[Any], wanted: list[str]) -> ColumnElement[bool]:
 
 
 def _holds(name: str, value: str) -> ColumnElement[bool]:
+    if name in ATTRIBUTE_COLUMNS:
+        return named(_runs[ATTRIBUTE_COLUMNS[name]], [value or NOT_SET])
     marks = _runs.resource_marks
     found = has(marks, resource_mark(label(name), label(value)))
     if value != NOT_SET:
@@ -117,7 +128,9 @@ class Selection(Input):
     )
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        found = [_runs.origin.in_(self.origin) if self.origin else _runs.origin != "probe"]
+        found: list[ColumnElement[bool]] = [_runs.origin.in_(self.origin)] if self.origin else []
+        if not self.origin and f"{attributes.ORIGIN}=probe" not in self.where:
+            found.append(_runs.origin != "probe")
         if self.since:
             found.append(instant_ns(self.since) <= STARTED)
         if self.until:

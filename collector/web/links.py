@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
-from checkrein.collector.store.groups import COLUMNS, PERIODS
+from checkrein.collector.store.groups import FIELDS, PERIODS
 from checkrein.collector.store.listing import Search
 from checkrein.collector.store.selection import NOT_SET, Selection, instant_ns
 from checkrein.collector.web.access import caller_of
@@ -96,7 +96,7 @@ def _narrowed(pairs: Pairs, name: str, value: str | None) -> Pairs:
             chosen = narrower(dict(pairs).get(end, own), own, key=instant_ns)
             pairs = [*(pair for pair in pairs if pair[0] != end), (end, chosen)]
         return pairs
-    if name in COLUMNS:
+    if name in FIELDS:
         unset = "none" if name == "failure" else NOT_SET
         return [*(pair for pair in pairs if pair[0] != name), (name, value or unset)]
     others = (pair for pair in pairs if pair[0] != "where" or _name(pair[1]) != name)

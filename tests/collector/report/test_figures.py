@@ -126,8 +126,9 @@ def test_runs_that_were_stored_without_a_cost_get_that_of_their_sums(tmp_path):
 
 VARIED = [
     run("a", version="1", model="m", resource={"team.name": "red"}, started_ns=MONDAY_NS - 1),
-    run("a", version="2", model="n", resource={"team.name": "red", "site": "x=1"}),
+    run("a", version="2", model="n", invocation="i", resource={"team.name": "red", "site": "x=1"}),
     run("b", task="t", resource={"team.name": "blue"}, started_ns=MONDAY_NS + DAY_NS),
+    run("a", origin="probe"),
 ]
 
 
@@ -144,6 +145,13 @@ VARIED = [
         ({"where": ["team.name=red", "team.name=blue"]}, 3),
         ({"where": ["team.name=red", "site=x=1"]}, 1),
         ({"where": ["team.name=%"]}, 0),
+        ({"where": ["service.name=a"]}, 2),
+        ({"where": ["service.name=a", "service.name=b", "service.version=2"]}, 1),
+        ({"where": ["service.version=(not set)"]}, 1),
+        ({"where": ["checkrein.task=t"]}, 1),
+        ({"where": ["checkrein.invocation.id=i"]}, 1),
+        ({"where": ["checkrein.origin=live"]}, 3),
+        ({"where": ["checkrein.origin=probe"]}, 1),
     ],
 )
 def test_filters(report_on, filters, runs):
@@ -155,6 +163,8 @@ def test_filters(report_on, filters, runs):
     [
         ("harness, version", {"a · 1": 1, "a · 2": 1, "b · (not set)": 1}),
         ("team.name", {"blue": 1, "red": 2}),
+        ("service.name, service.version", {"a · 1": 1, "a · 2": 1, "b · (not set)": 1}),
+        ("harness, service.name, team.name", {"a · a · red": 2, "b · b · blue": 1}),
         ("week", {"2026-11-30": 1, "2026-12-07": 2}),
         ("day", {"2026-12-06": 1, "2026-12-07": 1, "2026-12-08": 1}),
         ("hour", {"2026-12-06T23:00Z": 1, "2026-12-07T00:00Z": 1, "2026-12-08T00:00Z": 1}),
