@@ -62,7 +62,7 @@ class Account(BaseModel):
         if not self.sessions:
             yield "No stored run matches."
         for one in self.sessions[-_LISTED:]:
-            about = (one.runs[0][:SHORT_ID], local_time(one.started_ns)[:16], one.harness)
+            about = (one.runs[0][:SHORT_ID], local_time(one.started_ns), one.harness)
             extent = (counted(len(one.runs), "run"), f"session {one.session_id}", one.host)
             yield "  ".join(map(in_one_line, filter(None, (*about, *extent))))
         if len(self.sessions) > _LISTED:

@@ -18,8 +18,10 @@ def run_list(
     reports: Sequence[RunReport], blames: Mapping[str, Blamed], *, avoidable: bool = False
 ) -> Table:
     table = Table(box=None, pad_edge=False, expand=True, padding=(0, 1, 0, 0))
-    for name in ("Run", "Started", "Harness"):
-        table.add_column(name, no_wrap=True, max_width=16)
+    zones = dict.fromkeys(local_time(report.started_ns, "%Z") for report in reports)
+    table.add_column("Run", no_wrap=True)
+    table.add_column(f"Started {'/'.join(zones)}", no_wrap=True)
+    table.add_column("Harness", no_wrap=True, max_width=16)
     table.add_column("Status", no_wrap=True)
     table.add_column("Broken", justify="right")
     table.add_column("Attribution", no_wrap=True)
@@ -30,7 +32,7 @@ def run_list(
         findings = sum(verdict.is_finding for verdict in report.verdicts)
         table.add_row(
             Text(report.id[:SHORT_ID], "bold"),
-            local_time(report.started_ns)[5:16],
+            local_time(report.started_ns, "%m-%d %H:%M"),
             one_line(report.harness.name),
             _status(report),
             Text(str(findings), "red" if findings else "dim"),

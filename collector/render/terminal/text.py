@@ -56,5 +56,5 @@ def harness_of(report: RunReport) -> str:
     return f"{report.harness.name} {report.harness.version or ''}".strip()
 
 
-def local_time(time_ns: int) -> str:
-    return f"{datetime.fromtimestamp(time_ns / 1e9, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
+def local_time(time_ns: int, form: str = "%Y-%m-%d %H:%M:%S %Z") -> str:
+    return datetime.fromtimestamp(time_ns / 1e9, UTC).astimezone().strftime(form)
