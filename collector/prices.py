@@ -27,15 +27,19 @@ _SELLERS = {
     "gcp.gen_ai": "google",
     "x_ai": "x-ai",
 }
+_STANDARD = ("auto", "default", "standard", "on_demand")  # as service tiers
+_TIER_KEYS = ("service_tier", "speed", "processing")  # what the price list calls one
 _CLOUD_IDS = {
     "aws": re.compile(r"^arn:aws|^(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|openai)\."),
     "google": re.compile(r"@\d{8}|^(?:projects|publishers)/"),
 }
 
 
-def cost(model: str | None, provider: str | None, time_ns: int, usage: Usage) -> float | None:
-    """One request's cost in US dollars. None if the model's price or the input is not known."""
-    if usage.input_tokens is None or not (tiers := _tiers(model, provider, time_ns)):
+def cost(
+    model: str | None, provider: str | None, time_ns: int, usage: Usage, service: str | None = None
+) -> float | None:
+    """One request's cost in US dollars. None if its input or its price is not known."""
+    if usage.input_tokens is None or not (tiers := _tiers(model, provider, time_ns, service)):
         return None
     rates = tiers.rates[bisect_left(tiers.starts, usage.input_tokens)]
     for_an_hour = min(usage.cache_write_1h_tokens or 0, usage.cache_write_tokens or 0)
@@ -78,7 +82,7 @@ class _Tiers(NamedTuple):
 
 class _Listing(NamedTuple):
     model: ModelInfo
-    tiers: dict[int, _Tiers]  # by the `id` of each of the model's prices, which vary with time
+    tiers: dict[tuple[int, ...], _Tiers]  # by the `id`s of the prices in force, and their variants
 
 
 def _of_tokens(tokens: Tokens | Usage, rates: _Rates) -> float:
@@ -91,18 +95,28 @@ def _of_tokens(tokens: Tokens | Usage, rates: _Rates) -> float:
     )
 
 
-def _tiers(model: str | None, provider: str | None, time_ns: int) -> _Tiers | None:
+def _tiers(
+    model: str | None, provider: str | None, time_ns: int, service: str | None = None
+) -> _Tiers | None:
     if not model or len(model) > _LONGEST_NAME:
         return None
     if not (listing := _listing(model, provider and provider[:_LONGEST_NAME])):
         return None
-    prices = listing.model.get_prices(datetime.fromtimestamp(time_ns // 10**9, UTC))
-    if id(prices) not in listing.tiers:
+    at = datetime.fromtimestamp(time_ns // 10**9, UTC)
+    prices = listing.model.get_prices(at)
+    key: tuple[int, ...] = (id(prices),)
+    if service and service not in _STANDARD:
+        context = dict.fromkeys(_TIER_KEYS, service)
+        asked = (v for v in listing.model.price_variants or () if v.when.items() <= context.items())
+        if not (variants := [v for v in asked if not v.constraint or v.constraint.active(at)]):
+            return None
+        prices, key = listing.model.get_prices(at, context), (*key, *map(id, variants))
+    if key not in listing.tiers:
         listed = vars(prices).values()
         starts = sorted({tier.start for price in listed for tier in getattr(price, "tiers", ())})
         rates = [_rates(prices, size) for size in (0, *(start + 1 for start in starts))]
-        listing.tiers[id(prices)] = _Tiers(starts, rates)
-    return listing.tiers[id(prices)]
+        listing.tiers[key] = _Tiers(starts, rates)
+    return listing.tiers[key]
 
 
 @lru_cache(1024)

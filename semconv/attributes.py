@@ -23,6 +23,7 @@ INFERENCE_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 EVENT_ID = "checkrein.event.id"
 VERDICT_ID = "checkrein.verdict.id"
 VERDICT_EXCERPTS = "checkrein.verdict.excerpts"
+SERVICE_TIER = "checkrein.request.service_tier"
 INVOCATION_ID = "checkrein.invocation.id"
 TASK = "checkrein.task"
 # On the resource.
@@ -39,7 +40,7 @@ END_TIME = "checkrein.end_time_unix_nano"
 # The version of the `checkrein.*` attributes. Journals and remote relays outlive a release.
 CURRENT_WIRE_VERSION = 1
 
-# Older spellings that instrumentations still emit, and what they are called now.
+# Other spellings that instrumentations emit, and the names that they are read as.
 RENAMED = {
     "gen_ai.system": "gen_ai.provider.name",
     "gen_ai.usage.prompt_tokens": "gen_ai.usage.input_tokens",
@@ -51,6 +52,8 @@ RENAMED = {
     "gen_ai.workflow.name": "gen_ai.agent.name",
     "gen_ai.prompt": INPUT_MESSAGES,
     "gen_ai.completion": OUTPUT_MESSAGES,
+    "openai.response.service_tier": SERVICE_TIER,
+    "gen_ai.openai.response.service_tier": SERVICE_TIER,
 }
 
 

@@ -203,6 +203,9 @@ class ModelCall(BaseEvent):
         attributes.FINISH_REASONS, "`stop`, `tool_call`, `length`, `content_filter` or `error`."
     )
     usage: Usage | None = None
+    service_tier: str | None = carried_by(
+        attributes.SERVICE_TIER, "Such as `priority`, `flex` or `fast`, which have other prices."
+    )
     silent_seconds: Count | None = carried_by(
         "checkrein.request.silent_seconds",
         "How long the harness was seen to be alive, awake and online while nothing came for it.",

@@ -29,12 +29,12 @@ def cost_of_call(call: ModelCall, run: Run) -> float | None:
     """The name that was asked for may be an alias, or a deployment's."""
     if call.usage is None:
         return None
-    for model in filter(None, (call.model, call.response_model)):
-        if (cost := prices.cost(model, call.provider, call.time_ns, call.usage)) is not None:
+    named = call.model or call.response_model
+    for model in (call.model, call.response_model) if named else (run.event.model,):
+        cost = prices.cost(model, call.provider, call.time_ns, call.usage, call.service_tier)
+        if cost is not None:
             return cost
-    if call.model or call.response_model:
-        return None
-    return prices.cost(run.event.model, call.provider, call.time_ns, call.usage)
+    return None
 
 
 def _own_usage(run: Run) -> list[Usage]:

@@ -101,6 +101,7 @@ class Requests(State):
             call.finish_reasons = [_FINISH_REASONS.get(reason) or reason]
         if usage := message.get("usage"):  # every row repeats it, and the last is complete
             call.usage, self.advice = _usage(usage), _advice(call, usage, record)
+            call.service_tier = "fast" if usage.get("speed") == "fast" else None
 
     def reply_was_empty(self) -> None:
         """An empty reply leaves no row. It shows only in what the harness does next."""

@@ -21,6 +21,7 @@ class Requests(State):
     history: History = History()
     provider: str | None = None
     model: str | None = None
+    service_tier: str | None = None
     turn_id: str = ""
     count: int = 0  # in this turn
     open: ModelCall | None = None
@@ -52,6 +53,7 @@ class Requests(State):
             run_id=run_id,
             provider=self.provider,
             model=self.model,
+            service_tier=self.service_tier,
             purpose="compaction" if compacts else "turn",
         )
         if compacts:

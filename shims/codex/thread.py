@@ -22,6 +22,7 @@ _HARMLESS_ERRORS = ("thread_rollback_failed", "active_turn_not_steerable")
 _MODERN_ITEMS = ("UserMessage", "AgentMessage", "CommandExecution")
 _COPYING_NS = 1000 * MILLISECOND
 _UUID_LENGTH = 36
+_INHERITED = ("response_item", "compacted", "thread_settings_applied", GAP)
 
 
 class Thread(State):
@@ -43,7 +44,7 @@ class Thread(State):
             self.inheriting = record.body["turn_id"] < (self.id or "")
         elif self.inheriting and self.unmarked:  # a copy is written in one go
             self.inheriting = record.time_ns < self.latest_ns + _COPYING_NS
-        if not self.inheriting or record.kind in ("response_item", "compacted", GAP):
+        if not self.inheriting or record.kind in _INHERITED:
             yield from self._dispatch(record)
         self.latest_ns = record.time_ns
         if record.body.get("role") not in ("user", "developer"):
@@ -81,6 +82,8 @@ class Thread(State):
                 self.requests.model = self.runs.template.model = body.get("model")
                 self.tools.directory = self.runs.template.directory = body.get("cwd")
                 self.agents_md.read(record, self.id)
+            case "thread_settings_applied":
+                self.requests.service_tier = body.get("thread_settings", {}).get("service_tier")
             case "world_state":
                 self.agents_md.read(record, self.id)
             case "task_started" if not self._reviewing or self.runs.was_left_open(body):

@@ -10,7 +10,7 @@ from checkrein.collector.evaluation.evaluator import judge_all
 from checkrein.collector.prices import cost
 from checkrein.semconv.events import AgentRun, ModelCall, Usage
 
-NOW_NS = 1_790_000_000 * 10**9
+NOW_NS, LATER_NS = 1_790_000_000 * 10**9, 1_798_000_000 * 10**9
 SONNET = "claude-sonnet-4-5"
 
 
@@ -92,3 +92,25 @@ def test_each_request_has_its_own_model_and_tier():
 
 def test_a_part_of_a_cost_does_not_pass_for_the_whole():
     assert costs_of([SONNET], ["gpt-4o", "homemade"]) == (pytest.approx(0.45), None)
+
+
+@pytest.mark.parametrize(
+    ("model", "tier", "times"),
+    [
+        ("gpt-5", "default", 1),
+        ("gpt-5", "priority", 2),
+        ("gpt-5", "flex", 0.5),
+        ("gpt-5", "unheard-of", None),
+        (SONNET, "priority", None),
+        ("claude-opus-4-8", "fast", 2),
+    ],
+)
+def test_a_service_tier_has_its_own_price_or_none(model, tier, times):
+    usage = Usage(input_tokens=100_000, cache_read_tokens=50_000, output_tokens=1000)
+    standard = cost(model, None, LATER_NS, usage)
+    assert cost(model, None, LATER_NS, usage, tier) == (times and pytest.approx(times * standard))
+    assert cost(model, None, LATER_NS, usage) == standard
+
+
+def test_a_tier_has_no_price_before_the_list_gives_it_one():
+    assert cost("gpt-5", None, NOW_NS, Usage(input_tokens=100_000), "priority") is None

@@ -202,7 +202,7 @@ def attributes_page():
             rows = [(f"`{name}`", one.description) for name, one in derived.items()]
             blocks.append(table(("Rules also see", "Meaning"), rows))
     renamed = [(f"`{old}`", f"`{new}`") for old, new in attributes.RENAMED.items()]
-    blocks += ["## Older spellings", table(("Attribute", "Is read as"), renamed)]
+    blocks += ["## Other spellings", table(("Attribute", "Is read as"), renamed)]
     return page("Events and attributes", *blocks)
 
 

@@ -19,6 +19,7 @@ from checkrein.semconv.otlp.records import contents, count_records, record_lists
 from checkrein.semconv.otlp.values import write_attributes
 from checkrein.shims.relay.replay import Recording, replay
 from tests.collector.processor.test_processor import Collector
+from tests.frameworks.contract import recorded
 from tests.support.expectations import expected
 from tests.support.otlp_samples import remove_content
 
@@ -240,3 +241,21 @@ def test_no_content_is_forwarded_and_the_counts_survive(harness, scenario):
     if (harness, scenario) != ("claude-code", "subagent"):  # only its text shows who made a prompt
         assert [(run.status, run.usage) for run in runs] == before
     assert with_result(runs, "broken") <= allowed(harness, scenario)
+
+
+def with_attribute(exports, name, value):
+    for record in (r for export in exports for some in record_lists(export) for r in some):
+        record.attributes.extend(write_attributes({name: value}))
+    return exports
+
+
+def test_a_request_is_priced_at_its_service_tier():
+    [standard] = judged(native("codex", "clean"))
+    [flex] = judged(with_attribute(native("codex", "clean"), "service_tier", "flex"))
+    assert flex.cost_usd == pytest.approx(standard.cost_usd / 2)
+    for exports in (
+        with_attribute(native("claude-code", "clean"), "speed", "fast"),
+        with_attribute(recorded("pydantic-ai", "clean"), "openai.response.service_tier", "fast"),
+    ):
+        metered = (e for e in events_in(exports) if e.kind == "model_call" and e.usage)
+        assert {event.service_tier for event in metered} == {"fast"}

@@ -301,7 +301,10 @@ def test_what_has_a_price_of_its_own_is_counted_apart(session):
     usage = {"input_tokens": 10, "cache_creation_input_tokens": 100, "cache_creation": writes}
     session.user("When is high tide?")
     session.says("At noon.", usage=usage | {"server_tool_use": {"web_search_requests": 2}})
-    [run] = session.runs()
+    session.user("And low tide?")
+    session.says("At six.", usage=usage | {"speed": "fast"})
+    run, hurried = session.runs()
+    assert [one.requests[0].event.service_tier for one in (run, hurried)] == [None, "fast"]
     used = run.requests[0].event.usage
     assert (used.cache_write_tokens, used.cache_write_1h_tokens, used.web_searches) == (100, 70, 2)
 

@@ -360,3 +360,13 @@ def test_an_item_of_an_unknown_type_may_have_been_the_check(read):
     [run] = read(rollout.item("remote_call", command="pytest").answer("All tests pass."))
     assert [loss.reason for loss in run.all(Loss)] == ["an item of type `remote_call` is not read"]
     assert verdicts([run], "broken") == set()
+
+
+def test_a_request_has_the_service_tier_that_was_last_set(read):
+    rollout = Rollout()
+    for settings in ({"service_tier": "priority"}, None, {}):
+        if settings is not None:
+            rollout.event("thread_settings_applied", thread_settings=settings)
+        rollout.prompt("Fire the kiln.").answer("It is lit.")
+    tiers = [run.turns[0].event.service_tier for run in read(rollout)]
+    assert tiers == ["priority", "priority", None]

@@ -127,6 +127,7 @@ def _request(record: Record) -> dict[str, Any]:
         "model": carried.get("model"),
         "response_id": carried.get("gen_ai.response.id"),
         "purpose": _purpose(record),
+        "service_tier": "fast" if carried.get("speed") == "fast" else None,
         "finish_reasons": [reason] if (reason := carried.get("stop_reason")) else None,
         "usage": None
         if fresh is None

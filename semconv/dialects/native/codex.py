@@ -58,9 +58,8 @@ def read(record: Record) -> Iterator[Event]:
             # It comes twice, once with the outcome.
             if (usage := _usage(carried, "{}_token_count", "cached", "reasoning")) or error:
                 failure = {"error": error, "error_type": error and "stream_error"}
-                yield from build(
-                    ModelCall, **ended, **failure, model=carried.get("model"), usage=usage
-                )
+                sent = {name: carried.get(name) for name in ("model", "service_tier")}
+                yield from build(ModelCall, **ended, **failure, **sent, usage=usage)
         case "codex.agent_response" if reply := common.said("assistant", carried.get("response")):
             yield from build(ModelCall, id=own, output=reply)
         case "codex.tool_result" if carried.get("tool_name") != "exec":  # a script: its calls count
