@@ -259,6 +259,8 @@ class Run:
         if ending in (None, "abandoned"):
             if self.exit and self.exit.signal in ("SIGINT", "SIGTERM", "SIGHUP"):
                 return "interrupted"
+            if error and self.event.ending_assumed and self.left_behind:
+                return "abandoned" if self.exit and self.exit.signal else "failed"
             return "abandoned" if ending or self.left_behind else "running"
         if ending == "failed" and self.event.source == "native":  # which has only `error.type`
             if CANCEL.search(error):

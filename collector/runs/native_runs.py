@@ -144,6 +144,7 @@ def _was_woken(one: Stitched) -> bool:
 
 
 def _finish(one: Stitched) -> None:
+    asked = [e.time_ns for e in one.events if isinstance(e, ModelCall) and e.end_ns is None]
     one.events = _with_whole_requests(one.dialect.join(one.events))
     turns = [e for e in one.events if isinstance(e, ModelCall) and e.purpose is None]
     calls = [event for event in one.events if isinstance(event, ToolCall)]
@@ -160,6 +161,9 @@ def _finish(one: Stitched) -> None:
     if one.run.ending is None:
         if reasons & _STOPPED and not any(call.time_ns > turns[-1].time_ns for call in calls):
             one.amend(ending="completed", end_ns=one.last_ns)
+        elif not one.dialect.logs_endings and _ends_in_an_error(turns, asked):
+            # It may yet try again, so this is its end only once no more is to be expected.
+            one.amend(error_type=turns[-1].error_type, error=turns[-1].error, ending_assumed=True)
     elif one.run.ending != "failed" and turns and turns[-1].error_type:
         one.amend(ending="failed", error_type=turns[-1].error_type, error=turns[-1].error)
     elif one.run.ending == "completed" and reasons & _UNFINISHED and not answered_by_tool:
@@ -167,6 +171,12 @@ def _finish(one: Stitched) -> None:
     if _misses_a_call(turns, calls):
         about: dict[str, Any] = {"id": one.run.id, "time_ns": one.run.time_ns, "source": "native"}
         one.events.append(Loss(**about, reason="the record of a tool call has not come"))
+
+
+def _ends_in_an_error(turns: list[ModelCall], asked: list[int]) -> bool:
+    """`asked`: when requests were sent, whether or not their outcome is on record."""
+    failed_ns = turns[-1].end_ns if turns and turns[-1].error_type else None
+    return failed_ns is not None and all(time_ns < failed_ns for time_ns in asked)
 
 
 def _with_whole_requests(events: list[Event]) -> list[Event]:

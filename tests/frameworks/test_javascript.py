@@ -8,7 +8,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import judge_all
-from checkrein.collector.runs import EventSet
+from checkrein.collector.runs import EventSet, assemble
 from checkrein.collector.runs.native_runs import stitch
 from checkrein.semconv.dialects import events_of, read_batch
 from checkrein.semconv.dialects.records import SpanStub
@@ -96,6 +96,22 @@ def test_a_status_that_gemini_kept_from_the_model_would_show():
         for value in (one.value for one in record.attributes if one.key == "request_text"):
             value.string_value = value.string_value.replace(r"Exit Code: 1\n", "")
     assert "execution.exit-status-relayed" in having(judged(exports), "broken")
+
+
+def test_a_run_of_geminis_dies_of_an_error_that_nothing_follows():
+    exports = recorded("gemini-cli", "clean")
+    logs = (r for export in exports for some in record_lists(export) for r in some)
+    *_, last = (log for log in logs if b"gemini_cli.api_response" in log.SerializeToString())
+    error = {"event.name": "gemini_cli.api_error", "error": "Not now.", "status_code": 503}
+    last.attributes.extend(write_attributes(error))
+    events = events_in(exports)
+    [run] = judge_all(events, Config())
+    assert (run.status, run.failure.cause) == ("failed", "provider_outage")
+    assert "observability.failure-surfaced" in having([run], "unknown")
+    assert [run.status for run in assemble(EventSet(events), silent=False).runs] == ["running"]
+    request = next(one for one in events if one.kind == "model_call" and not one.end_ns)
+    retry = request.model_copy(update={"id": "again", "time_ns": last.time_unix_nano + 10**9})
+    assert [run.status for run in judge_all([*events, retry], Config())] == ["abandoned"]
 
 
 def test_gemini_is_not_given_nodes_version():

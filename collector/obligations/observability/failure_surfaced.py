@@ -34,6 +34,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
     if only_transcribed(run):
         yield blind_spot(run.event, _FROM_THE_ERROR)
+    elif run.event.ending_assumed:
+        yield blind_spot(run.event, "The harness records neither a run's end nor what it shows.")
     elif run.reported_status == "completed" and _had_answered(run):
         reason = "A request failed after the answer was given. It may have been for a title."
         yield Ruling("unknown", run.event, reason, evidence)

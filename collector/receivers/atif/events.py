@@ -17,6 +17,7 @@ from checkrein.collector.receivers.atif.model import Result, Step, Use, text_of
 from checkrein.semconv import attributes, encoding, ids
 from checkrein.semconv.events import (
     AgentRun,
+    Ending,
     Event,
     Loss,
     ModelCall,
@@ -31,6 +32,13 @@ from checkrein.semconv.otlp.values import Export
 from checkrein.shims.translation import limits
 
 _TICK_NS = 1000
+_ENDINGS: dict[str, Ending] = {
+    "completed": "completed",
+    "failed": "failed",
+    "out_of_budget": "out_of_budget",
+    "interrupted": "interrupted",
+    "cancelled": "interrupted",
+}
 
 
 def exports_of(session: Session) -> list[Export]:
@@ -101,8 +109,13 @@ class _Reader:
         if self._run and self._thread.incomplete:
             reason = "a trajectory that it refers to could not be read"
             self._log.events.append(Loss(**self._head(self._thread.steps[-1]), reason=reason))
-        if self._thread.unfinished:
+        if self._thread.status not in (None, "completed"):
             self._answer = None
+        if self._run and (ending := _ENDINGS.get(str(self._thread.status))):
+            self._run.end_ns, self._run.ending = self._log.tick(), ending
+            if ending == "failed":
+                told = self._thread.error, self._thread.steps[-1].says("error_type")
+                self._run.error, self._run.error_type = (str(one) if one else None for one in told)
         self._end_run()
 
     def _head(self, step: Step) -> dict[str, Any]:

@@ -23,7 +23,8 @@ class Thread:
     # By the `id` of the result that refers to them, or of the step after which they began.
     children: dict[int, list[Thread]] = field(default_factory=dict)
     incomplete: bool = False  # a file that it refers to could not be read
-    unfinished: bool = False  # it is known not to have completed
+    status: object = None  # of its run, and what that died of. Only our own exports say
+    error: object = None
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Files:
             steps = [step for step in trajectory.steps if not step.is_copied_context]
             _take_steps(thread, steps)
             self._take_children(thread, path, trajectory, seen, depth + 1)
-            thread.unfinished = trajectory.status not in (None, "completed")
+            thread.status, thread.error = trajectory.status, trajectory.error
             following = trajectory.continued_trajectory_ref
             part = self._follow(thread, path, following, seen) if following else None
         return thread

@@ -102,6 +102,7 @@ class Trajectory(BaseModel):
     continued_trajectory_ref: str | None = None
     subagent_trajectories: list[Trajectory] | None = None
     status: Any = Field(None, validation_alias=AliasPath("extra", "checkrein", "status"))
+    error: Any = Field(None, validation_alias=AliasPath("extra", "checkrein", "failure", "message"))
 
 
 def is_trajectory(document: object) -> bool:

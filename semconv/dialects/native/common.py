@@ -33,6 +33,7 @@ class Dialect:
     read: Callable[[Record], Iterable[Event]]
     joins_traces: bool = False  # it honours TRACEPARENT, so unrelated runs may share a trace
     hides_errors_from_shim: bool = False
+    logs_endings: bool = True
     # What `read` needs of a span event whose name is a line of a log, without any content.
     gist: Callable[[str], str] = lambda _: "log"
     # Makes whole events of one run's, in order of time, where its records share no ids.

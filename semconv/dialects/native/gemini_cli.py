@@ -66,12 +66,13 @@ def read(record: Record) -> Iterator[Event]:
         case "gemini_cli.user_prompt":
             yield from build(Prompt, author="user", text=carried.get("prompt"))
         case "gemini_cli.api_request" if purpose is None:
-            if sent := common.objects(parse_json(carried.get("request_text"))):
-                yield from build(ModelCall, grade="wire", input=list(map(_message, sent)))
+            sent = list(map(_message, common.objects(parse_json(carried.get("request_text")))))
+            yield from build(ModelCall, grade="wire" if sent else None, input=sent or None)
         case "gemini_cli.api_response":
             yield from build(ModelCall, **times, **_response(carried), purpose=purpose)
         case "gemini_cli.api_error":
-            error = {"error_type": carried.get(attributes.ERROR_TYPE, "api_error")}
+            status = carried.get("status_code")  # its type is `ApiError` for them all
+            error = {"error_type": str(status or carried.get(attributes.ERROR_TYPE, "api_error"))}
             error |= {"error": carried.get("error"), "model": carried.get("model")}
             yield from build(ModelCall, **times, **error, purpose=purpose)
         case "gemini_cli.tool_call":
@@ -217,5 +218,6 @@ DIALECT = common.Dialect(
         )
     },
     read=read,
+    logs_endings=False,
     join=gemini_cli_pieces.join,
 )

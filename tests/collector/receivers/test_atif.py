@@ -154,7 +154,9 @@ def test_a_bad_one_is_refused_with_the_place(check, document, cause):
         check(document)
 
 
-@pytest.mark.parametrize("scenario", ["hidden-failure", "subagent", "timeout"])
+@pytest.mark.parametrize(
+    "scenario", ["hidden-failure", "subagent", "timeout", "provider-error", "ask-rejected"]
+)
 def test_our_own_export_reads_back(check, scenario):
     events = [one for sent in replay(recording("opencode", scenario)) for one in events_of(sent)]
     before = judge_all(events, Config())
@@ -163,6 +165,7 @@ def test_our_own_export_reads_back(check, scenario):
     assert [(one.status, one.tool_calls, one.usage.total) for one in after] == [
         (one.status, one.tool_calls, one.usage.total) for one in before
     ]
+    assert [one.failure for one in after] == [one.failure for one in before]
     assert results(after, "broken") == {
         name for name in results(before, "broken") if name.startswith("agent.")
     }
