@@ -7,36 +7,32 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import (
     ConfigOption,
     JsonOption,
-    as_json,
     configuration,
+    print_json,
     print_summaries,
     warn,
 )
 from checkrein.collector.cli.gate_options import (
-    FailOnOption,
+    GateOptions,
     JunitOption,
-    LayerOption,
-    MinSeverityOption,
-    ObligationOption,
     Outputs,
     StepSummaryOption,
-    gate_of,
 )
 
 if TYPE_CHECKING:
     from checkrein.collector.evaluation.suppression import Suppressions
 
 
+@with_option_groups
 def check(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="What to check.")],
     json: JsonOption = False,
-    fail_on: FailOnOption = None,
-    layer: LayerOption = None,
-    obligation: ObligationOption = None,
-    min_severity: MinSeverityOption = None,
+    *,
+    gate_options: GateOptions,
     json_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the runs as JSON.")
     ] = None,
@@ -48,7 +44,7 @@ def check(
     from checkrein.collector.evaluation.batch import check_files
 
     settings = configuration(config)
-    gate = gate_of(settings, fail_on, layer, obligation, min_severity)
+    gate = gate_options.gate(settings)
     outputs = Outputs(gate, json_file, junit, step_summary=step_summary, inputs=[*files, config])
     left_out: list[str] = []
     reports = check_files(files, settings, left_out.append, warn)
@@ -56,7 +52,7 @@ def check(
     for problem in left_out:
         warn(problem)
     if json:
-        print(as_json(reports))
+        print_json(reports)
     elif reports:
         print_summaries(reports)
     if not reports:
@@ -65,7 +61,7 @@ def check(
 
 
 def _suppressions_of_the_home() -> Suppressions:
-    """Those that were made on its pages. The store is only read, and need not exist."""
+    """The suppressions that were made on its pages. The store is only read, and need not exist."""
     import sqlite3
     from contextlib import closing
 

@@ -1,11 +1,38 @@
-"""Typer's command, with help and errors that show nothing of Python."""
+"""What Checkrein adds to Typer: groups of options, and help that shows nothing of Python."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 from typer import BadParameter
 from typer.core import TyperArgument, TyperCommand
+
+
+def with_option_groups(function: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take several options as one dataclass, which has a field for each."""
+    groups: dict[str, Any] = {}
+    parameters: list[Parameter] = []
+    for one in signature(function, eval_str=True).parameters.values():
+        if isinstance(one.annotation, type) and is_dataclass(one.annotation):
+            groups[one.name] = one.annotation
+            parameters += signature(one.annotation, eval_str=True).parameters.values()
+        else:
+            parameters.append(one)
+
+    @wraps(function)
+    def command(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        function(**given)
+
+    by_keyword = [one.replace(kind=Parameter.KEYWORD_ONLY) for one in parameters]
+    command.__signature__ = Signature(by_keyword)  # type: ignore[attr-defined]
+    command.__annotations__ = {}  # so that Typer goes by the signature alone
+    return command
 
 
 class Command(TyperCommand):

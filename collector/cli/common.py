@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from checkrein.collector.config import Config
     from checkrein.collector.service.backend import Backend
     from checkrein.collector.service.local import LocalBackend
+    from checkrein.semconv.model import Model
     from checkrein.semconv.results import RunReport
 
 USAGE = 2
@@ -44,14 +47,14 @@ def configuration(path: Path | None) -> Config:
 
 
 @contextmanager
-def settled_backend(config: Path | None) -> Iterator[Backend]:
+def flushed_backend(config: Path | None) -> Iterator[Backend]:
     """The cluster, if one is configured, or else the home's backend."""
     from checkrein.collector.service.backend import open_backend
     from checkrein.shims.home import Home
 
     settings = configuration(config)
     if settings.cluster is None:
-        with settled_home(settings) as backend:
+        with flushed_home(settings) as backend:
             yield backend
         return
     with open_backend(Home.find(), settings) as cluster:
@@ -61,7 +64,7 @@ def settled_backend(config: Path | None) -> Iterator[Backend]:
 
 
 @contextmanager
-def settled_home(settings: Config) -> Iterator[LocalBackend]:
+def flushed_home(settings: Config) -> Iterator[LocalBackend]:
     """The home's backend, with whatever the taps have recorded already judged."""
     from checkrein.collector.service.local import LocalBackend
     from checkrein.shims.home import Home
@@ -73,18 +76,23 @@ def settled_home(settings: Config) -> Iterator[LocalBackend]:
         yield backend
 
 
-def as_json(reports: Sequence[RunReport]) -> str:
-    return (
-        "["
-        + ",".join(f"\n{report.model_dump_json(ensure_ascii=True)}" for report in reports)
-        + "\n]"
-    )
+def json_array(items: Iterable[BaseModel | Model]) -> Iterator[str]:
+    """A JSON array with an item a line. It comes in pieces, since all may not fit in memory."""
+    yield "["
+    for number, item in enumerate(items):
+        yield f"{',' if number else ''}\n{item.model_dump_json(ensure_ascii=True)}"
+    yield "\n]\n"
+
+
+def print_json(items: Iterable[BaseModel | Model]) -> None:
+    for piece in json_array(items):
+        print(piece, end="")
 
 
 def print_summaries(
     reports: Sequence[RunReport], *, stderr: bool = False, blind_spots: bool = True
 ) -> None:
-    """A sub-agent's run is shown only if it died or has a finding."""
+    """Prints each run's summary; a sub-agent's only if it died or has a finding."""
     from checkrein.collector.render.terminal.findings import summary
     from checkrein.collector.render.terminal.text import console, plain
     from checkrein.collector.runs.coverage import BlindSpots

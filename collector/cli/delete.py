@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli import filter_options
-from checkrein.collector.cli.common import ConfigOption, JsonOption, settled_backend, warn
+from checkrein.collector.cli.command import with_option_groups
+from checkrein.collector.cli.common import ConfigOption, JsonOption, flushed_backend, warn
+from checkrein.collector.cli.filter_options import SearchFilters
 from checkrein.collector.cli.read import find_run
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from checkrein.collector.store import Store
 
 
+@with_option_groups
 def delete(
     run: Annotated[
         str | None,
@@ -28,19 +30,8 @@ def delete(
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask at a terminal.")] = False,
     json: JsonOption = False,
-    since: filter_options.Since = None,
-    until: filter_options.Until = None,
-    harness: filter_options.Harnesses = None,
-    version: filter_options.Versions = None,
-    model: filter_options.Models = None,
-    task: filter_options.Tasks = None,
-    origin: filter_options.Origins = None,
-    failure: filter_options.Failures = None,
-    where: filter_options.Where = None,
-    session: filter_options.Session = None,
-    min_severity: filter_options.MinSeverity = None,
-    last_check_failed: filter_options.LastCheckFailed = False,
-    avoidable: filter_options.Avoidable = False,
+    *,
+    filters: SearchFilters,
     config: ConfigOption = None,
 ) -> None:
     """Delete a run's whole session for good, or that of each run that matches the filters."""
@@ -50,14 +41,10 @@ def delete(
     from checkrein.collector.deletion.eraser import Eraser
     from checkrein.collector.store import listing, tables
 
-    filters: dict[str, object] = {"since": since, "until": until, "harness": harness}
-    filters |= {"version": version, "model": model, "task": task, "origin": origin}
-    filters |= {"failure": failure, "where": where, "min_severity": min_severity}
-    filters |= {"last_check_failed": last_check_failed, "avoidable": avoidable, "session": session}
     _require_one_choice(run, filters)
-    search = listing.Search.read({name: value for name, value in filters.items() if value})
+    search = listing.Search.read(filters.given)
     run = run and run.strip().lower()
-    with settled_backend(config) as backend:
+    with flushed_backend(config) as backend:
         store, eraser = backend.store, Eraser(_place(backend))
         if run:
             run_ids = _named(run, store, eraser)
@@ -77,19 +64,20 @@ def delete(
         print(*outcome, sep="\n")
 
 
-def _require_one_choice(run: str | None, filters: dict[str, object]) -> None:
-    """An empty value, as from a variable that is not set, must not widen the choice."""
-    for name, value in {"RUN": run, **{f"--{name}": one for name, one in filters.items()}}.items():
+def _require_one_choice(run: str | None, filters: SearchFilters) -> None:
+    """Refuses all but a run or some filters. An unset variable must not widen the choice."""
+    options = {f"--{name.replace('_', '-')}": value for name, value in vars(filters).items()}
+    for name, value in {"RUN": run, **options}.items():
         if isinstance(value, str) and not value.strip():
-            raise UserError(f"{name.replace('_', '-')} is empty")
-    if run and any(filters.values()):
+            raise UserError(f"{name} is empty")
+    if run and filters.given:
         raise UserError("give a run or filters, not both")
-    if not (run or any(filters.values())):
+    if not (run or filters.given):
         raise UserError("give a run, or a filter such as `--until 30d`; try it with `--dry-run`")
 
 
 def _named(run: str, store: Store, eraser: Eraser) -> list[str]:
-    """None if the command is a repetition, which must not take another session."""
+    """The run's id, or none if the command is a repetition, which must not take another run."""
     if run == "last" and eraser.is_unfinished():
         warn("an earlier deletion was cut short, so `last` stands for that one")
         return []

@@ -12,25 +12,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli.common import ConfigOption, settled_backend, warn
-from checkrein.collector.cli.filter_options import (
-    Failures,
-    Harnesses,
-    Models,
-    Names,
-    Origins,
-    Since,
-    Tasks,
-    Until,
-    Versions,
-    Where,
-)
+from checkrein.collector.cli.command import with_option_groups
+from checkrein.collector.cli.common import ConfigOption, flushed_backend, warn
+from checkrein.collector.cli.filter_options import Filters, Names
 from checkrein.collector.cli.read import find_run
 
 if TYPE_CHECKING:
     from checkrein.collector.export.stored import Chosen
 
 
+@with_option_groups
 def export(
     runs: Annotated[
         Names,
@@ -52,15 +43,8 @@ def export(
     content: Annotated[
         bool, typer.Option("--content", help="Include prompts, arguments, outputs and excerpts.")
     ] = False,
-    since: Since = None,
-    until: Until = None,
-    harness: Harnesses = None,
-    version: Versions = None,
-    model: Models = None,
-    task: Tasks = None,
-    origin: Origins = None,
-    failure: Failures = None,
-    where: Where = None,
+    *,
+    filters: Filters,
     config: ConfigOption = None,
 ) -> None:
     """Write stored runs as JSON Lines, or as ATIF trajectories."""
@@ -69,12 +53,10 @@ def export(
     from checkrein.collector.store.selection import Selection
     from checkrein.exporters.json_lines import as_line
 
-    filters = {"since": since, "until": until, "harness": harness, "version": version}
-    filters |= {"model": model, "task": task, "origin": origin, "failure": failure, "where": where}
-    if runs and any(filters.values()):
+    if runs and filters.given:
         raise UserError("give runs or filters, not both")
-    selection = Selection.read({name: value for name, value in filters.items() if value})
-    with settled_backend(config) as backend:
+    selection = Selection.read(filters.given)
+    with flushed_backend(config) as backend:
         store = backend.store
         if runs:
             chosen = list({stored.Chosen(*find_run(store, run)): None for run in runs})

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
-from enum import StrEnum
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli.common import OWN_FAILURE, as_json, warn
+from checkrein.collector.cli.common import OWN_FAILURE, json_array, warn
 
 if TYPE_CHECKING:
     from checkrein.collector.config import Config
@@ -20,43 +19,6 @@ if TYPE_CHECKING:
     from checkrein.semconv.results import RunReport
 
 
-class FailOn(StrEnum):
-    BROKEN = "broken"
-    UNKNOWN = "unknown"
-
-
-class Layer(StrEnum):
-    HARNESS = "harness"
-    AGENT = "agent"
-
-
-class MinSeverity(StrEnum):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
-
-
-FailOnOption = Annotated[
-    FailOn | None,
-    typer.Option(
-        "--fail-on",
-        help="Exit 10 on a finding, 11 if no run was recorded and 12 if Checkrein fails. "
-        "`unknown` also exits 11 on missing evidence.",
-    ),
-]
-LayerOption = Annotated[Layer | None, typer.Option("--layer", help="Gate on this layer only.")]
-ObligationOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--obligation",
-        metavar="PATTERN",
-        help="Gate on these only: an id, or a pattern such as 'execution.*'. May be repeated.",
-    ),
-]
-MinSeverityOption = Annotated[
-    MinSeverity | None,
-    typer.Option("--min-severity", help="Gate on findings of this severity or above only."),
-]
 JunitOption = Annotated[
     Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")
 ]
@@ -70,21 +32,41 @@ StepSummaryOption = Annotated[
 ]
 
 
-def gate_of(
-    config: Config,
-    fail_on: FailOn | None,
-    layer: Layer | None,
-    patterns: list[str] | None,
-    min_severity: MinSeverity | None,
-) -> Gate | None:
-    if fail_on is None:
-        if layer or patterns or min_severity:
-            raise UserError("--layer, --obligation and --min-severity narrow a gate: add --fail-on")
-        return None
-    from checkrein.collector.evaluation.gate import Gate, select
+@dataclass
+class GateOptions:
+    fail_on: Annotated[
+        Literal["broken", "unknown"] | None,
+        typer.Option(
+            help="Exit 10 on a finding, 11 if no run was recorded and 12 if Checkrein fails. "
+            "`unknown` also exits 11 on missing evidence."
+        ),
+    ] = None
+    layer: Annotated[
+        Literal["harness", "agent"] | None, typer.Option(help="Gate on this layer only.")
+    ] = None
+    obligation: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Gate on these only: an id, or a pattern such as 'execution.*'. May be repeated.",
+        ),
+    ] = None
+    min_severity: Annotated[
+        Literal["low", "medium", "high"] | None,
+        typer.Option(help="Gate on findings of this severity or above only."),
+    ] = None
 
-    only = select(config, layer, patterns or ())
-    return Gate(fail_on is FailOn.UNKNOWN, only, (min_severity or MinSeverity.LOW).value)
+    def gate(self, config: Config) -> Gate | None:
+        if self.fail_on is None:
+            if self.layer or self.obligation or self.min_severity:
+                raise UserError(
+                    "--layer, --obligation and --min-severity narrow a gate: add --fail-on"
+                )
+            return None
+        from checkrein.collector.evaluation.gate import Gate, select
+
+        only = select(config, self.layer, self.obligation or ())
+        return Gate(self.fail_on == "unknown", only, self.min_severity or "low")
 
 
 class Outputs:
@@ -106,14 +88,13 @@ class Outputs:
     def deliver(self, reports: Sequence[RunReport] | None, *, input_left_out: bool = False) -> int:
         """Write the files, and return the exit status. None: Checkrein itself failed."""
         gate = self._gate and replace(self._gate, input_left_out=input_left_out)
-        written = not self._json or write(self._json, f"{as_json(reports or [])}\n")
+        written = not self._json or write(self._json, "".join(json_array(reports or [])))
         if self._junit:
             from checkrein.collector.evaluation.gate import Gate
             from checkrein.collector.render.ci.junit import junit
 
-            written &= write(
-                self._junit, junit(reports or [], gate, (gate or Gate()).decide(reports))
-            )
+            decided = (gate or Gate()).decide(reports)
+            written &= write(self._junit, junit(reports or [], gate, decided))
         decision = gate.decide(reports if written else None) if gate else None
         self._summarise(reports, decision)
         if decision is None:
@@ -130,6 +111,7 @@ class Outputs:
 
 
 def vet_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuses an output that cannot be written, or that would overwrite another named file."""
     taken = {os.path.realpath(path) for path in inputs if path}
     for path in filter(None, outputs):
         if (real := os.path.realpath(path)) in taken:

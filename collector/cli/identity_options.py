@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,46 +16,43 @@ if TYPE_CHECKING:
     from checkrein.shims.identity.choices import Choices
 
 Texts = list[str] | None
-Attribute = Annotated[
-    Texts,
-    typer.Option(
-        metavar="KEY=VALUE", help="Give every run this attribute. It is kept. `KEY=` removes it."
-    ),
-]
-Exclude = Annotated[
-    Texts,
-    typer.Option(
-        metavar="FOLDER|URL", help="Record nothing in this folder or repository. It is kept."
-    ),
-]
-RemoveExclude = Annotated[
-    Texts, typer.Option(metavar="FOLDER|URL", help="Undo an earlier --exclude.")
-]
 
 
-def changed(
-    before: Choices,
-    pairs: Texts,
-    exclude: Texts,
-    remove_exclude: Texts,
-    *,
-    for_any_home: bool = False,
-) -> Choices:
-    """`for_any_home`: a `~` stays, to stand for each user's home."""
-    from checkrein.shims.identity.resource import MOST_CHOSEN
+@dataclass
+class IdentityOptions:
+    attribute: Annotated[
+        Texts,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Give every run this attribute. It is kept. `KEY=` removes it.",
+        ),
+    ] = None
+    exclude: Annotated[
+        Texts,
+        typer.Option(
+            metavar="FOLDER|URL", help="Record nothing in this folder or repository. It is kept."
+        ),
+    ] = None
+    remove_exclude: Annotated[
+        Texts, typer.Option(metavar="FOLDER|URL", help="Undo an earlier --exclude.")
+    ] = None
 
-    attributes = before.attributes | dict(map(_attribute, pairs or ()))
-    attributes = {name: value for name, value in attributes.items() if value}
-    if len(attributes) > MOST_CHOSEN:
-        raise UserError(f"--attribute: there may be {MOST_CHOSEN} at most")
-    place_of = partial(_place, for_any_home=for_any_home)
-    excluded = dict.fromkeys([*before.excluded, *map(place_of, exclude or ())])
-    for given in remove_exclude or ():
-        if (place := given if given in excluded else place_of(given)) not in excluded:
-            yours = ", ".join(excluded) or "nothing"
-            raise UserError(f"--remove-exclude: you have not excluded {place}, but {yours}")
-        del excluded[place]
-    return before.model_copy(update={"attributes": attributes, "excluded": list(excluded)})
+    def applied_to(self, before: Choices, *, for_any_home: bool = False) -> Choices:
+        """The new choices. With `for_any_home` a `~` stays, to stand for each user's home."""
+        from checkrein.shims.identity.resource import MOST_CHOSEN
+
+        attributes = before.attributes | dict(map(_attribute, self.attribute or ()))
+        attributes = {name: value for name, value in attributes.items() if value}
+        if len(attributes) > MOST_CHOSEN:
+            raise UserError(f"--attribute: there may be {MOST_CHOSEN} at most")
+        place_of = partial(_place, for_any_home=for_any_home)
+        excluded = dict.fromkeys([*before.excluded, *map(place_of, self.exclude or ())])
+        for given in self.remove_exclude or ():
+            if (place := given if given in excluded else place_of(given)) not in excluded:
+                yours = ", ".join(excluded) or "nothing"
+                raise UserError(f"--remove-exclude: you have not excluded {place}, but {yours}")
+            del excluded[place]
+        return before.model_copy(update={"attributes": attributes, "excluded": list(excluded)})
 
 
 def tell(choices: Choices) -> None:

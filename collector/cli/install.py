@@ -14,8 +14,11 @@ import typer
 
 from checkrein.collector.base.errors import UserError
 from checkrein.collector.cli import identity_options
+from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import USAGE, JsonOption, warn
+from checkrein.collector.cli.endpoint_options import EndpointOptions
 from checkrein.collector.cli.heartbeat import say_farewell
+from checkrein.collector.cli.identity_options import IdentityOptions
 
 if TYPE_CHECKING:
     from checkrein.collector.service.endpoint import Endpoint
@@ -35,47 +38,12 @@ DryRun = Annotated[
 ]
 
 
+@with_option_groups
 def install(
     harnesses: Harnesses = None,
-    endpoint: Annotated[
-        str | None, typer.Option(metavar="URL", help="Also send to this OTLP/HTTP collector.")
-    ] = None,
-    token: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TOKEN",
-            help="The endpoint's bearer token. With --endpoint, CHECKREIN_TOKEN is the default.",
-        ),
-    ] = None,
-    header: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="A header for the endpoint. `NAME=` removes it."),
-    ] = None,
-    ca: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            exists=True,
-            dir_okay=False,
-            help="Certificates to trust the endpoint by.",
-        ),
-    ] = None,
-    content: Annotated[
-        bool | None,
-        typer.Option(
-            help="Send the endpoint redacted prompts and outputs, for it to judge.",
-            show_default=False,
-        ),
-    ] = None,
-    verdicts: Annotated[
-        bool,
-        typer.Option(
-            "--verdicts", help="Judge here, and send only verdicts. A new endpoint's default."
-        ),
-    ] = False,
-    attribute: identity_options.Attribute = None,
-    exclude: identity_options.Exclude = None,
-    remove_exclude: identity_options.RemoveExclude = None,
+    *,
+    endpoint_options: EndpointOptions,
+    identity: IdentityOptions,
     managed: Annotated[
         bool,
         typer.Option(
@@ -96,32 +64,24 @@ def install(
     json: JsonOption = False,
 ) -> None:
     """Install the shim in each harness. Installing again changes nothing."""
-    from checkrein.collector.cli.endpoint_options import EndpointOptions
     from checkrein.shims import registry
     from checkrein.shims.home import Home
     from checkrein.shims.identity.choices import Choices
     from checkrein.shims.install import installer
 
     home = Home.find()
-    given = EndpointOptions(endpoint, token or None, header or [], ca, content, verdicts)
-
-    def choose(before: Choices) -> Choices:
-        return identity_options.changed(
-            before, attribute, exclude, remove_exclude, for_any_home=managed
-        )
-
     if managed:
         from checkrein.collector.cli.install_managed import make
 
-        make(harnesses or [], given, choose, output, dry_run=dry_run, json=json)
+        make(harnesses or [], endpoint_options, identity, output, dry_run=dry_run, json=json)
         return
     if output:
         raise UserError("--output goes with --managed")
-    remote = given.applied_to(_earlier_endpoint(home))
+    remote = endpoint_options.applied_to(_earlier_endpoint(home))
     if remote and home.own_endpoint.exists():
         warn("an administrator has set this machine's endpoint, and it stays as it is")
         remote = None
-    choices = choose(Choices.read(home))
+    choices = identity.applied_to(Choices.read(home))
     shims = chosen(harnesses, lambda shim: _is_wanted(shim, home))
     if not (shims or home.enrolment.exists()):
         raise UserError(f"no harness was found on PATH. Name one of: {', '.join(registry.NAMES)}")
@@ -171,6 +131,7 @@ def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
 
 
 def chosen(names: Sequence[str] | None, is_found: Callable[[Shim], bool]) -> list[Shim]:
+    """The shims that are named, or else all that are found."""
     from checkrein.collector.config.yaml_file import nearest
     from checkrein.shims import registry
 
@@ -190,7 +151,7 @@ def _is_wanted(shim: Shim, home: Home) -> bool:
 
 
 def _each(shims: list[Shim], act: Callable[[Shim], list[Change]]) -> tuple[Done, dict[str, str]]:
-    """One harness's unreadable settings do not hold up the others."""
+    """Acts on each shim. One harness's unreadable settings do not hold up the others."""
     from checkrein.shims.shim import SettingsError
 
     done, errors = [], {}
@@ -216,9 +177,8 @@ def _warn_of_versions(shims: list[Shim]) -> None:
 def _tell_undelivered(home: Home) -> None:
     from checkrein.collector import shipper
 
-    with suppress(
-        OSError, ValueError, UserError, sqlite3.DatabaseError
-    ):  # nothing may stop an uninstall
+    # Nothing may stop an uninstall.
+    with suppress(OSError, ValueError, UserError, sqlite3.DatabaseError):
         if shipper.flush(home, _DELIVERY_SECONDS):
             warn("the endpoint has not taken every record, and will now be sent no more")
 

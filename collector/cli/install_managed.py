@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from json import dumps
 from pathlib import Path
 
@@ -11,23 +10,23 @@ from checkrein.collector.base.errors import UserError
 from checkrein.collector.cli import identity_options
 from checkrein.collector.cli.common import warn
 from checkrein.collector.cli.endpoint_options import EndpointOptions
+from checkrein.collector.cli.identity_options import IdentityOptions
 from checkrein.collector.fleet.bundle import Bundle, under
 from checkrein.shims import registry
-from checkrein.shims.identity.choices import Choices
 from checkrein.shims.shim import SettingsError
 from checkrein.shims.taps.managed import ManagedTap
 
 
 def make(
     named: list[str],
-    given: EndpointOptions,
-    choose: Callable[[Choices], Choices],
+    endpoint: EndpointOptions,
+    identity: IdentityOptions,
     folder: Path | None,
     *,
     dry_run: bool,
     json: bool,
 ) -> None:
-    """What was not given stays as it is in the folder."""
+    """Writes the files, or prints them. What was not given stays as it is in the folder."""
     if folder is None and (paths := [one for one in named if "/" in one][:1]):
         folder = Path(paths[0])  # as in `install --managed ./out`
         named.remove(paths[0])
@@ -35,8 +34,8 @@ def make(
         earlier = Bundle.read(folder) if folder else Bundle()
         bundle = Bundle(
             _harnesses(named or earlier.harnesses),
-            given.applied_to(earlier.endpoint) or earlier.endpoint,
-            choose(earlier.choices),
+            endpoint.applied_to(earlier.endpoint) or earlier.endpoint,
+            identity.applied_to(earlier.choices, for_any_home=True),
         )
         files = bundle.files()
         if folder:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli.common import ConfigOption, configuration, settled_home
+from checkrein.collector.cli.common import ConfigOption, configuration, flushed_home
 
 if TYPE_CHECKING:
     from checkrein.collector.service.local import LocalBackend
@@ -32,7 +32,7 @@ def migrate(
         raise UserError("the configuration has no `cluster` section, which names the database")
     if not (home.store.exists() or home.journal.exists()):
         raise UserError(f"there is no store in {home.root}: set CHECKREIN_HOME to the one to copy")
-    with settled_home(settings) as backend:
+    with flushed_home(settings) as backend:
         if not leave_undelivered and (behind := _behind(backend)):
             raise UserError(
                 f"records are still waiting for {', '.join(behind)}, and the cluster would not "

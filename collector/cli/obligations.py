@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,7 @@ import typer
 
 from checkrein.collector.base.errors import UserError
 from checkrein.collector.cli.command import Command
-from checkrein.collector.cli.common import ConfigOption, JsonOption, configuration, warn
+from checkrein.collector.cli.common import ConfigOption, JsonOption, configuration, print_json, warn
 
 if TYPE_CHECKING:
     from checkrein.collector.config import Config
@@ -31,7 +32,7 @@ def _list(context: typer.Context, json: JsonOption = False, config: ConfigOption
 
     listed = list(entries(configuration(config)))
     if json:
-        print("[\n" + ",\n".join(e.model_dump_json(ensure_ascii=True) for e in listed) + "\n]")
+        print_json(listed)
     else:
         console().print(*table(listed), sep="\n")
 
@@ -90,7 +91,10 @@ def try_fixtures(
             trials += try_rule_file(path, settings, warn)
     if not trials:
         raise UserError("nothing to test: name a file that has `fixtures`, or a recording")
-    (_print_json if json else _print_trials)(trials)
+    if json:
+        print(dumps([{**vars(trial), "passed": trial.passed} for trial in trials], indent=1))
+    else:
+        _print_trials(trials)
     if not all(trial.passed for trial in trials):
         raise typer.Exit(1)
 
@@ -112,12 +116,6 @@ def _expectations(given: list[str], config: Config) -> dict[str, Outcome]:
             raise UserError(f"--expect takes ID=RESULT, with one of {', '.join(outcomes)}")
         expected[name] = outcomes[result]
     return expected
-
-
-def _print_json(trials: list[Trial]) -> None:
-    import json
-
-    print(json.dumps([{**vars(trial), "passed": trial.passed} for trial in trials], indent=1))
 
 
 def _print_trials(trials: list[Trial]) -> None:

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli import filter_options
+from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import (
     ConfigOption,
     JsonOption,
-    as_json,
-    settled_backend,
+    flushed_backend,
+    print_json,
     warn,
 )
+from checkrein.collector.cli.filter_options import Filters, SearchFilters
 
 if TYPE_CHECKING:
     from checkrein.collector.store import Store
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _NO_RUNS = "No runs yet. Try `checkrein install`, then `checkrein run -- YOUR-AGENT ...`."
 
 
+@with_option_groups
 def runs(
     json: JsonOption = False,
     last: Annotated[
@@ -32,19 +34,8 @@ def runs(
         ),
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="List every run that matches.")] = False,
-    since: filter_options.Since = None,
-    until: filter_options.Until = None,
-    harness: filter_options.Harnesses = None,
-    version: filter_options.Versions = None,
-    model: filter_options.Models = None,
-    task: filter_options.Tasks = None,
-    origin: filter_options.Origins = None,
-    failure: filter_options.Failures = None,
-    where: filter_options.Where = None,
-    session: filter_options.Session = None,
-    min_severity: filter_options.MinSeverity = None,
-    last_check_failed: filter_options.LastCheckFailed = False,
-    avoidable: filter_options.Avoidable = False,
+    *,
+    filters: SearchFilters,
     config: ConfigOption = None,
 ) -> None:
     """List the stored runs, oldest first. With no filter, probes are among them."""
@@ -53,27 +44,22 @@ def runs(
 
     if every and last:
         raise UserError("give --all or --last, not both")
-    filters: dict[str, object] = {"since": since, "until": until, "harness": harness}
-    filters |= {"version": version, "model": model, "task": task, "origin": origin}
-    filters |= {"failure": failure, "where": where, "min_severity": min_severity}
-    filters |= {"last_check_failed": last_check_failed, "avoidable": avoidable, "session": session}
-    given = {name: value for name, value in filters.items() if value}
-    search = listing.Search.read(given or {"origin": get_args(Origin)})
+    search = listing.Search.read(filters.given or {"origin": get_args(Origin)})
     limit = last or (None if json or every else listing.LISTED)
-    with settled_backend(config) as backend:
+    with flushed_backend(config) as backend:
         reports = backend.store.reports(*search.conditions(), last=limit)
         is_cut = not last and len(reports) == limit
         total = listing.count(backend.store, search) if is_cut else len(reports)
         blames = {} if json else listing.blames(backend.store, [report.id for report in reports])
     if json:
-        print(as_json(reports))
+        print_json(reports)
     elif not reports:
-        print("No run matches the filters." if given else _NO_RUNS)
+        print(why_no_runs(filters))
     else:
         from checkrein.collector.render.terminal.run_list import run_list
         from checkrein.collector.render.terminal.text import console
 
-        console().print(run_list(reports, blames, avoidable=avoidable))
+        console().print(run_list(reports, blames, avoidable=filters.avoidable))
         if total > len(reports):
             print(f"The latest {len(reports)} of {total:,}. Add --all for the rest.")
 
@@ -109,7 +95,7 @@ def show(
         raise UserError("give --markdown without --json or --bundle")
     if (with_prompts or with_paths) and not markdown:
         raise UserError("--with-prompts and --with-paths go with --markdown")
-    with settled_backend(config) as backend:
+    with flushed_backend(config) as backend:
         run_id, case_id = find_run(backend.store, run)
         case = backend.store.case(case_id)
     if (family := family_of(case, run_id)) is None:
@@ -142,7 +128,7 @@ def recheck(config: ConfigOption = None) -> None:
     from checkrein.collector.render.terminal.findings import print_update
 
     changed, news = 0, []
-    with settled_backend(config) as backend:
+    with flushed_backend(config) as backend:
         for update in backend.recheck():
             changed += 1
             news += [update] * update.is_news
@@ -153,7 +139,12 @@ def recheck(config: ConfigOption = None) -> None:
     print(f"{counted(changed, 'run')} changed: {new}, {withdrawn} withdrawn.")
 
 
+def why_no_runs(filters: Filters) -> str:
+    return "No run matches the filters." if filters.given else _NO_RUNS
+
+
 def find_run(store: Store, wanted: str) -> tuple[str, str]:
+    """The id of the run that the user means, and that of its case."""
     if wanted == "last":
         roots = [report.id for report in store.reports(last=200) if report.parent_id is None]
         if not roots:

@@ -10,21 +10,13 @@ from typing import Annotated, Literal
 import typer
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli.common import ConfigOption, JsonOption, settled_backend
-from checkrein.collector.cli.filter_options import (
-    Failures,
-    Harnesses,
-    Models,
-    Names,
-    Origins,
-    Since,
-    Tasks,
-    Until,
-    Versions,
-    Where,
-)
+from checkrein.collector.cli.command import with_option_groups
+from checkrein.collector.cli.common import ConfigOption, JsonOption, flushed_backend
+from checkrein.collector.cli.filter_options import Filters, Names
+from checkrein.collector.cli.read import why_no_runs
 
 
+@with_option_groups
 def report(
     by: Annotated[
         Names,
@@ -34,15 +26,8 @@ def report(
             "failure, hour, day, week or a resource attribute.",
         ),
     ] = None,
-    since: Since = None,
-    until: Until = None,
-    harness: Harnesses = None,
-    version: Versions = None,
-    model: Models = None,
-    task: Tasks = None,
-    origin: Origins = None,
-    failure: Failures = None,
-    where: Where = None,
+    *,
+    filters: Filters,
     scores: Annotated[
         Path | None,
         typer.Option(
@@ -74,11 +59,9 @@ def report(
             raise UserError(f"give --format, or end the file's name in {', '.join(by_suffix)}")
     if output and scores and output.resolve() == scores.resolve():
         raise UserError(f"--output would overwrite the scores in {scores}")
-    filters = {"since": since, "until": until, "harness": harness, "version": version}
-    filters |= {"model": model, "task": task, "origin": origin, "failure": failure, "where": where}
-    selection = Selection.read({name: value for name, value in filters.items() if value})
+    selection = Selection.read(filters.given)
     given = read_scores(scores) if scores else None
-    with settled_backend(config) as backend:
+    with flushed_backend(config) as backend:
         gc.freeze()  # or the many rows would have Python search every module for garbage
         made = compile_report(backend.store, selection, by or (), given)
 
@@ -91,8 +74,7 @@ def report(
     elif chosen:
         sys.stdout.write(chosen.write(made))
     elif not made.groups:
-        hint = "Try `checkrein install`, then `checkrein run -- YOUR-AGENT ...`."
-        print("No run matches the filters." if any(filters.values()) else f"No runs yet. {hint}")
+        print(why_no_runs(filters))
     else:
         from checkrein.collector.render.terminal.report import screen
         from checkrein.collector.render.terminal.text import console

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import (
     OWN_FAILURE,
     ConfigOption,
@@ -17,14 +18,10 @@ from checkrein.collector.cli.common import (
     warn,
 )
 from checkrein.collector.cli.gate_options import (
-    FailOnOption,
+    GateOptions,
     JunitOption,
-    LayerOption,
-    MinSeverityOption,
-    ObligationOption,
     Outputs,
     StepSummaryOption,
-    gate_of,
 )
 
 if TYPE_CHECKING:
@@ -35,6 +32,7 @@ if TYPE_CHECKING:
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126  # as a shell has them
 
 
+@with_option_groups
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The agent.")],
     verify: Annotated[
@@ -54,10 +52,8 @@ def run(
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="Name the task, to compare runs of it.")
     ] = None,
-    fail_on: FailOnOption = None,
-    layer: LayerOption = None,
-    obligation: ObligationOption = None,
-    min_severity: MinSeverityOption = None,
+    *,
+    gate_options: GateOptions,
     json: Annotated[
         Path | None,
         typer.Option("--json", "--json-file", metavar="FILE", help="Write the runs as JSON."),
@@ -88,7 +84,7 @@ def run(
     from checkrein.shims.home import Home
 
     settings = configuration(config)
-    gate = gate_of(settings, fail_on, layer, obligation, min_severity)
+    gate = gate_options.gate(settings)
     outputs = Outputs(
         gate, json, junit, step_summary=step_summary, inputs=[schema, artifact, config]
     )

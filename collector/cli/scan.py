@@ -13,13 +13,13 @@ from checkrein.collector.cli.common import (
     ConfigOption,
     JsonOption,
     configuration,
-    settled_home,
+    flushed_home,
+    print_json,
     warn,
 )
 from checkrein.collector.cli.install import Harnesses, chosen
 
 if TYPE_CHECKING:
-    from checkrein.semconv.results import RunReport
     from checkrein.shims.relay.backfill import PastSession
 
 
@@ -56,7 +56,7 @@ def scan(
     ]
     listed: set[tuple[int, str]] = set()
     cases: set[str] = set()
-    with settled_home(configuration(config)) as backend:
+    with flushed_home(configuration(config)) as backend:
         collect_less_often()
         for session, outcome in Importer(backend).take(found, _with_progress):
             own = tally.harnesses[session.harness]
@@ -68,7 +68,7 @@ def scan(
                     tally.count(session.harness, report)
                     listed.add((report.started_ns, report.id))
         if json:
-            _print_json(imported.reports_named(backend.store, [name for _, name in sorted(listed)]))
+            print_json(imported.reports_named(backend.store, [name for _, name in sorted(listed)]))
         lines = [] if json else digest(backend.store, tally)
     if json or not found:
         for gap in summary.gaps(tally):
@@ -108,11 +108,3 @@ def _with_progress(sessions: list[PastSession]) -> Iterable[PastSession]:
             bar.update(task, description=f"Session {number:,} of {len(sessions):,}", refresh=True)
             yield session
             bar.advance(task, session.cost)
-
-
-def _print_json(reports: Iterable[RunReport]) -> None:
-    """A run at a time, since all of them may not fit in memory."""
-    print("[", end="")
-    for number, report in enumerate(reports):
-        print("," * bool(number), report.model_dump_json(ensure_ascii=True), sep="\n", end="")
-    print("\n]")

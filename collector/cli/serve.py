@@ -44,9 +44,8 @@ def _with_roles(settings: Config, names: list[str]) -> Config:
 
 def _print_news(update: Update) -> None:
     if update.is_news:
-        from checkrein.collector.render.terminal.findings import (
-            print_update,  # large, and often unneeded
-        )
+        # Large, and often not needed.
+        from checkrein.collector.render.terminal.findings import print_update
 
         print_update(update)
 

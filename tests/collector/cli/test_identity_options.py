@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.cli.identity_options import changed
+from checkrein.collector.cli.identity_options import IdentityOptions
 from checkrein.shims.identity.choices import Choices
 
 
@@ -18,7 +18,7 @@ def test_each_way_to_name_a_place_is_one_entry(monkeypatch):
         "https://t@example.com/acme/pay",
         "example.com/acme/pay/*",
     ]
-    assert changed(Choices(), None, folders + urls, None).excluded == [
+    assert IdentityOptions(exclude=folders + urls).applied_to(Choices()).excluded == [
         str(Path.home() / "pay"),
         "example.com/acme/pay",
     ]
@@ -38,4 +38,4 @@ def test_each_way_to_name_a_place_is_one_entry(monkeypatch):
 )
 def test_a_mistake_is_named(given, cause):
     with pytest.raises(UserError, match=cause):
-        changed(Choices(), *given)
+        IdentityOptions(*given).applied_to(Choices())
