@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.files import trying_to
+from checkrein.collector.base.text import counted
 from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import ConfigOption, flushed_backend, warn
 from checkrein.collector.cli.filter_options import Filters, Names
@@ -48,7 +50,6 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Write stored runs as JSON Lines, or as ATIF trajectories."""
-    from checkrein.collector.base.text import counted
     from checkrein.collector.export import stored
     from checkrein.collector.store.selection import Selection
     from checkrein.exporters.json_lines import as_line
@@ -77,7 +78,6 @@ def export(
 
 
 def _with_steps(chosen: list[Chosen]) -> list[Chosen]:
-    from checkrein.collector.base.text import counted
     from checkrein.collector.runs.correlation import REPORTED
 
     here = [one for one in chosen if not one.case_id.startswith(REPORTED)]
@@ -99,10 +99,8 @@ def _write(path: Path | None, texts: Iterable[str]) -> None:
     if path is None:
         sys.stdout.writelines(texts)
         return
-    try:
+    with trying_to("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         private = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         with os.fdopen(private, "w", encoding="utf-8") as file:
             file.writelines(texts)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None

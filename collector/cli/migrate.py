@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.text import counted
 from checkrein.collector.cli.common import ConfigOption, configuration, flushed_home
 
 if TYPE_CHECKING:
@@ -21,9 +23,6 @@ def migrate(
     ] = False,
 ) -> None:
     """Copy this machine's store into the cluster's PostgreSQL. It can be run again."""
-    from contextlib import closing
-
-    from checkrein.collector.base.text import counted
     from checkrein.collector.service.backend import require_drivers
     from checkrein.shims.home import Home
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
@@ -100,8 +100,6 @@ def try_fixtures(
 
 
 def _expectations(given: list[str], config: Config) -> dict[str, Outcome]:
-    from typing import get_args
-
     from checkrein.collector.config.rules import Outcome
     from checkrein.collector.evaluation import registry
     from checkrein.collector.evaluation.validate import unknown_obligation

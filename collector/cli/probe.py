@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.signals import handling, not_ignored
 from checkrein.collector.cli.common import (
     OWN_FAILURE,
     ConfigOption,
@@ -116,7 +117,7 @@ def probe(
 
 
 def _play(subject: Subject, chosen: Mapping[str, Scenario], jobs: int) -> list[Trial]:
-    """A signal ends the command, but only after each stage has been cleared away."""
+    """Plays the scenarios. A signal ends the command, once each stage has been cleared away."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     from checkrein.collector.probe.runner import play_all
@@ -125,13 +126,12 @@ def _play(subject: Subject, chosen: Mapping[str, Scenario], jobs: int) -> list[T
 
     received: list[int] = []
 
-    def stop(number: int, _: object) -> None:
+    def stop(number: int) -> None:
         received.append(number)
         subject.timeout.cancel.set()
 
     # SIGINT even if it is ignored: a harness would inherit that, and some scenarios send it.
-    wanted = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, *wanted)}
+    stopping = [signal.SIGINT, *not_ignored(signal.SIGTERM, signal.SIGHUP)]
     screen = console(stderr=True)
     columns = (f"Probing {subject.driver.name}", BarColumn(), MofNCompleteColumn())
     bar = Progress(
@@ -141,19 +141,15 @@ def _play(subject: Subject, chosen: Mapping[str, Scenario], jobs: int) -> list[T
         transient=True,
         disable=not screen.is_terminal,
     )
-    try:
-        with bar:
-            task = bar.add_task("", total=len(chosen))
+    with handling(stopping, stop), bar:
+        task = bar.add_task("", total=len(chosen))
 
-            def done(trial: Trial) -> None:
-                bar.advance(task)
-                if not (screen.is_terminal or received):
-                    warn(f"{trial.name}: {trial.state.replace('_', ' ')}")
+        def done(trial: Trial) -> None:
+            bar.advance(task)
+            if not (screen.is_terminal or received):
+                warn(f"{trial.name}: {trial.state.replace('_', ' ')}")
 
-            trials = play_all(subject, chosen, jobs, done)
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        trials = play_all(subject, chosen, jobs, done)
     if received:
         end_like(-received[0])
     return trials

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.text import counted, in_one_line
 from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import (
     ConfigOption,
@@ -86,7 +87,6 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Show a run: its timeline, both score sheets, and the records behind each finding."""
-    from checkrein.collector.base.text import counted, in_one_line
     from checkrein.collector.render.terminal.run_page import run_page
     from checkrein.collector.render.terminal.text import console
     from checkrein.collector.store.family import family_of
@@ -124,7 +124,6 @@ def show(
 
 def recheck(config: ConfigOption = None) -> None:
     """Apply today's obligations and configuration to all that is stored. Nothing is alerted."""
-    from checkrein.collector.base.text import counted
     from checkrein.collector.render.terminal.findings import print_update
 
     changed, news = 0, []

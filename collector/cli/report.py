@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.files import trying_to
 from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import ConfigOption, JsonOption, flushed_backend
 from checkrein.collector.cli.filter_options import Filters, Names
@@ -66,10 +67,8 @@ def report(
         made = compile_report(backend.store, selection, by or (), given)
 
     if chosen and output:
-        try:
+        with trying_to("write", output):
             output.write_bytes(chosen.as_file(made))
-        except OSError as error:
-            raise UserError(f"cannot write {output}: {error.strerror}") from None
         print(f"Wrote {output}.")
     elif chosen:
         sys.stdout.write(chosen.write(made))

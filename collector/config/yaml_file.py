@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.files import read_at_most
 from checkrein.semconv.model import Model
 
 MAX_BYTES = 2**18
@@ -40,14 +41,7 @@ class YamlFile:
 
     @classmethod
     def read(cls, path: Path) -> YamlFile:
-        try:
-            with path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise UserError(f"cannot read {path}: {error.strerror}") from None
-        if len(data) > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 10} KiB")
-        return cls(path, _parse(path, data))
+        return cls(path, _parse(path, read_at_most(path, MAX_BYTES)))
 
     def as_model(self, model: type[M]) -> M:
         try:
@@ -63,7 +57,7 @@ class YamlFile:
             raise self._error(problems) from None
 
     def refuse(self, problems: Iterable[Problem]) -> None:
-        """Raise, if there is any problem."""
+        """Raises a `UserError` that lists the problems, if there are any."""
         if problems := list(problems):
             raise self._error(problems)
 
@@ -89,7 +83,7 @@ class YamlFile:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about a wrong word."""
+    """A hint at the right word, for the end of a message about a wrong one."""
     choices = list(choices)
     close = get_close_matches(word.lower(), choices, 1, 0.5)
     return f"did you mean `{close[0]}`?" if close else f"the choices are {', '.join(choices)}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.files import trying_to
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import judge_all
 from checkrein.collector.runs import EventSet, assemble
@@ -34,11 +34,9 @@ def write_bundle(
     for export in _exports(chosen):
         redactor.export(export)  # secrets may have been registered since
         lines.append(json.dumps(json_codec.to_json(export), ensure_ascii=False) + "\n")
-    try:
+    with trying_to("write", path):
         path.touch(mode=0o600)
         path.write_text("".join(lines), encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
     return len(assemble(EventSet(chosen)).runs)
 
 

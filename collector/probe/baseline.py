@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.files import read_at_most
 from checkrein.collector.base.text import counted
 from checkrein.collector.evaluation.gate import Decision, Status
 from checkrein.collector.probe.scorecard import Baseline, Difference, ScenarioResult, Scorecard
@@ -20,15 +21,9 @@ _HOW = "A baseline is what `checkrein probe HARNESS --json` printed"
 
 
 def read_baseline(path: Path, probed: str, chosen: Collection[str]) -> Baseline:
-    """One against which nothing could regress is refused."""
+    """Reads a baseline. One against which nothing could regress is refused."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB")
-        baseline = Baseline.model_validate(json.loads(data))
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+        baseline = Baseline.model_validate(json.loads(read_at_most(path, MAX_BYTES)))
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "the file"
@@ -43,7 +38,7 @@ def read_baseline(path: Path, probed: str, chosen: Collection[str]) -> Baseline:
 
 
 def differences(baseline: Baseline, card: Scorecard) -> list[Difference]:
-    """A scenario that the baseline did not play has nothing to regress from."""
+    """What has changed in the scenarios that the baseline played."""
     before = {one.name: one for one in baseline.scenarios if one.state == "played"}
     both = (now for now in card.scenarios if now.name in before)
     pairs = ((before[now.name], now) for now in both if not _was_refused(before[now.name], now))

@@ -203,16 +203,7 @@ class ScenarioEntry(TurnEntry):
     facts: dict[Text, Text] = Field({})
 
     def scenario(self) -> Scenario:
-        as_written = {
-            "outlasts_answer",
-            "about",
-            "files",
-            "deny",
-            "compact",
-            "caches",
-            "summary_keeps",
-            "max_turns",
-        }
+        converted = {"prompt", "steps", "interrupt", "resumed", "children", "servers"}
         return Scenario(
             [one.turn() for one in (self, *self.resumed)],
             children={prompt: _spelled_out(steps) for prompt, steps in self.children.items()},
@@ -220,7 +211,7 @@ class ScenarioEntry(TurnEntry):
                 server: {name: StubTool(**tool.model_dump()) for name, tool in tools.items()}
                 for server, tools in self.servers.items()
             },
-            **self.model_dump(include=as_written | {"env", "flags", "facts", "key_is_secret"}),
+            **self.model_dump(exclude=converted),
         )
 
 

@@ -38,12 +38,12 @@ class Script:
         self.errors: list[BaseException] = []  # in serving it
         self.steps: list[Step] = []  # still to be served in this turn
         self._driver = driver
-        self._children = {prompt: self._spelled_out(steps) for prompt, steps in children.items()}
+        self._children = {prompt: driver.adapt(steps) for prompt, steps in children.items()}
         self._keeps, self._caches = keeps, caches
         self._lock = threading.Lock()
 
     def load(self, steps: Sequence[Step]) -> None:
-        self.steps = self._spelled_out(steps)
+        self.steps = self._driver.adapt(steps)
 
     def take(self, request: Json) -> Exchange:
         with self._lock:
@@ -82,7 +82,3 @@ class Script:
     def _next_step(self, voice: str | None) -> Step:
         steps = self._children[voice] if voice else self.steps
         return steps.pop(0) if steps else NOTHING_LEFT
-
-    def _spelled_out(self, steps: Sequence[Step]) -> list[Step]:
-        repeated = [s for s in steps for _ in range(s.times if isinstance(s, Fail) else 1)]
-        return self._driver.adapt(repeated)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from signal import Signals
 from typing import Any, Literal, TypeAlias
@@ -33,10 +33,9 @@ class Do:
 
 @dataclass(frozen=True)
 class Fail:
-    """Answer with an HTTP error, `times` requests in a row."""
+    """Answer with an HTTP error."""
 
     status: int
-    times: int = 1
     message: str | None = None
 
 
@@ -132,11 +131,17 @@ def shell(command: str, **options: Any) -> Do:
     return do("shell", command=command, **options)
 
 
-def after_delegating(steps: Sequence[Step], extra: Step) -> list[Step]:
-    """The steps, with `extra` after each one that starts a sub-agent."""
+def insert_after(steps: Sequence[Step], when: Callable[[Do], bool], extra: Step) -> list[Step]:
+    """The steps, with `extra` after each one that calls tools and meets the condition."""
     adapted: list[Step] = []
     for step in steps:
-        adapted.append(step)
-        if isinstance(step, Do) and any(kind == "delegate" for kind, _ in step.actions):
-            adapted.append(extra)
+        adapted += [step, extra] if isinstance(step, Do) and when(step) else [step]
     return adapted
+
+
+def delegates(step: Do) -> bool:
+    return any(kind == "delegate" for kind, _ in step.actions)
+
+
+def fills_the_context(step: Do) -> bool:
+    return step.input_tokens >= NEARLY_FULL

@@ -12,8 +12,8 @@ from checkrein.collector.evaluation.evaluator import judge_all
 from checkrein.collector.journal import Journal
 from checkrein.collector.probe import evidence, mcp, requests
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver
-from checkrein.collector.probe.stage import Outcome, Stage, StuckError, Timeout, staged
-from checkrein.collector.probe.steps import NEARLY_FULL, Do, Scenario
+from checkrein.collector.probe.stage import Stage, StuckError, Timeout, staged
+from checkrein.collector.probe.steps import Do, Scenario, fills_the_context
 from checkrein.collector.receivers.ingest import Ingester
 from checkrein.collector.runs import EventSet, Run, assemble
 from checkrein.semconv import attributes, encoding
@@ -41,7 +41,6 @@ class Trial:
     reason: str | None = None  # why it was not played
     reports: list[RunReport] = field(default_factory=list)
     facts: dict[str, bool] = field(default_factory=dict)
-    statuses: tuple[int, ...] = ()  # of the harness's processes
     last_result: str = ""  # of a tool, as the model got it
     exports: list[Export] = field(default_factory=list)  # all the evidence
 
@@ -84,7 +83,7 @@ class Subject:
             raise _NotSetUpError(f"the shim could not be installed{installed.last_words}")
         with Journal(home.journal) as recorded:
             recorded.advance("probe", 0)  # or what is checked could be dropped before it is read
-        outcomes = _play_turns(stage)
+        _play_turns(stage)
         config = _WithDummyKey(
             **dict(self.config) | {"secrets": [_KEY_NAME] * scenario.key_is_secret}
         )
@@ -112,17 +111,15 @@ class Subject:
             "played",
             reports=judge_all(_events(exports), config),
             facts={fact: text in given for fact, text in scenario.facts.items()},
-            statuses=tuple(outcome.status for outcome in outcomes),
             last_result=next(reversed(requests.tool_results(last).values()), ""),
             exports=exports,
         )
 
 
-def _play_turns(stage: Stage) -> list[Outcome]:
-    outcomes = []
+def _play_turns(stage: Stage) -> None:
     for index in range(len(stage.scenario.turns)):
         before = len(stage.script.log)
-        outcomes.append(outcome := stage.play_turn(index, [*_CHECKREIN, "run", "--"]))
+        outcome = stage.play_turn(index, [*_CHECKREIN, "run", "--"])
         for error in stage.script.errors:
             raise _NotSetUpError(f"the scripted model could not serve this version: {error!r}")
         if len(stage.script.log) == before:
@@ -130,7 +127,6 @@ def _play_turns(stage: Stage) -> list[Outcome]:
                 f"{stage.driver.harness} ended with status {outcome.status} before it asked the "
                 f"model anything{outcome.last_words}"
             )
-    return outcomes
 
 
 def _check_set_up(stage: Stage, runs: list[Run]) -> None:
@@ -149,7 +145,7 @@ def _check_set_up(stage: Stage, runs: list[Run]) -> None:
         raise _NotSetUpError(f"the harness refused `{what}`, which therefore never ran")
     if scenario.outlasts_answer and evidence.finished_too_soon(runs):
         raise _NotSetUpError("the work was over before the model answered. Try fewer --jobs")
-    due = sum(isinstance(e.step, Do) and e.step.input_tokens >= NEARLY_FULL for e in log)
+    due = sum(isinstance(e.step, Do) and fills_the_context(e.step) for e in log)
     if scenario.compact and sum(len(run.all(Compaction)) for run in runs) < due:
         raise _NotSetUpError("the harness did not compact each time that its context was full")
 

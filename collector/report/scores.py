@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.files import read_at_most
 from checkrein.collector.base.text import SHORT_ID, counted
 from checkrein.collector.store.figures import Trials
 from checkrein.collector.store.groups import Key
@@ -126,12 +127,6 @@ def _headings(lines: Sequence[str], path: Path) -> tuple[int, str, list[str]]:
 
 def _text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+        return read_at_most(path, MAX_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text: save it as `CSV UTF-8`") from None

@@ -13,8 +13,9 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from types import FrameType
 from typing import NoReturn
+
+from checkrein.collector.base.signals import handling, not_ignored
 
 _PASSED_ON = (
     signal.SIGALRM,
@@ -31,7 +32,6 @@ _WITNESS_SECONDS = 0.2
 @dataclass(frozen=True)
 class Ending:
     status: int  # as in `subprocess`: a signal's number is negative
-    started_ns: int
     ended_ns: int
     signals: tuple[tuple[int, signal.Signals], ...]  # that came meanwhile, with their times
 
@@ -52,7 +52,7 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> Ending:
     early: list[int] = []
     child: subprocess.Popen[bytes] | None = None
 
-    def on_signal(number: int, _: FrameType | None) -> None:
+    def on_signal(number: int) -> None:
         received.append((time.time_ns(), signal.Signals(number)))
         if child is None:
             early.append(number)
@@ -60,20 +60,15 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> Ending:
             child.send_signal(number)
 
     witness, guard = _Witness(), _Guard()
-    # A signal that our caller ignores stays ignored, for the child to inherit.
-    handled = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, on_signal) for number in handled}
     try:
-        started_ns = time.time_ns()
-        child = _start(command, environment)
-        guard.watch(child.pid)
-        for number in early:
-            child.send_signal(number)
-        status = child.wait()
-        return Ending(status, started_ns, time.time_ns(), tuple(received))
+        with handling(not_ignored(*_PASSED_ON), on_signal):
+            child = _start(command, environment)
+            guard.watch(child.pid)
+            for number in early:
+                child.send_signal(number)
+            status = child.wait()
+            return Ending(status, time.time_ns(), tuple(received))
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
         guard.dismiss()
         witness.dismiss()
 
@@ -124,7 +119,7 @@ class _Guard:
 
     def dismiss(self) -> None:
         self._process.kill()
-        _release(self._process)
+        self._process.communicate()
 
 
 class _Witness:
@@ -143,11 +138,11 @@ class _Witness:
         if process.returncode is None:
             return False
         self._process = self._start()
-        _release(process)
+        process.communicate()
         return process.returncode == -number
 
     def dismiss(self) -> None:
-        _release(self._process)
+        self._process.communicate()
 
     @staticmethod
     def _start() -> subprocess.Popen[bytes]:
@@ -155,7 +150,3 @@ class _Witness:
         quiet = subprocess.DEVNULL
         command = ["/bin/sh", "-c", "ulimit -c 0; read -r _"]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={})
-
-
-def _release(process: subprocess.Popen[bytes]) -> None:
-    process.communicate()

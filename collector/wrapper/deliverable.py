@@ -8,7 +8,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
@@ -17,6 +17,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.signals import handling
 from checkrein.collector.runs import Run
 from checkrein.semconv.messages import as_text, parts_of
 from checkrein.semconv.redaction.redactor import PLACEHOLDER
@@ -121,13 +122,12 @@ def _time_limit() -> Iterator[None]:
     A schema's `pattern` can take exponential time on an agent's text.
     """
 
-    def expire(*_: Any) -> NoReturn:
+    def expire(_: int) -> NoReturn:
         raise TimeoutError
 
-    before = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, VALIDATION_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+    with handling([signal.SIGALRM], expire):
+        signal.setitimer(signal.ITIMER_REAL, VALIDATION_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)

@@ -7,17 +7,17 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.signals import handling, not_ignored
 
 _SHELL = "/bin/sh"
 _READ_BYTES = 2**18
 _KEPT_CHARACTERS = 2_000
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # As shells, `timeout` and `docker run` use them.
 _NO_JUDGEMENT = {124: "timed_out"} | dict.fromkeys((125, 126, 127), "cannot_start")
 _NO_JUDGEMENT |= {128 + number: "crashed" for number in range(1, 32)}
@@ -51,9 +51,11 @@ class Checker:
 
         The output is redacted before it is shortened, so that no secret is cut in two.
         """
+        signals: list[int] = []  # only noted, so the run is stored if the user stops its checker
+        noting = handling(not_ignored(signal.SIGINT, signal.SIGTERM, signal.SIGHUP), signals.append)
         try:
             # A file, since a process that the checker leaves behind would hold a pipe open.
-            with tempfile.TemporaryFile() as output, _noting_signals() as signals:
+            with tempfile.TemporaryFile() as output, noting:
                 status = self._run(output, signals)
                 output.seek(max(0, output.seek(0, os.SEEK_END) - _READ_BYTES))
                 said = redact(output.read(_READ_BYTES).decode(errors="replace"))
@@ -85,16 +87,3 @@ class Checker:
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         return None
-
-
-@contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """Notes signals instead of dying, so the run is stored if the user stops its checker."""
-    noted: list[int] = []
-    heeded = [number for number in _STOPPING if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda got, _: noted.append(got)) for number in heeded}
-    try:
-        yield noted
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -24,7 +24,7 @@ LARGE = f"echo checking; exit 3 # {'padding ' * 9000}"
 SCENARIO = Scenario(
     [
         Turn("Check the project.", [shell(LARGE), Say("The check failed.")]),
-        Turn("Try again.", [Fail(400, times=50)]),
+        Turn("Try again.", [Fail(400)] * 50),
     ],
     files=PROJECT,
 )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.requests import user_texts
-from checkrein.collector.probe.steps import Json, Say, Scenario, Step, after_delegating
+from checkrein.collector.probe.steps import Json, Say, Scenario, Step, delegates, insert_after
 
 _SERVERS = ".claude/servers.json"
 
@@ -64,7 +64,7 @@ class ClaudeCode(Driver):
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
         """Sub-agents run in the background: end the turn, and their result starts another."""
-        return after_delegating(steps, Say("Waiting for the sub-agent."))
+        return insert_after(steps, delegates, Say("Waiting for the sub-agent."))
 
     def is_side_request(self, request: Json) -> bool:
         """Whether it is no step. The request for a compaction summary still lists the tools."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
 from checkrein.collector.probe.requests import tool_results
-from checkrein.collector.probe.steps import Do, Json, Scenario, Step, after_delegating, do
+from checkrein.collector.probe.steps import Do, Json, Scenario, Step, delegates, do, insert_after
 
 _SETTINGS = """\
 model = "{model}"
@@ -91,7 +91,7 @@ class Codex(Driver):
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
         adapted: list[Step] = []
-        for step in after_delegating(steps, do("wait")):
+        for step in insert_after(steps, delegates, do("wait")):
             actions = step.actions if isinstance(step, Do) else ()
             adapted += [step, *(do("type", **one) for kind, one in actions if kind == "terminal")]
         return adapted

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
-from checkrein.collector.probe.steps import Do, Json, Say, Scenario, Step
+from checkrein.collector.probe.steps import Json, Say, Scenario, Step, delegates, insert_after
 
 _LOGS = ".dsh/sessions/*/*/session*.jsonl"
 
@@ -71,11 +71,7 @@ class Dsh(Driver):
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
         """A sub-agent runs in the background, and its result opens a new turn."""
-        adapted: list[Step] = []
-        for step in steps:
-            delegates = isinstance(step, Do) and step.actions[0][0] == "delegate"
-            adapted += [step, Say("Waiting for the sub-agent.")] if delegates else [step]
-        return adapted
+        return insert_after(steps, delegates, Say("Waiting for the sub-agent."))
 
     def is_side_request(self, request: Json) -> bool:
         summary = "acting as a compaction engine" in json.dumps(request["messages"][-1])

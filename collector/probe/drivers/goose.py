@@ -8,7 +8,14 @@ from typing import ClassVar
 
 from checkrein.collector.probe import mcp
 from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
-from checkrein.collector.probe.steps import NEARLY_FULL, Do, Fail, Json, Scenario, Step
+from checkrein.collector.probe.steps import (
+    Fail,
+    Json,
+    Scenario,
+    Step,
+    fills_the_context,
+    insert_after,
+)
 
 
 class Goose(Driver):
@@ -70,8 +77,4 @@ class Goose(Driver):
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
         """Adds a 413 after a full context: within a turn, Goose compacts only on such a refusal."""
-        adapted: list[Step] = []
-        for step in steps:
-            overflows = isinstance(step, Do) and step.input_tokens >= NEARLY_FULL
-            adapted += [step, Fail(413)] if overflows else [step]
-        return adapted
+        return insert_after(steps, fills_the_context, Fail(413))

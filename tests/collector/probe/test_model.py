@@ -65,7 +65,7 @@ def test_chat_completions_answers_whole_unless_asked_to_stream(script, ask):
 
 @pytest.mark.parametrize("path", PATHS)
 def test_failures_come_in_order_and_then_the_answer(script, ask, path):
-    script.load([Fail(429, times=2), Cut(), Say("Hello.")])
+    script.load([Fail(429), Fail(429), Cut(), Say("Hello.")])
     for _ in range(2):
         with ask(path) as response:
             assert (response.status, response.headers["retry-after"]) == (429, "1")

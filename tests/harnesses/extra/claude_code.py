@@ -97,7 +97,7 @@ SCENARIOS = {
         "Have the build checked.",
         in_foreground(),
         Say("The sub-agent failed."),
-        children={CHILD: [Fail(400, times=50)]},
+        children={CHILD: [Fail(400)] * 50},
     ),
     "cancelled-subagent": one(
         "Have the build checked.",

@@ -64,7 +64,7 @@ def at_the_keyboard(stage):
         press(ESCAPE)
         press("!")
         enter("echo hi", Say("You said hi."), until="You said hi.")
-        enter("Never mind this.", Fail(429, times=9))
+        enter("Never mind this.", *[Fail(429)] * 9)
         press(ESCAPE, CLEAR_LINE)
         export = do("background", command="sleep 9")
         enter("Start the export.", export, Say("It has started."), until="It has started.")
