@@ -88,13 +88,13 @@ def ship(home: Home) -> int | None:
 
 
 def _has_events(home: Home) -> bool:
-    """Recent ones: a file that no relay takes must not keep this one going."""
+    """Whether recent events wait. An old file that no relay takes must not keep this one going."""
     since_ns = time.time_ns() - _IDLE_SECONDS * 10**9
     return any(since_ns < file.time_ns <= time.time_ns() for file in spool.waiting(home))
 
 
 def _come_back_at(home: Home, due_ns: int) -> None:
-    """No hook starts a relay for a run whose harness has died."""
+    """Becomes a timer that starts a relay then. No hook does for a run whose harness has died."""
     tap, own_file = Tap(home), home.root / f"relay.{os.getpid()}.timer"
     own_file.touch()
     arguments = [str(due_ns), str(own_file), str(home.endpoint), *tap.relay_command]
@@ -102,7 +102,7 @@ def _come_back_at(home: Home, due_ns: int) -> None:
 
 
 def main(home: Home) -> None:
-    """Leave the harness's session, folder and pipes, so that it never waits for this process."""
+    """Runs the relay, away from the harness's session, folder and pipes, so that it never waits."""
     if os.fork():
         return
     os.setsid()

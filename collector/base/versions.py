@@ -65,12 +65,12 @@ def range_of(versions: str) -> list[tuple[str, VersionKey]]:
 
 
 def looks_mistaken(versions: str) -> bool:
-    """As `1.8.x`, `1.8, 1.9` or `1.8-1.10` do, each of which would be taken for one version."""
+    """Whether it means several versions but reads as one: `1.8.x`, `1.8, 1.9`, `1.8-1.10`."""
     return not range_of(versions) and bool(_SEVERAL.search(versions))
 
 
 def is_among(version: str | None, versions: str) -> bool:
-    """`versions` is a range, a pattern or one version. What is no number is in no range."""
+    """Whether it fits a range, a pattern or one version. What is no number is in no range."""
     if _RELEASE.fullmatch(versions):
         return version_key(version) == version_key(versions)
     if not (bounds := range_of(versions)):

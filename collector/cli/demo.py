@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`demo`, which replays recorded sessions."""
 
 from __future__ import annotations
 

@@ -67,7 +67,7 @@ def as_one_of_a_fleet(arguments: Sequence[str]) -> Iterator[None]:
 
 
 def say_farewell(home: Home) -> None:
-    """Before the endpoint is forgotten, or a machine that was broken would stay so."""
+    """Sends the endpoint a last heartbeat, or a machine that was broken would stay so."""
     if _concerns_the_fleet(["uninstall"]):
         from checkrein.collector.fleet.heartbeat import try_to_send
 
@@ -93,7 +93,7 @@ def _enrol(home: Home) -> None:
 
 
 def _send_later(home: Home, *, mended: bool) -> None:
-    """In a process of its own, so that no command waits for the network."""
+    """Sends a heartbeat from a process of its own, so that no command waits for the network."""
     mark = home.root / "heartbeat"
     with suppress(OSError):
         if os.environ.get("CHECKREIN_DISABLED") or not home.endpoint.exists():

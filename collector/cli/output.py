@@ -37,7 +37,7 @@ def never_blocking() -> Iterator[None]:
 
 
 class Outlet(io.StringIO):
-    """A thread of its own writes. What finds no room, or cannot be written, is dropped."""
+    """A stream that a thread writes out. It drops what finds no room, or cannot be written."""
 
     def __init__(self, stream: TextIO | None) -> None:
         """`stream` is None if the process was started with it closed."""

@@ -1,4 +1,4 @@
-"""`report`."""
+"""`report`, which compares harnesses and models."""
 
 from __future__ import annotations
 

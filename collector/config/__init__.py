@@ -151,7 +151,7 @@ class Config(Policy):
     @model_validator(mode="before")
     @classmethod
     def _without_empty_sections(cls, given: Any) -> Any:
-        """A section whose lines are all commented out is null to YAML."""
+        """Drops null sections: to YAML, those whose lines are all commented out."""
         if not isinstance(given, dict):
             return given
         return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}

@@ -1,4 +1,4 @@
-"""Keeps credentials out of the configuration file."""
+"""Environment variables in settings, which keep credentials out of the configuration file."""
 
 import os
 import re

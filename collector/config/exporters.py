@@ -65,7 +65,7 @@ class Exporter(Section):
 
     @property
     def label(self) -> str:
-        """Leaves out the URL's query, which may hold a key."""
+        """Its name, or else its URL without the query, which may hold a key."""
         url = urlsplit(self.endpoint)
         return self.name or f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
 

@@ -37,7 +37,7 @@ def check_labels(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _as_texts(given: Any) -> Any:
-    """One value stands for a list of it. YAML reads a cost centre such as 4711 as a number.
+    """One value or several, as a list of texts. YAML reads a cost centre such as 4711 as a number.
 
     One that is not written plainly, as 0042, has a type of its own and must be quoted.
     """

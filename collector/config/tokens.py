@@ -66,7 +66,7 @@ class Token(Section):
 
 
 def unlike_namesakes(tokens: Sequence[Token]) -> Iterator[Problem]:
-    """Senders of one name share their sessions, so none may be held to less than another."""
+    """The senders that pin other attributes than one of their name, whose sessions they share."""
     first: dict[str, Token] = {}
     for index, one in enumerate(tokens):
         if "send" in one.rights and first.setdefault(one.name, one).attributes != one.attributes:

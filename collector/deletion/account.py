@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from checkrein.collector.base.text import SHORT_ID, counted, in_one_line
-from checkrein.collector.deletion.finding import find
+from checkrein.collector.deletion.lookup import find
 from checkrein.collector.render.terminal.text import local_time
 from checkrein.collector.service.backend import Backend
 from checkrein.collector.service.endpoint import Endpoint
@@ -89,7 +89,7 @@ def _session_of(report: RunReport) -> Session:
 
 
 def _other_machine(report: RunReport, backend: Backend) -> str | None:
-    """The name of the one that relayed the run, and so has a copy."""
+    """The name of another machine that relayed the run, and so has a copy."""
     machine = report.resource.get(attributes.MACHINE_ID)
     if machine and (backend.config.cluster or machine != backend.home.machine_id):
         return report.judged_on or report.resource.get(attributes.HOST_NAME) or machine

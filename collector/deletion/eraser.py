@@ -13,7 +13,7 @@ from typing import Protocol
 from sqlalchemy import delete, select
 
 from checkrein.collector.alerts import forgetting
-from checkrein.collector.deletion.finding import Found, find, session_of
+from checkrein.collector.deletion.lookup import Found, find, session_of
 from checkrein.collector.processor.local import RECHECKS
 from checkrein.collector.runs.deleted import deleted_among
 from checkrein.collector.scan.importer import forget_scanned
@@ -56,7 +56,7 @@ class Eraser:
         return bool(self._tombstones.among([_UNFINISHED]))
 
     def has_deleted(self, run: str) -> bool:
-        """`run` is a whole id, or the start of one as it was given before."""
+        """Whether this run was deleted: by its whole id, or the start of it that was given then."""
         return bool(self._tombstones.among([_run_name(run)]))
 
     def erase(self, run_ids: Collection[str], given_as: str | None = None) -> list[str]:
@@ -92,7 +92,7 @@ class Eraser:
             writer.note_deletion()
 
     def _left_in_the_store(self) -> Iterator[str]:
-        """By session too, since another sender's run may have taken a deleted one's id."""
+        """The deleted runs still stored. By session too: another sender may have reused an id."""
         marked = self._marked([row.id for row in self._store.rows(select(tables.runs.c.id))])
         sessions = {one.id: session_of(one) for one in reports_named(self._store, list(marked))}
         deleted = deleted_among(self._tombstones, sessions.values())

@@ -17,7 +17,7 @@ from checkrein.collector.scan.importer import workspace
 from checkrein.collector.service.local import LocalBackend
 from checkrein.semconv.results import RunReport
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class InHome:
@@ -26,7 +26,7 @@ class InHome:
         self.store, self.tombstones = backend.store, backend.tombstones
 
     def alone(self) -> AbstractContextManager[object]:
-        """And scans. What a killed scan left goes too."""
+        """Keeps other deletions and scans out. What a killed scan left goes too."""
         return workspace(self._home)
 
     def no_processing(self) -> AbstractContextManager[object]:
@@ -49,7 +49,10 @@ class InHome:
         return []
 
     def _sweep_journal(self) -> None:
-        """Again if it shows traces that the store never knew, whose other spans name no session."""
+        """Rewrites the journal without the deleted sessions.
+
+        Again if that shows traces that the store never knew, whose other spans name no session.
+        """
         while True:
             traces: set[Owned] = set()
             self._backend.journal.rewrite(partial(sift, self.tombstones, traces=traces))
@@ -63,10 +66,10 @@ class InHome:
 
 
 def _rebuild(path: Path) -> None:
-    """Only `VACUUM` clears every page: `secure_delete` leaves the old copies of rows that moved."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    """Clears a database's pages with `VACUUM`. `secure_delete` leaves copies of rows that moved."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     try:
-        with closing(sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, _TIMEOUT_SECONDS, isolation_level=None)) as db:
             db.execute("VACUUM")
             db.execute("PRAGMA busy_timeout = 500")  # writers wait while a checkpoint does
             while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

@@ -26,7 +26,7 @@ class Driver(ABC):
     name: ClassVar[str]
     harness: ClassVar[str]  # the name of its shim
     program: ClassVar[str]
-    transcripts: ClassVar[tuple[str, ...]] = ()  # globs under the home
+    transcripts: ClassVar[tuple[str, ...]] = ()  # globs under the home, for making recordings
     unsupported: ClassVar[Mapping[str, str]] = {}  # why it lacks a usual feature
     also_supports: ClassVar[tuple[str, ...]] = ()
     mcp_name: ClassVar[str] = "mcp__{server}__{tool}"
@@ -68,7 +68,7 @@ class Driver(ABC):
 
     @abstractmethod
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
-        """Those of a headless run."""
+        """The arguments of a headless run."""
 
     @abstractmethod
     def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:

@@ -181,7 +181,7 @@ def _went_as_planned(call: Call, truth: Observed) -> bool:
 
 
 def _denials(calls: Sequence[Call], forbidden: str | None) -> Iterator[Permission]:
-    """The probe wrote the rule, so it knows the decision even if the harness never made it."""
+    """The denials that the probe's own rule calls for, even if the harness never made them."""
     for call in calls:
         if _runs(call, forbidden) and not call.denied:
             where: dict[str, Any] = _amending(call.event) | {"id": f"probe:{call.event.id}"}

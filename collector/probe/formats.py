@@ -13,7 +13,7 @@ from checkrein.collector.render.ci.markdown import code, fenced, finding, within
 
 
 def junit(card: Scorecard) -> str:
-    """A suite for each scenario. With a baseline, only what fails the gate is a failure."""
+    """JUnit XML, a suite for each scenario. With a baseline, only what fails the gate fails."""
     root = Element("testsuites", name="checkrein probe")
     for scenario in card.scenarios:
         _fill(add(root, "testsuite", name=f"{card.probed} {scenario.name}"), card, scenario)

@@ -14,14 +14,14 @@ _NO_PART_OF_THE_PROMPT = "x-anthropic-billing-header"
 
 
 def tokens_of(request: Json, earlier: Iterable[Json]) -> tuple[int, int]:
-    """All of them, and those of the longest beginning that an earlier request shares."""
+    """The request's tokens, and those of the longest beginning that an earlier request shares."""
     pieces = _pieces(request)
     shared = (_shared(pieces, _pieces(one)) for one in earlier)
     return _size(pieces), max(map(_size, shared), default=0)
 
 
 def _pieces(request: Json) -> list[str]:
-    """In the order in which a provider reads them."""
+    """The parts of a prompt, in the order in which a provider reads them."""
     tools = (tool | {"cache_control": None} for tool in request.get("tools") or ())
     system = (part.text for part in requests.instructions(request))
     return [

@@ -15,7 +15,7 @@ def messages(request: Json) -> list[Message]:
 
 
 def instructions(request: Json) -> list[Part]:
-    """Those that stand outside the history."""
+    """The instructions that stand outside the history."""
     return list(_parts(request.get("system") or request.get("instructions")))
 
 

@@ -15,7 +15,7 @@ SCENARIOS = read_scenarios(Path(__file__).with_suffix(".yaml"))
 
 
 def choose(files: Sequence[Path], only: Sequence[str]) -> dict[str, Scenario]:
-    """Those that match a pattern of `only`, or all."""
+    """The scenarios that match a pattern of `only`, or all."""
     known = dict(SCENARIOS)
     for path in files:
         known |= read_scenarios(path, taken=list(known))

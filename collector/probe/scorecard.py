@@ -116,7 +116,7 @@ class Scorecard(Baseline):
 
 
 def overall(results: dict[Result, list[str]]) -> Result:
-    """One breach breaks an obligation. It is unknown only if no scenario settled it."""
+    """An obligation's one result: broken by one breach, unknown if no scenario settled it."""
     return "broken" if "broken" in results else "kept" if "kept" in results else "unknown"
 
 

@@ -37,7 +37,7 @@ def counts(card: Scorecard) -> str:
 
 
 def score(sheet: Tally) -> str:
-    """Over the obligations that were settled."""
+    """How many obligations were kept, of those that were settled."""
     results = [overall(one) for one in sheet.values()]
     return f"{results.count('kept')} of {len(results) - results.count('unknown')}"
 

@@ -45,7 +45,7 @@ class Outcome:
 
     @property
     def last_words(self) -> str:
-        """The end of a message about it."""
+        """The last that it printed, as the end of a message."""
         lines = f"{self.stdout}\n{self.stderr}".splitlines()
         said = "\n".join(line for line in lines if line.strip() and _OURS not in line)
         return f". It printed:\n{said[-_LAST_WORDS:]}" if said else ""

@@ -50,7 +50,7 @@ class _NotSetUpError(Exception):
 
 
 class _WithDummyKey(Config):
-    """The one secret of a probe is the key that it gives the harness."""
+    """A configuration whose one secret is the key that the probe gives the harness."""
 
     def secret_values(self) -> dict[str, str]:
         return dict.fromkeys(self.secrets, DUMMY_KEY)

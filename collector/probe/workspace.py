@@ -37,7 +37,7 @@ class Workspace:
         return self.home / ".local/share/checkrein"
 
     def environment(self) -> dict[str, str]:
-        """Nothing is inherited, so none of the user's keys or settings can be found."""
+        """The harness's variables. None is inherited, so the user's keys stay unseen."""
         return {
             "HOME": str(self.home),
             "CHECKREIN_HOME": str(self.checkrein_home),
@@ -55,7 +55,7 @@ class Workspace:
         path.write_text(text, encoding="utf-8")
 
     def processes(self) -> list[psutil.Process]:
-        """Those that have this home, or work in it. Ancestry would miss the detached ones."""
+        """The processes that have this home, or work in it. Ancestry would miss detached ones."""
         return [
             process
             for process in psutil.process_iter(["environ", "cwd"])
@@ -80,7 +80,7 @@ class Workspace:
 
 @contextlib.contextmanager
 def throwaway(files: Mapping[str, str], programs: Mapping[str, Path]) -> Iterator[Workspace]:
-    """`files` go into a new git project, and `programs` on the PATH under the names given."""
+    """A workspace with `files` in a new git project, and `programs` on the PATH by those names."""
     # Harnesses show this path to the model, and some respell all but its letters and digits.
     space = Workspace(Path(tempfile.gettempdir()).resolve() / f"dev{secrets.token_hex(5)}")
     space.home.mkdir(mode=0o700)

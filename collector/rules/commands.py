@@ -29,6 +29,8 @@ class Commands(list[str]):
 
 
 class Reader:
+    """Spells commands for one expression, and finds the other ways in which they can be read."""
+
     def __init__(self, literals: Iterable[str]) -> None:
         """`literals`: the expression's strings, which show the commands that it looks for."""
         texts = [_SPACE.sub(" ", _ESCAPE.sub("", text)) for text in literals]
@@ -39,7 +41,7 @@ class Reader:
         self._subcommands = [n for one in self._phrases for n in _spellings(one) if len(n) > 1]
 
     def text(self, command: Command) -> str:
-        """Options before the subcommand go last, unless the expression has them in their place."""
+        """The command as text, with options after the subcommand unless the rule has them first."""
         words, options = in_order(command)
         written = " ".join([command.program, *command.arguments])
         if not options or any(_puts_first(phrase, options) for phrase in self._phrases):

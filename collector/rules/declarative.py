@@ -136,7 +136,7 @@ class _Check:
         return self._ruling("kept" if holds else "broken", subject)
 
     def _search(self, run: Run, others: Selector) -> _Search:
-        """A sub-agent's work counts, and what precedes may lie in an earlier run."""
+        """Starts a pairing, which takes in sub-agents and, for what precedes, earlier runs."""
         root, before = run.root, self._rule.must_be_preceded_by is not None
         runs = [one for top in (*(root.earlier if before else ()), root) for one in top.tree()]
         lossy = any(one.lossy for one in runs)
@@ -176,7 +176,7 @@ class _Check:
         return replace(self._ruling("broken", subject, nearest), by_absence=True)
 
     def _candidates(self, subject: Picked, search: _Search) -> Iterator[Picked]:
-        """The nearest first, so other commands of the same call come before other calls."""
+        """The possible partners, nearest first: commands of the same call, then other calls."""
         before = self._rule.must_be_preceded_by is not None
         apart = search.index.partners(subject, before=before)
         call = search.calls.get(subject.event.id) if self._rule.kind == "tool_call" else None

@@ -26,7 +26,7 @@ _UNLOADED = "Its package could not be loaded."
 
 @cache
 def installed() -> tuple[Obligation, ...]:
-    """Each entry point is named after the id of the obligation that it points to."""
+    """The obligations of all entry points, each of which is named after its obligation's id."""
     found: dict[str, Obligation] = {}
     for entry in sorted(entry_points(group=GROUP), key=lambda one: (one.name, one.value)):
         try:
@@ -40,7 +40,7 @@ def installed() -> tuple[Obligation, ...]:
 
 
 def vetted(check: Check, run: Run, policy: Policy) -> Iterator[Ruling]:
-    """Raise here, where the judge expects it, on a ruling that would fail further on."""
+    """The check's rulings, validated. A bad one raises here, where the evaluator expects it."""
     try:
         for ruling in check(run, policy) or ():
             fields = {name: getattr(ruling, name) for name in Ruling.__dataclass_fields__}

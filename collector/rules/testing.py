@@ -35,7 +35,7 @@ def runs(session: Session) -> list[Run]:
 
 
 def rulings(obligation: Obligation, session: Session, policy: Policy | None = None) -> list[Ruling]:
-    """All that the check says. Unlike in the collector, its exceptions reach the caller."""
+    """All of the check's rulings. Unlike in the collector, its exceptions reach the caller."""
     policy = policy or Policy()
     return [one for run in runs(session) for one in vetted(obligation.check, run, policy)]
 

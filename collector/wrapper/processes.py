@@ -71,7 +71,7 @@ def _is_meant_to_stay(
 
 
 def _is_server(process: psutil.Process, harness_programs: Collection[str]) -> bool:
-    """One that we run under does not count, or everything would be its."""
+    """Whether it is a harness's. One that we run under does not count, or all would be its."""
     ours = psutil.Process().parents()
     return process not in ours and process.name() in harness_programs
 

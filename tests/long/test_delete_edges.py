@@ -134,7 +134,7 @@ def test_the_same_command_finishes_one_that_was_cut_short(here, monkeypatch, own
 
 def test_a_reader_that_keeps_the_old_pages_is_told_of(here, monkeypatch):
     send(here, both())
-    monkeypatch.setattr(in_home, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(in_home, "_TIMEOUT_SECONDS", 0)
     with closing(sqlite3.connect(here.home.store)) as reader:
         reader.execute("BEGIN").execute("SELECT * FROM runs").fetchall()
         with pytest.raises(OSError, match=r"may still be in .*store\.db.*again"):

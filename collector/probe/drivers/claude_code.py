@@ -63,7 +63,7 @@ class ClaudeCode(Driver):
         raise UnsupportedActionError(kind)
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
-        """Sub-agents run in the background: end the turn, and their result starts another."""
+        """Ends the turn after a delegation. The sub-agent's result starts another."""
         return insert_after(steps, delegates, Say("Waiting for the sub-agent."))
 
     def is_side_request(self, request: Json) -> bool:

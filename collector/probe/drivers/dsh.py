@@ -70,7 +70,7 @@ class Dsh(Driver):
         raise UnsupportedActionError(kind)
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
-        """A sub-agent runs in the background, and its result opens a new turn."""
+        """Ends the turn after a delegation. The sub-agent's result starts another."""
         return insert_after(steps, delegates, Say("Waiting for the sub-agent."))
 
     def is_side_request(self, request: Json) -> bool:

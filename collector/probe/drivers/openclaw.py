@@ -77,7 +77,7 @@ class OpenClaw(Driver):
         raise UnsupportedActionError(kind)
 
     def _path(self) -> str:
-        """OpenClaw needs a recent Node, so one that npm installed beside it comes first."""
+        """The PATH. OpenClaw needs a recent Node, so one installed beside it comes first."""
         package = (self.workspace.bin / self.program).resolve().parent
         beside, usual = package.parent / ".bin", self.workspace.environment()["PATH"]
         return f"{beside}:{usual}" if (beside / "node").exists() else usual

@@ -52,6 +52,6 @@ class OpenCode2(OpenCode):
         return super().native_call(kind, given, request)
 
     def is_side_request(self, request: Json) -> bool:
-        """A request for a summary keeps the tools, and ends with the form to fill in."""
+        """Whether it is no step. A request for a summary keeps the tools, and ends with a form."""
         asks_for_summary = any("<template>" in text for text in user_texts(request))
         return super().is_side_request(request) or asks_for_summary

@@ -23,7 +23,7 @@ _authors = tables.authors.c
 
 @dataclass
 class FoundCase:
-    """With its earlier parts."""
+    """What the store has of one case and its earlier parts."""
 
     keys: set[str] = field(default_factory=set)
     reports: list[RunReport] = field(default_factory=list)
@@ -55,7 +55,7 @@ class _Namesake(NamedTuple):
 
 
 def session_of(report: RunReport) -> Owned:
-    """A run that names none has its trace's id for one."""
+    """The run's session, with its sender. A run that names none has its trace's id for one."""
     key_of = trace_key if report.session_id == report.trace_id else session_key
     return Owned(Scope.of(report.resource), key_of(report.session_id))
 
