@@ -72,9 +72,9 @@ def read(record: Record) -> Iterator[Event]:
             yield from build(ModelCall, **times, **_response(carried), purpose=purpose)
         case "gemini_cli.api_error":
             status = carried.get("status_code")  # its type is `ApiError` for them all
-            error = {"error_type": str(status or carried.get(attributes.ERROR_TYPE, "api_error"))}
-            error |= {"error": carried.get("error"), "model": carried.get("model")}
-            yield from build(ModelCall, **times, **error, purpose=purpose)
+            error_type = str(status or carried.get(attributes.ERROR_TYPE, "api_error"))
+            error = {"error": carried.get("error"), "model": carried.get("model")}
+            yield from build(ModelCall, **times, **error, error_type=error_type, purpose=purpose)
         case "gemini_cli.tool_call":
             yield from build(ToolCall, **times, **_call(carried))
             if decider := _who_refused(carried):
