@@ -6,6 +6,7 @@ import re
 
 from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
 from checkrein.semconv.messages import as_text
+from checkrein.shims.translation.arguments import file_changes, text_argument
 from checkrein.shims.translation.translator import Json
 
 _ACTIONS: dict[str, Action] = {
@@ -30,8 +31,6 @@ _EXIT = re.compile(r"\[exit (-?\d{1,10})\]\n")
 
 def describe(hook: Json, call_id: str, run_id: str, time_ns: int) -> ToolCall:
     name, given = hook["tool_name"], hook.get("tool_input")
-    fields = given if isinstance(given, dict) else {}
-    texts = {key: value for key, value in fields.items() if isinstance(value, str)}
     return ToolCall(
         id=call_id,
         call_id=call_id,
@@ -41,8 +40,8 @@ def describe(hook: Json, call_id: str, run_id: str, time_ns: int) -> ToolCall:
         name=name,
         action=_ACTIONS.get(name, "other"),
         arguments=given,
-        command=texts.get("command") if name == "bash" else None,
-        changes=_changes(name, texts),
+        command=text_argument(given, "command") if name == "bash" else None,
+        changes=_changes(name, given),
         observed=_observe(hook),
     )
 
@@ -74,11 +73,10 @@ def _observe(hook: Json) -> Observed | None:
     return Observed(derived=True, exit_code=int(status[1]), error_type="nonzero_exit")
 
 
-def _changes(name: str, given: dict[str, str]) -> list[FileChange] | None:
-    if _ACTIONS.get(name) != "edit" or "path" not in given:
-        return None
+def _changes(name: str, given: object) -> list[FileChange] | None:
+    path = text_argument(given, "path")
     if name == "write_file":
-        added = [given["content"]] if given.get("content") else None
-        return [FileChange(path=given["path"], change="written", added=added)]
-    added = [given["new_string"]] if given.get("new_string") else None
-    return [FileChange(path=given["path"], change="modified", added=added)]
+        return file_changes("written", path, text_argument(given, "content"))
+    if name == "edit_file":
+        return file_changes("modified", path, text_argument(given, "new_string"))
+    return None

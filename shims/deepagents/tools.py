@@ -9,6 +9,7 @@ from typing import Any
 from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
 from checkrein.semconv.events import FileChange, Observed, ToolCall
 from checkrein.semconv.model import given
+from checkrein.shims.translation.arguments import file_changes, text_argument
 from checkrein.shims.translation.builder import interrupted
 from checkrein.shims.translation.translator import Json
 
@@ -27,21 +28,20 @@ def describe(call: ToolCall, arguments: Any) -> ToolCall:
     described = describe_tool(call.name or "", arguments, ran_a_process=False)
     if call.name == "task" and isinstance(arguments, dict) and "subagent_type" in arguments:
         described = {"action": "delegate"}
-    elif call.name in _FILE_TOOLS and _virtual_path(arguments):
+    elif call.name in _FILE_TOOLS and text_argument(arguments, "file_path"):
         described = {"action": "edit"}
     return ToolCall.model_validate(given(call) | described | {"arguments": arguments})
 
 
 def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:
     """Deep Agents' files may be in memory or in a sandbox, where they cannot be read back."""
-    if call.name not in _FILE_TOOLS or not (path := _virtual_path(call.arguments)):
+    path = text_argument(call.arguments, "file_path")
+    if call.name not in _FILE_TOOLS or not path:
         return call.changes
     if on_disk is None and call.observed:
         return None
     change, holder = _FILE_TOOLS[call.name]
-    text = call.arguments.get(holder)
-    added = [text] if text and isinstance(text, str) else None
-    return [FileChange(path=on_disk or path.lstrip("/"), change=change, added=added)]
+    return file_changes(change, on_disk or path.lstrip("/"), text_argument(call.arguments, holder))
 
 
 def observe(call: ToolCall, end: Json) -> Observed | None:
@@ -80,8 +80,3 @@ def _observe_command(text: str, code: int, truncated: bool) -> Observed:
         truncated=truncated,
         output_cut=truncated or None,
     )
-
-
-def _virtual_path(arguments: Any) -> str | None:
-    path = arguments.get("file_path") if isinstance(arguments, dict) else None
-    return path if isinstance(path, str) else None

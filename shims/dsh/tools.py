@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.events import (
     Action,
     AgentRun,
     Event,
-    FileChange,
     Job,
     Observed,
     Permission,
     ToolCall,
 )
+from checkrein.shims.translation.arguments import argument, file_changes, text_argument
 from checkrein.shims.translation.builder import about, decision, ended, interrupted
 from checkrein.shims.translation.call_ids import names_of, unused_name
 from checkrein.shims.translation.translator import Json, State
@@ -58,9 +58,8 @@ class Tools(State):
             action=_ACTIONS.get(data["name"], "other"),
         )
         _describe(call, parse_json(data.get("arguments")))
-        self.calls[unused_name(data.get("subCallId") or data["callId"], self.calls)] = Open(
-            call=call
-        )
+        key = unused_name(data.get("subCallId") or data["callId"], self.calls)
+        self.calls[key] = Open(call=call)
         return call
 
     def note_outcome(self, data: Json) -> None:
@@ -125,7 +124,8 @@ class Tools(State):
 
     def _end_command(self, one: Open, seen: Observed, now: int) -> Iterator[Event]:
         call, value, job = one.call, one.value or {}, one.job
-        detached = value.get("kind") == "background" or _given(call, "run_in_background") is True
+        asked_for = argument(call.arguments, "run_in_background") is True
+        detached = asked_for or value.get("kind") == "background"
         if job and (detached or value.get("kind") == "promoted" or "status" not in job):
             if not detached:  # at its deadline a command is moved to the background
                 seen.timed_out = True
@@ -160,29 +160,16 @@ def _settle(job: Job, record: Json, now: int) -> Job:
     return job
 
 
-def _describe(call: ToolCall, arguments: Any) -> None:
-    call.arguments = arguments
+def _describe(call: ToolCall, arguments: object) -> None:
+    call.arguments, text = arguments, partial(text_argument, arguments)
     if call.action == "shell":
-        call.command, call.directory = text_given(call, "command"), text_given(call, "workdir")
+        call.command, call.directory = text("command"), text("workdir")
     elif call.action == "poll":
-        call.job_id = text_given(call, "job_id")
-    elif call.action == "edit" and (path := text_given(call, "file_path")):
-        whole = call.name == "write"
-        text = text_given(call, "content" if whole else "new_string")
-        added = [text] if text else None
-        call.changes = [
-            FileChange(path=path, change="written" if whole else "modified", added=added)
-        ]
-
-
-def text_given(call: ToolCall, name: str) -> str | None:
-    """A model may send an argument of any type."""
-    value = _given(call, name)
-    return value if isinstance(value, str) else None
-
-
-def _given(call: ToolCall, name: str) -> Any:
-    return call.arguments.get(name) if isinstance(call.arguments, dict) else None
+        call.job_id = text("job_id")
+    elif call.name == "write":
+        call.changes = file_changes("written", text("file_path"), text("content"))
+    elif call.name == "edit":
+        call.changes = file_changes("modified", text("file_path"), text("new_string"))
 
 
 def _observe(seen: Observed, value: Json) -> None:

@@ -11,8 +11,8 @@ from checkrein.semconv.events import Event, Loss, Shutdown
 from checkrein.shims.dsh import messages
 from checkrein.shims.dsh.log import Log, parent_of
 from checkrein.shims.dsh.thread import Thread
-from checkrein.shims.dsh.tools import text_given
 from checkrein.shims.dsh.upgrades import NEWEST_FORMAT
+from checkrein.shims.translation.arguments import text_argument
 from checkrein.shims.translation.builder import about, from_source
 from checkrein.shims.translation.formats import unknown_format
 from checkrein.shims.translation.translator import Events, Json, Row, Tapped, Translator
@@ -112,17 +112,14 @@ class DshTranslator(Translator):
 def _trace_origin(child: Thread, parent: Thread, record: Json) -> None:
     """A task enters a sub-agent's inbox while the call that sends it is under way."""
     tasks = [messages.text_in(task["content"]) for task in record["data"].get("inserted", ())]
-    calls = [one.call for one in parent.tools.calls.values()] if tasks else []
-    sender = max(
-        (
-            (len(sent), call.id)
-            for call in calls
-            if (sent := text_given(call, "prompt") or text_given(call, "message"))
-            and call.action == "delegate"
-            and any(sent.strip() in task for task in tasks)
-        ),
-        default=None,
-    )
+    matches = [
+        (len(sent), call.id)
+        for call in (one.call for one in parent.tools.calls.values())
+        if call.action == "delegate"
+        and (sent := _task_in(call.arguments))
+        and any(sent.strip() in task for task in tasks)
+    ]
+    sender = max(matches, default=None)
     if sender or not child.origin:
         child.origin = {
             "thread_id": child.id,
@@ -131,3 +128,7 @@ def _trace_origin(child: Thread, parent: Thread, record: Json) -> None:
             "forked": any(map(record["header"].get, ("isSeeded", "seedLength"))) or None,
             "detached": None if sender else True,  # such as a workflow's, which reports to a script
         }
+
+
+def _task_in(arguments: object) -> str | None:
+    return text_argument(arguments, "prompt") or text_argument(arguments, "message")

@@ -20,6 +20,7 @@ from checkrein.semconv.events import (
 from checkrein.semconv.messages import say
 from checkrein.shims.goose.rows import OUT_OF_TURNS, Stored
 from checkrein.shims.goose.thread import Thread
+from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import about, answer
 from checkrein.shims.translation.call_ids import names_of
 from checkrein.shims.translation.translator import Json, Tapped, Translator
@@ -149,7 +150,7 @@ class GooseTranslator(Translator):
 
     def _delegated(self, call: ToolCall, result: Json) -> tuple[list[Event], int]:
         named = _SESSION_NAME.findall(json.dumps([result.get("_meta"), result.get("content")]))
-        in_background = isinstance(call.arguments, dict) and bool(call.arguments.get("async"))
+        in_background = argument(call.arguments, "async")
         if not named or not (in_background or named[0] in self.held):
             return [], 0
         child = self.children[named[0]] = Thread(name=named[0], directory=self.root.directory)
@@ -175,6 +176,6 @@ class GooseTranslator(Translator):
                 yield from child.take(rows, lambda *_: ([], 0), hooked=True)
         if child.answered:
             # The result of one in the background is the model's to fetch.
-            waited = call and not (isinstance(call.arguments, dict) and call.arguments.get("async"))
+            waited = call and not argument(call.arguments, "async")
             yield from child.end("completed", child.clock, detached=None if waited else True)
             del self.children[name]

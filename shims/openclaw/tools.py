@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 import signal
+from functools import partial
 
-from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.semconv.events import Action, Observed, ToolCall
+from checkrein.shims.pi.tools import new_texts
+from checkrein.shims.translation.arguments import argument, file_changes, text_argument
 from checkrein.shims.translation.patches import intended_changes
 from checkrein.shims.translation.translator import Json
 
@@ -28,15 +31,21 @@ _RETAINED, _TRIMMED = 200_000, 100
 
 
 def describe(call: ToolCall, name: str, arguments: object) -> None:
-    given = arguments if isinstance(arguments, dict) else {}
+    text = partial(text_argument, arguments)
     call.name, call.arguments, call.action = name, arguments, _ACTIONS.get(name, "other")
-    if name == "exec":
-        call.command, call.directory = _text(given, "command"), _text(given, "workdir")
-    elif name == "process":
-        call.job_id = _text(given, "sessionId")
-    elif name == "message" and given.get("action") == "send":
-        call.action = "answer"  # in a chat, the reply may go out this way alone
-    call.changes = _changes(name, given) or None
+    match name:
+        case "exec":
+            call.command, call.directory = text("command"), text("workdir")
+        case "process":
+            call.job_id = text("sessionId")
+        case "write":
+            call.changes = file_changes("written", text("path"), text("content"))
+        case "edit":
+            call.changes = file_changes("modified", text("path"), *new_texts(arguments))
+        case "apply_patch":
+            call.changes = intended_changes(text("input") or "") or None
+        case "message" if argument(arguments, "action") == "send":
+            call.action = "answer"  # in a chat, the reply may go out this way alone
 
 
 def denial(ended: Json) -> str | None:
@@ -90,24 +99,3 @@ def _observe_command(details: Json) -> Observed:
     elif details.get("status") == "failed":
         observed.error_type = "tool_error"
     return observed
-
-
-def _changes(name: str, given: Json) -> list[FileChange]:
-    path = _text(given, "path")
-    if name == "write" and path:
-        return [FileChange(path=path, change="written", added=_passages([given], "content"))]
-    if name == "edit" and path:
-        edits = given["edits"] if isinstance(given.get("edits"), list) else [given]
-        return [FileChange(path=path, change="modified", added=_passages(edits, "newText"))]
-    return intended_changes(_text(given, "input") or "") if name == "apply_patch" else []
-
-
-def _passages(edits: list[object], name: str) -> list[str] | None:
-    texts = (_text(edit, name) for edit in edits if isinstance(edit, dict))
-    return list(filter(None, texts)) or None
-
-
-def _text(given: Json, name: str) -> str | None:
-    """A model may send an argument of any type."""
-    value = given.get(name)
-    return value if isinstance(value, str) else None

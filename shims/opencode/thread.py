@@ -236,7 +236,9 @@ class Thread(State):
 
     def _tool(self, record: Record, run: AgentRun, turn: Turn) -> Events:
         body = record.body
-        call = tools.describe(body, self.event_id(body), run.id, record.time_ns)
+        at = about(run, self.event_id(body), record.time_ns)
+        call = ToolCall(**at, name=body["tool"], call_id=body["callID"])
+        tools.describe(call, body.get("input") or {}, tools.ACTIONS)
         begun = self.calls.pop(call.id, None)
         if begun:
             call.time_ns, call.rewritten_by = begun.time_ns, begun.rewritten_by

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from functools import partial
 
-from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.semconv.events import Action, Observed, ToolCall
+from checkrein.shims.translation.arguments import argument, file_changes, text_argument
 from checkrein.shims.translation.builder import interrupted
+from checkrein.shims.translation.patches import intended_changes
 from checkrein.shims.translation.translator import Json
 
-_ACTIONS: dict[str, Action] = {
+ACTIONS: dict[str, Action] = {
     "bash": "shell",
     "read": "read",
     "glob": "read",
@@ -28,9 +30,6 @@ _PREVIEW_LENGTH, _PREVIEW_MARK = 30_000, "...\n\n"
 _NO_OUTPUT = "(no output)"
 # What OpenCode adds for the model, in some versions to the record of the output too.
 _NOTES = re.compile(r"\n\n<(bash|shell)_metadata>\n[^<]*+</\1_metadata>\s*\Z")
-_PATCH_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: *+(.*\S)[^\S\n]*$", re.M)
-_PATCH_MOVE = re.compile(r"^\*\*\* Move to: *+(.*\S)[^\S\n]*$", re.M)
-_PATCH_ADDITION = re.compile(r"(?:^\+.*\n?)+", re.M)
 
 
 def call_event_id(record: Json) -> str:
@@ -43,20 +42,20 @@ def notes_in(output: str) -> str:
     return notes[0] if (notes := _NOTES.search(output)) else ""
 
 
-def describe(tool: Json, event_id: str, run_id: str, time_ns: int) -> ToolCall:
-    name, given = tool["tool"], tool.get("input") or {}
-    return ToolCall(
-        id=event_id,
-        run_id=run_id,
-        time_ns=time_ns,
-        name=name,
-        call_id=tool["callID"],
-        action=_ACTIONS.get(name, "other"),
-        arguments=given,
-        command=text_argument(given, "command") if name == "bash" else None,
-        directory=text_argument(given, "workdir") if name == "bash" else None,
-        changes=list(changes(name, given)) or None,
-    )
+def describe(call: ToolCall, arguments: object, actions: dict[str, Action]) -> None:
+    """The two versions name some of their tools differently, and each has its `actions`."""
+    text = partial(text_argument, arguments)
+    call.arguments, call.action = arguments, actions.get(call.name or "", "other")
+    path = text("filePath") or text("path")  # versions 1 and 2
+    if call.action == "shell":
+        call.command, call.directory = text("command"), text("workdir")
+    elif call.name == "write":
+        call.changes = file_changes("written", path, text("content"))
+    elif call.name == "edit":
+        is_new = not argument(arguments, "oldString")
+        call.changes = file_changes("written" if is_new else "modified", path, text("newString"))
+    elif call.name in ("apply_patch", "patch"):
+        call.changes = intended_changes(text("patchText") or "") or None
 
 
 def denying_rules(tool: Json) -> str | None:
@@ -108,40 +107,3 @@ def _observe_command(tool: Json) -> Observed:
 def _is_models_copy(tool: Json) -> bool | None:
     """The database holds a result once, where the plugin sees it at its end and in the request."""
     return tool["launch"].get("past") or None
-
-
-def changes(name: str, given: Json) -> Iterator[FileChange]:
-    path = text_argument(given, "filePath") or text_argument(given, "path")  # versions 1 and 2
-    if name == "write" and path:
-        yield FileChange(path=path, change="written", added=_passages(given, "content"))
-    elif name == "edit" and path:
-        added = _passages(given, "newString")
-        yield FileChange(
-            path=path, change="modified" if given.get("oldString") else "written", added=added
-        )
-    elif name in ("apply_patch", "patch"):
-        yield from _patch_changes(text_argument(given, "patchText") or "")
-
-
-def _patch_changes(patch: str) -> Iterator[FileChange]:
-    pieces = _PATCH_SECTION.split(patch)
-    for verb, path, body in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        added = [re.sub(r"(?m)^\+", "", lines) for lines in _PATCH_ADDITION.findall(body)]
-        moved = _PATCH_MOVE.search(body)
-        if verb == "Delete" or moved:
-            yield FileChange(path=path, change="deleted")
-        if verb == "Add" or moved:
-            yield FileChange(path=moved[1] if moved else path, change="written", added=added)
-        elif verb == "Update":
-            yield FileChange(path=path, change="modified", added=added)
-
-
-def _passages(given: Json, name: str) -> list[str] | None:
-    text = text_argument(given, name)
-    return [text] if text else None
-
-
-def text_argument(given: Json, name: str) -> str | None:
-    """A model may send an argument of any type."""
-    value = given.get(name)
-    return value if isinstance(value, str) else None

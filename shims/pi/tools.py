@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
-from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.semconv.events import Action, Observed, ToolCall
 from checkrein.shims.pi.messages import text_in
+from checkrein.shims.translation.arguments import argument, file_changes, text_argument
 from checkrein.shims.translation.translator import Json
 
 _ACTIONS: dict[str, Action] = {
@@ -31,25 +31,22 @@ _STATUS = re.compile(
 )
 
 
-def describe(call: ToolCall, arguments: Any) -> None:
-    given = arguments if isinstance(arguments, dict) else {}
+def describe(call: ToolCall, arguments: object) -> None:
     call.arguments, call.action = arguments, _ACTIONS.get(call.name or "", "other")
+    path = (text_argument(arguments, "path") or "").removeprefix("@")
     if call.action == "shell":
-        call.command = _text(given, "command")
-    elif call.action == "edit" and (path := _text(given, "path")):
-        path = path.removeprefix("@")
-        if call.name == "write":
-            added = [_text(given, "content")]
-        else:
-            edits = given["edits"] if isinstance(given.get("edits"), list) else [given]
-            added = [_text(edit, "newText") for edit in edits if isinstance(edit, dict)]
-        call.changes = [
-            FileChange(
-                path=path,
-                change="written" if call.name == "write" else "modified",
-                added=list(filter(None, added)) or None,
-            )
-        ]
+        call.command = text_argument(arguments, "command")
+    elif call.name == "write":
+        call.changes = file_changes("written", path, text_argument(arguments, "content"))
+    elif call.name == "edit":
+        call.changes = file_changes("modified", path, *new_texts(arguments))
+
+
+def new_texts(arguments: object) -> list[str | None]:
+    """Of a call to `edit`, which is one edit or has a list of them."""
+    edits = argument(arguments, "edits")
+    listed = edits if isinstance(edits, list) else [arguments]
+    return [text_argument(edit, "newText") for edit in listed]
 
 
 def was_blocked(result: Json) -> bool:
@@ -101,9 +98,3 @@ def _observe_command(observed: Observed, result: Json) -> None:
             observed.interrupted, observed.error_type = True, "interrupted"
     if observed.exit_code:
         observed.error_type = "nonzero_exit"
-
-
-def _text(given: Json, name: str) -> str | None:
-    """A model may send an argument of any type."""
-    value = given.get(name)
-    return value if isinstance(value, str) else None

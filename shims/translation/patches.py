@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from checkrein.semconv.events import FileChange
 from checkrein.shims.translation.translator import Json
 
-_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
+_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: *+(.*\S)", re.MULTILINE)
+_MOVE = re.compile(r"^\*\*\* Move to: *+(.*\S)", re.MULTILINE)
 _ADDED_LINES = re.compile(r"(?:^\+.*\n?)+", re.MULTILINE)
 
 

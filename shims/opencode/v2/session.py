@@ -15,6 +15,7 @@ from checkrein.semconv.events import (
 from checkrein.semconv.messages import Message, Part
 from checkrein.shims.opencode.reply import FINISH_REASONS, usage_of
 from checkrein.shims.opencode.thread import Record
+from checkrein.shims.opencode.tools import describe
 from checkrein.shims.opencode.v2 import messages, tools
 from checkrein.shims.translation.builder import about, answer, decision, ended, interrupted
 from checkrein.shims.translation.conversation import Conversation
@@ -149,7 +150,7 @@ class Session(Conversation):
         body = record.body
         at = about(self.run, call_name(body), record.time_ns)
         call = self.calls[at["id"]] = ToolCall(**at, name=body.get("name"), call_id=body["id"])
-        tools.set_arguments(call, body.get("input") or {})
+        describe(call, body.get("input") or {}, tools.ACTIONS)
         self.said.append(messages.call_part(body))
         return call
 
@@ -159,7 +160,7 @@ class Session(Conversation):
             self._call(Record(body | {"input": None}, now))
         call = self.calls.pop(call_name(body))
         if isinstance(given := body.get("input"), dict) and given != call.arguments:
-            tools.set_arguments(call, given)
+            describe(call, given, tools.ACTIONS)
             call.rewritten_by = "plugin"  # OpenCode's own repairs are plugins too
         held_up = self._held_up(call)
         self.asks = {name: ask for name, ask in self.asks.items() if ask.call != call.id}

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from checkrein.semconv.events import Action, Observed, ToolCall
-from checkrein.shims.opencode.tools import changes, text_argument
 from checkrein.shims.translation.builder import interrupted
 from checkrein.shims.translation.translator import Json
 
-_ACTIONS: dict[str, Action] = {
+ACTIONS: dict[str, Action] = {
     # A session that was migrated from version 1 keeps its tools' names.
     **dict.fromkeys(("shell", "bash"), "shell"),
     **dict.fromkeys(("read", "glob", "grep"), "read"),
@@ -20,14 +19,6 @@ _CANCELLED = ("Command cancelled", "Subagent cancelled")
 # What OpenCode adds to the record of a command's output.
 _NO_OUTPUT = "(no output)"
 _TIMEOUT_NOTE, _CUT_NOTE = "\n\nCommand exceeded timeout of ", "\n\n[showing lines "
-
-
-def set_arguments(call: ToolCall, given: Json) -> None:
-    call.action, call.arguments = _ACTIONS.get(call.name or "", "other"), given
-    call.changes = list(changes(call.name or "", given)) or None
-    if call.action == "shell":
-        call.command = text_argument(given, "command")
-        call.directory = text_argument(given, "workdir")
 
 
 def was_cut_off(error: Json) -> bool:
