@@ -9,6 +9,7 @@ from checkrein.semconv.events import AgentRun, Event, ModelCall, Notice
 from checkrein.semconv.messages import Message, Part, say
 from checkrein.shims.collie import tools
 from checkrein.shims.translation.builder import about, answer, decision, from_source
+from checkrein.shims.translation.parts import call_part, model_output, tool_result
 from checkrein.shims.translation.request_diff import fill_request
 from checkrein.shims.translation.translator import Json, Tapped, Translator
 
@@ -72,8 +73,8 @@ class CollieTranslator(Translator):
         if hook["turn"] == self.turn:
             return
         yield from self._end_turn(whole=True)
-        replied = [Message(role="assistant", parts=self.reply)] if self.reply else []
-        added = [*replied, *self.results] if self.turn is not None else run.input or []
+        replied = [*model_output(self.reply), *self.results]
+        added = replied if self.turn is not None else run.input or []
         self.request = ModelCall(
             **about(run, f"turn/{hook['turn']}", self.last_ns + 1),
             end_ns=now - 1,
@@ -92,7 +93,7 @@ class CollieTranslator(Translator):
         request, self.request = self.request, None
         if request:
             if whole and self.reply:
-                request.output = [Message(role="assistant", parts=self.reply)]
+                request.output = model_output(self.reply)
             yield request
 
     def _tool(self, hook: Json, now: int) -> Iterator[Event]:
@@ -101,10 +102,8 @@ class CollieTranslator(Translator):
         if call.name == "execute_code":
             # The turn's earlier calls may be the script's own, whose results the model never saw.
             self.reply, self.results = [], []
-        asked = Part(type="tool_call", id=call.id, name=call.name, arguments=call.arguments)
-        told = Part(type="tool_call_response", id=call.id, response=hook.get("tool_response"))
-        self.reply.append(asked)
-        self.results.append(Message(role="tool", parts=[told]))
+        self.reply.append(call_part(call.id, call.name, call.arguments))
+        self.results.append(tool_result(call.id, hook.get("tool_response")))
         if (rule := tools.denial(hook)) is not None:
             yield decision(call, now, "deny", rule=rule, derived=True)
         yield call

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from checkrein.semconv.events import Usage
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translation.parts import call_part, tool_result
 from checkrein.shims.translation.translator import Json
 
 _PROVIDERS = {
@@ -34,14 +35,9 @@ def provider(body: Json) -> str | None:
 def message(given: Json, provider: str | None = None) -> Message:
     if given["role"] == "tool":
         flag = given.get("failed", False) if provider in _WITH_ERROR_FLAG else None
-        answered = given.get("call_id")
-        told = Part(type="tool_call_response", id=answered, response=given["text"], is_error=flag)
-        return Message(role="tool", parts=[told])
+        return tool_result(given.get("call_id"), given["text"], flag)
     parts = [Part(type="text", content=given["text"])] if given["text"] else []
-    parts += [
-        Part(type="tool_call", id=call["id"], name=call["name"], arguments=call["args"])
-        for call in given.get("calls", ())
-    ]
+    parts += [call_part(call["id"], call["name"], call["args"]) for call in given.get("calls", ())]
     return Message(role=given["role"], parts=parts, harness_made="source" in given or None)
 
 

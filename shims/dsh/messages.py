@@ -6,6 +6,7 @@ from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.messages import Message, Part
 from checkrein.shims.dsh.log import finish_of
+from checkrein.shims.translation.parts import call_part, model_output, tool_result
 from checkrein.shims.translation.providers import usage_from
 from checkrein.shims.translation.translator import Json
 
@@ -31,14 +32,9 @@ def as_sent(message: Json | None, provider: str | None) -> list[Message]:
     if message is None:
         return []
     if message["role"] == "tool":
-        part = Part(
-            type="tool_call_response",
-            id=message["toolCallId"],
-            response=text_in(message["content"]),
-            is_error=message.get("isError") if provider in _FLAGGING else None,
-            record=message.get("record"),
-        )
-        return [Message(role="tool", parts=[part])]
+        flag = message.get("isError") if provider in _FLAGGING else None
+        told = text_in(message["content"])
+        return [tool_result(message["toolCallId"], told, flag, message.get("record"))]
     parts = _parts(message)
     made = message["role"] == "user" and kind_of(message) != "user"
     return [Message(role=message["role"], parts=parts, harness_made=made or None)] if parts else []
@@ -51,8 +47,7 @@ def fill_in_reply(call: ModelCall, reply: Json) -> None:
         call.finish_reasons = [_FINISH_REASONS[finish["kind"]]]
     call.usage = usage_of(reply)
     if "message" in reply:
-        parts = _parts(reply["message"])
-        call.output = [Message(role="assistant", parts=parts)] if parts else []
+        call.output = model_output(_parts(reply["message"]))
     else:
         failure = finish.get("failure") or {}
         call.error_type, call.error = failure.get("code", "ABORTED"), failure.get("message")
@@ -72,10 +67,7 @@ def _parts(message: Json) -> list[Part]:
         if block["type"] == "text" and block["text"]:
             parts.append(Part(type="text", content=block["text"]))
         elif block["type"] == "tool-call":
-            given = parse_json(block["arguments"])
-            parts.append(
-                Part(type="tool_call", id=block["id"], name=block["name"], arguments=given)
-            )
+            parts.append(call_part(block["id"], block["name"], parse_json(block["arguments"])))
         elif block["type"] in ("image", "file"):
             parts.append(Part(type=block["type"]))
     for part in parts:

@@ -9,6 +9,7 @@ from checkrein.semconv import ids
 from checkrein.semconv.dialects.native import goose_tools
 from checkrein.semconv.events import Usage
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.translator import Json
 
 SECOND = 10**9
@@ -92,8 +93,7 @@ class Stored:
         parts = [Part(type="text", content=block["text"]) for block in self.blocks("text")]
         for block in self.blocks("toolRequest"):
             call = block["toolCall"].get("value") or {}
-            named = {"name": call.get("name"), "arguments": call.get("arguments")}
-            parts.append(Part(type="tool_call", id=block["id"], **named))
+            parts.append(call_part(block["id"], call.get("name"), call.get("arguments")))
         told = [goose_tools.response(name, result) for name, result in self.results()]
         made = not (told or self.is_prompt or self.is_reply)
         role = "tool" if told else self.body["role"]

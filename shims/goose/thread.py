@@ -21,10 +21,11 @@ from checkrein.semconv.events import (
     ToolCall,
     Usage,
 )
-from checkrein.semconv.messages import Message, Part, parts_of, say
+from checkrein.semconv.messages import Message, parts_of, say
 from checkrein.shims.goose.rows import SECOND, Stored
 from checkrein.shims.translation.builder import decision, ended
 from checkrein.shims.translation.call_ids import names_of, unused_name
+from checkrein.shims.translation.parts import call_part, model_output
 from checkrein.shims.translation.request_diff import fill_request
 from checkrein.shims.translation.translator import Json, State
 
@@ -84,13 +85,10 @@ class Thread(State):
             return
         if self.calls:  # Goose stores a reply only with its results, so this one never will be
             calls = list(self.calls.values())
-            asked = [
-                Part(type="tool_call", id=c.call_id, name=c.name, arguments=c.arguments)
-                for c in calls
-            ]
+            asked = [call_part(call.call_id, call.name, call.arguments) for call in calls]
             bill = self.bills.pop() if self.bills else None
             yield self._request(
-                output=[Message(role="assistant", parts=asked)],
+                output=model_output(asked),
                 end_ns=calls[0].time_ns,
                 model=bill and bill.model,
                 usage=bill and bill.usage,

@@ -7,6 +7,8 @@ import re
 from checkrein.semconv.events import ModelCall
 from checkrein.semconv.ids import digest
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.pi.messages import blocks_in
+from checkrein.shims.translation.parts import call_part, tool_result
 from checkrein.shims.translation.request_diff import common_length, fill_request
 from checkrein.shims.translation.translator import Json, State
 
@@ -108,14 +110,8 @@ class History(State):
                 sent = [part for part in parts if part.id or not failed]
                 return Message(role="assistant", parts=sent) if sent else None
             case "toolResult":
-                result = Part(
-                    type="tool_call_response",
-                    id=self._spelled(stored["toolCallId"]),
-                    response=text_in(stored),
-                    is_error=stored.get("isError"),
-                    record=record,
-                )
-                return Message(role="tool", parts=[result])
+                call_id = self._spelled(stored["toolCallId"])
+                return tool_result(call_id, text_in(stored), stored.get("isError"), record)
         return None
 
     def _spelled(self, call_id: str) -> str:
@@ -140,23 +136,17 @@ def user_message(text: str, record: str | None, *, harness_made: bool = False) -
 
 
 def text_in(stored: Json) -> str:
-    return "\n".join(block["text"] for block in _blocks(stored) if block["type"] == "text")
+    return "\n".join(block["text"] for block in blocks_in(stored) if block["type"] == "text")
 
 
 def reply_parts(stored: Json) -> list[Part]:
     parts, record = [], stored.get("record")
-    for block in _blocks(stored):
+    for block in blocks_in(stored):
         if block["type"] == "text" and block["text"].strip():
             parts.append(Part(type="text", content=block["text"], record=record))
         elif block["type"] == "toolCall":
-            call = {"id": block["id"], "name": block["name"], "arguments": block.get("arguments")}
-            parts.append(Part(type="tool_call", record=record, **call))
+            parts.append(call_part(block["id"], block["name"], block.get("arguments"), record))
     return parts
-
-
-def _blocks(stored: Json) -> list[Json]:
-    content = stored.get("content") or []
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _bare(call_id: str) -> str:

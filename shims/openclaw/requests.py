@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from checkrein.semconv.events import ModelCall, Usage
-from checkrein.semconv.messages import Message
 from checkrein.shims.openclaw.history import History, reply_parts, text_in
-from checkrein.shims.translation.providers import usage_from
+from checkrein.shims.translation.parts import model_output
+from checkrein.shims.translation.providers import unless_zero, usage_from
 from checkrein.shims.translation.translator import Json, State
 
 _FINISH_REASONS = {"toolUse": "tool_call", "aborted": "error"}
@@ -52,7 +52,7 @@ class Requests(State):
         # A runtime that OpenClaw hands the turn to may announce no request.
         call = self.open = self.open or self._new(stored, run, now)
         parts, reason = reply_parts(stored), str(stored.get("stopReason") or "")
-        call.output = [Message(role="assistant", parts=parts)] if parts else []
+        call.output = model_output(parts)
         call.finish_reasons = [_FINISH_REASONS.get(reason, reason)] if reason else None
         call.response_id, call.response_model = map(stored.get, ("responseId", "responseModel"))
         call.usage = usage_of(stored)
@@ -97,8 +97,6 @@ class Requests(State):
 
 
 def usage_of(record: Json) -> Usage | None:
-    """OpenClaw has zeros if it was told nothing."""
     tokens = record.get("usage") or {}
     read, written = tokens.get("cacheRead", 0), tokens.get("cacheWrite", 0)
-    usage = usage_from(tokens.get("input", 0), read, written, tokens.get("output", 0))
-    return usage if usage.input_tokens or usage.output_tokens else None
+    return unless_zero(usage_from(tokens.get("input", 0), read, written, tokens.get("output", 0)))

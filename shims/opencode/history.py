@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from checkrein.semconv.events import ModelCall
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translation.parts import call_part, tool_result
 from checkrein.shims.translation.request_diff import Sent
 from checkrein.shims.translation.translator import Json
 
@@ -122,18 +123,11 @@ def _step_messages(step: list[Json], protocol: str | None) -> list[Message]:
         if part["type"] == "text" and part.get("text"):
             said.append(Part(type="text", content=part["text"]))
         elif part["type"] == "tool":
-            said.append(call_part(part))
+            said.append(call_part(part["callID"], part["tool"], part.get("input")))
             text, failed = _told(part)
             flag = failed if protocol in _FLAGGING_PROTOCOLS else None
-            result = Part(
-                type="tool_call_response", id=part["callID"], response=text, is_error=flag
-            )
-            results.append(Message(role="tool", parts=[result]))
+            results.append(tool_result(part["callID"], text, flag))
     return [Message(role="assistant", parts=said), *results] if said else []
-
-
-def call_part(tool: Json) -> Part:
-    return Part(type="tool_call", id=tool["callID"], name=tool["tool"], arguments=tool.get("input"))
 
 
 def _told(tool: Json) -> tuple[str, bool]:

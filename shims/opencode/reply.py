@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from checkrein.semconv.events import ModelCall, Usage
-from checkrein.semconv.messages import Message, Part
-from checkrein.shims.translation.providers import usage_from
+from checkrein.semconv.messages import Part
+from checkrein.shims.translation.parts import model_output
+from checkrein.shims.translation.providers import unless_zero, usage_from
 from checkrein.shims.translation.translator import Json, State
 
 FINISH_REASONS = {"tool-calls": "tool_call", "content-filter": "content_filter"}
@@ -42,7 +43,7 @@ class Reply(State):
         call.end_ns = self.last_part_ns if self.tools_called else time_ns
         said = [part for part in self.parts.values() if part.type != "text" or part.text]
         if said or finish:
-            call.output = [Message(role="assistant", parts=said)] if said else []
+            call.output = model_output(said)
         if ended and finish:
             call.finish_reasons = [FINISH_REASONS.get(finish, finish)]
             call.usage = usage_of(ended.get("tokens") or {})
@@ -58,8 +59,8 @@ def type_of(error: Json) -> str:
 
 
 def usage_of(tokens: Json) -> Usage | None:
-    """OpenCode counts reasoning tokens apart, and has zeros if it was told nothing."""
+    """OpenCode counts reasoning tokens apart."""
     cache, reasoning = tokens.get("cache", {}), tokens.get("reasoning", 0)
     fresh, output = tokens.get("input", 0), tokens.get("output", 0) + reasoning
-    usage = usage_from(fresh, cache.get("read", 0), cache.get("write", 0), output, reasoning)
-    return usage if usage.input_tokens or usage.output_tokens else None
+    read, written = cache.get("read", 0), cache.get("write", 0)
+    return unless_zero(usage_from(fresh, read, written, output, reasoning))

@@ -23,6 +23,7 @@ from checkrein.shims.opencode.history import ABORTED, History
 from checkrein.shims.opencode.reply import Reply, type_of
 from checkrein.shims.translation.builder import about, answer, decision, ended, interrupted
 from checkrein.shims.translation.call_ids import unused_name
+from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.providers import provider_name
 from checkrein.shims.translation.translator import Events, Json, State
 
@@ -245,7 +246,8 @@ class Thread(State):
             if call.arguments != begun.arguments and record.other_plugins:
                 call.rewritten_by = "plugin"
         elif self.reply and self.reply.id == body["messageID"]:
-            self.reply.hear(call.id, history.call_part(body), record.time_ns)
+            asked = call_part(call.call_id, call.name, body.get("input"))
+            self.reply.hear(call.id, asked, record.time_ns)
         if body["status"] == "running":
             self.calls[call.id] = call
             if not begun:

@@ -7,7 +7,8 @@ from collections import Counter
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.messages import Message, Part
 from checkrein.shims.translation.builder import quote
-from checkrein.shims.translation.providers import provider_name, usage_from
+from checkrein.shims.translation.parts import call_part, model_output, tool_result
+from checkrein.shims.translation.providers import provider_name, unless_zero, usage_from
 from checkrein.shims.translation.translator import Json
 
 # The protocols in which Pi marks a failed result. Chat Completions and Responses have no flag.
@@ -36,10 +37,13 @@ def text_in(message: Json) -> str:
     return "\n".join(part.text for part in parts_in(message) if part.type == "text")
 
 
-def parts_in(message: Json) -> list[Part]:
+def blocks_in(message: Json) -> list[Json]:
     content = message.get("content") or []
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return [part for block in blocks if (part := _part(block, message.get("record")))]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def parts_in(message: Json) -> list[Part]:
+    return [part for block in blocks_in(message) if (part := _part(block, message.get("record")))]
 
 
 def stop_of(reply: Json) -> str:
@@ -60,16 +64,14 @@ def fill_in_reply(call: ModelCall, reply: Json) -> None:
         call.error_type = "provider_error" if stop == "error" else "cancelled"
         call.error = reply.get("errorMessage")
     if parts or not call.error_type:
-        call.output = [Message(role="assistant", parts=parts)] if parts else []
+        call.output = model_output(parts)
 
 
 def usage_of(record: Json) -> Usage | None:
-    """Pi has zeros if it was told nothing."""
     tokens = record.get("usage") or {}
     read, written = tokens.get("cacheRead", 0), tokens.get("cacheWrite", 0)
     output, reasoning = tokens.get("output", 0), tokens.get("reasoning")
-    usage = usage_from(tokens.get("input", 0), read, written, output, reasoning)
-    return usage if usage.input_tokens or usage.output_tokens else None
+    return unless_zero(usage_from(tokens.get("input", 0), read, written, output, reasoning))
 
 
 def _as_sent(message: Json) -> list[Message]:
@@ -91,14 +93,8 @@ def _as_sent(message: Json) -> list[Message]:
 
 
 def _result(result: Json, *, flagged: bool) -> Message:
-    part = Part(
-        type="tool_call_response",
-        id=result["toolCallId"],
-        response=text_in(result),
-        is_error=bool(result.get("isError")) if flagged else None,
-        record=result.get("record"),
-    )
-    return Message(role="tool", parts=[part])
+    flag = bool(result.get("isError")) if flagged else None
+    return tool_result(result["toolCallId"], text_in(result), flag, result.get("record"))
 
 
 def _part(block: Json, record: str | None) -> Part | None:
@@ -106,8 +102,7 @@ def _part(block: Json, record: str | None) -> Part | None:
         case "text" if block.get("text"):
             return Part(type="text", content=block["text"], record=record)
         case "toolCall":
-            call = {"id": block["id"], "name": block["name"], "arguments": block.get("arguments")}
-            return Part(type="tool_call", record=record, **call)
+            return call_part(block["id"], block["name"], block.get("arguments"), record)
         case "image":
             return Part(type="image")
     return None

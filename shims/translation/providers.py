@@ -36,3 +36,8 @@ def usage_from(
         output_tokens=output,
         reasoning_tokens=reasoning,
     )
+
+
+def unless_zero(usage: Usage) -> Usage | None:
+    """For harnesses that have zeros where the provider told them nothing."""
+    return usage if usage.input_tokens or usage.output_tokens else None

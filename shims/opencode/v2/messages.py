@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.translator import Json
 
 _STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED"
@@ -26,17 +27,13 @@ def text_of(content: list[Json]) -> str:
     return "\n".join(part["text"] for part in content if part["type"] == "text")
 
 
-def call_part(call: Json) -> Part:
-    return Part(type="tool_call", id=call["id"], name=call.get("name"), arguments=call.get("input"))
-
-
 def _parts(content: list[Json]) -> Iterator[Part]:
     for part in content:
         match part["type"]:
             case "text" if part["text"]:
                 yield Part(type="text", content=part["text"])
             case "tool-call":
-                yield call_part(part)
+                yield call_part(part["id"], part.get("name"), part.get("input"))
             case "tool-result":
                 yield Part(type="tool_call_response", id=part["id"], response=_told(part["result"]))
             case "media":

@@ -12,13 +12,14 @@ from checkrein.semconv.events import (
     Prompt,
     ToolCall,
 )
-from checkrein.semconv.messages import Message, Part
+from checkrein.semconv.messages import Part
 from checkrein.shims.opencode.reply import FINISH_REASONS, usage_of
 from checkrein.shims.opencode.thread import Record
 from checkrein.shims.opencode.tools import describe
 from checkrein.shims.opencode.v2 import messages, tools
 from checkrein.shims.translation.builder import about, answer, decision, ended, interrupted
 from checkrein.shims.translation.conversation import Conversation
+from checkrein.shims.translation.parts import call_part, model_output
 from checkrein.shims.translation.providers import provider_name
 from checkrein.shims.translation.translator import Events, Json
 
@@ -135,7 +136,7 @@ class Session(Conversation):
         said = [part for part in self.said if part.type != "text" or part.text]
         finish, error = str(body.get("finish") or ""), body.get("error")
         if said or not error:
-            call.output = [Message(role="assistant", parts=said)] if said else []
+            call.output = model_output(said)
         call.usage = usage_of(body.get("tokens") or {})
         if finish and finish != "error":
             call.finish_reasons = [FINISH_REASONS.get(finish, finish)]
@@ -151,7 +152,7 @@ class Session(Conversation):
         at = about(self.run, call_name(body), record.time_ns)
         call = self.calls[at["id"]] = ToolCall(**at, name=body.get("name"), call_id=body["id"])
         describe(call, body.get("input") or {}, tools.ACTIONS)
-        self.said.append(messages.call_part(body))
+        self.said.append(call_part(call.call_id, call.name, body.get("input")))
         return call
 
     def _result(self, record: Record) -> Events:
