@@ -13,15 +13,15 @@ from checkrein.semconv.events import (
     Interruption,
     ModelCall,
     Notice,
-    Permission,
     Prompt,
     ToolCall,
 )
 from checkrein.semconv.messages import Part, say
 from checkrein.shims.opencode import history, tools
 from checkrein.shims.opencode.history import ABORTED, History
+from checkrein.shims.opencode.permissions import OpenCalls, decide
 from checkrein.shims.opencode.reply import Reply, type_of
-from checkrein.shims.translation.builder import about, answer, decision, ended, interrupted
+from checkrein.shims.translation.builder import about, answer, decision, ended
 from checkrein.shims.translation.call_ids import unused_name
 from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.providers import provider_name
@@ -64,7 +64,7 @@ class Turn(State):
     answer: list[str] | None = None  # None while the model has more to do
 
 
-class Thread(State):
+class Thread(OpenCalls):
     id: str
     origin: Origin | None = None  # None for the root
     history: History = History()
@@ -72,9 +72,7 @@ class Thread(State):
     run: AgentRun | None = None  # the latest, which a prompt of the harness's may continue
     turn: Turn | None = None
     reply: Reply | None = None
-    calls: dict[str, ToolCall] = {}
     named: dict[str, str] = {}  # the event ids of the latest calls, by the ids of their parts
-    asks: dict[str, Permission] = {}
 
     def take(self, record: Record) -> Events:
         match record.body["type"]:
@@ -110,15 +108,21 @@ class Thread(State):
         return self.named.get(part or "", name)
 
     def _within_turn(self, record: Record, run: AgentRun, turn: Turn) -> Events:
-        match record.body["type"]:
+        body = record.body
+        match body["type"]:
             case "tool":
                 yield from self._tool(record, run, turn)
             case "permission.asked":
-                yield self._asked(record, run)
-            case "permission.replied":
-                yield from self._replied(record, run)
+                at = about(run, body["id"], record.time_ns)
+                call = tools.call_event_id(body) if "callID" in body else None
+                yield self.ask(at, call, body["permission"], body["patterns"])
+            case "permission.replied" if ask := self.asks.pop(body["requestID"], None):
+                warning = decide(ask, body["reply"], record.interactive)
+                yield ask
+                if warning:
+                    yield self._notice(record, run, "warning", warning)
             case "retry" if self.reply:
-                error = {"name": "APIError", "message": record.body.get("message")}
+                error = {"name": "APIError", "message": body.get("message")}
                 yield from self.reply.end_attempt(record.time_ns, error=error)
                 if record.interactive:
                     yield self._notice(record, run, "warning", error["message"])
@@ -254,38 +258,13 @@ class Thread(State):
                 yield call
             return
         call.end_ns = record.time_ns
-        if (begun or not body.get("interrupted")) and not self._awaits_permission(call):
+        if (begun or not body.get("interrupted")) and not self.is_held_up(call):
             call.observed = tools.observe(body)
         if tools.was_rejected(body):
             turn.rejection = body["error"]
         elif (rules := tools.denying_rules(body)) is not None:
             yield decision(call, record.time_ns, "deny", decided_by="policy", rule=rules)
         yield call
-
-    def _awaits_permission(self, call: ToolCall) -> bool:
-        return any(ask.call == call.id for ask in self.asks.values())
-
-    def _asked(self, record: Record, run: AgentRun) -> Permission:
-        body = record.body
-        self.asks[body["id"]] = Permission(
-            **about(run, body["id"], record.time_ns),
-            call=tools.call_event_id(body) if "callID" in body else None,
-            decision="ask",
-            rule=f"{body['permission']} ({', '.join(body['patterns'])})",
-        )
-        return self.asks[body["id"]]
-
-    def _replied(self, record: Record, run: AgentRun) -> Events:
-        if not (ask := self.asks.pop(record.body["requestID"], None)):
-            return
-        # `opencode run` answers by itself, and warns when it refuses.
-        automatic = record.interactive is False
-        ask.decision = "deny" if record.body["reply"] == "reject" else "allow"
-        ask.decided_by = "policy" if automatic else "user"
-        yield ask
-        if automatic and ask.decision == "deny":
-            text = f"permission requested: {ask.rule}; auto-rejecting"
-            yield self._notice(record, run, "warning", text)
 
     def _notice(
         self, record: Record, run: AgentRun, level: Literal["warning", "error"], text: str | None
@@ -317,8 +296,6 @@ class Thread(State):
     def _end(self, run: AgentRun, time_ns: int, **outcome: object) -> Events:
         if self.reply:
             yield from self.reply.end_attempt(time_ns)
-        for call in self.calls.values():
-            ran = not self._awaits_permission(call)
-            yield ended(call, time_ns, observed=interrupted() if ran else None)
-        self.turn, self.reply, self.calls, self.asks = None, None, {}, {}
+        yield from self.cut_off_calls(time_ns)
+        self.turn = self.reply = None
         yield ended(run, time_ns, **outcome)

@@ -8,16 +8,16 @@ from checkrein.semconv.events import (
     Interruption,
     Job,
     Notice,
-    Permission,
     Prompt,
     ToolCall,
 )
 from checkrein.semconv.messages import Part
+from checkrein.shims.opencode.permissions import OpenCalls, decide
 from checkrein.shims.opencode.reply import FINISH_REASONS, usage_of
 from checkrein.shims.opencode.thread import Record
 from checkrein.shims.opencode.tools import describe
 from checkrein.shims.opencode.v2 import messages, tools
-from checkrein.shims.translation.builder import about, answer, decision, ended, interrupted
+from checkrein.shims.translation.builder import about, answer, decision, ended
 from checkrein.shims.translation.conversation import Conversation
 from checkrein.shims.translation.parts import call_part, model_output
 from checkrein.shims.translation.providers import provider_name
@@ -29,14 +29,12 @@ def call_name(body: Json) -> str:
     return f"{body['reply']}/{body['id']}"
 
 
-class Session(Conversation):
+class Session(Conversation, OpenCalls):
     busy: bool = False
     attempts: int = 0  # at the reply under way
     said: list[Part] = []  # in that attempt
     final: str | None = None  # the answer. None while the model has more to do
     out_of_steps: bool = False
-    calls: dict[str, ToolCall] = {}
-    asks: dict[str, Permission] = {}  # those that wait, or were refused, for a call under way
     jobs: dict[str, Job] = {}
 
     def take(self, record: Record) -> Events:
@@ -75,23 +73,30 @@ class Session(Conversation):
         if not (self.run and self.busy):
             return
         yield from self.end_request(time_ns)
-        for call in self.calls.values():
-            yield ended(call, time_ns, observed=None if self._held_up(call) else interrupted())
-        self.busy, self.attempts, self.calls, self.asks = False, 0, {}, {}
+        yield from self.cut_off_calls(time_ns)
+        self.busy, self.attempts = False, 0
         if self.run.parent_call and self.run.detached and outcome["ending"] != "abandoned":
             outcome["detached"] = False
         yield ended(self.run, time_ns, **outcome)
 
     def _within_run(self, record: Record, run: AgentRun) -> Events:
-        match record.body["type"]:
+        body = record.body
+        match body["type"]:
             case "call":
                 yield self._call(record)
             case "result":
                 yield from self._result(record)
             case "asked":
-                yield self._asked(record)
-            case "answered":
-                yield from self._answered(record)
+                at = about(run, body["ask"], record.time_ns)
+                call = call_name(body) if "id" in body else None
+                yield self.ask(at, call, body["action"], body["resources"])
+            case "answered" if ask := self.asks.get(body["ask"]):
+                warning = decide(ask, body["answer"], record.interactive)
+                yield ask
+                if ask.decision == "allow":  # a refusal holds its call up until the result
+                    del self.asks[ask.id]
+                elif warning:
+                    yield from self._warn(record, warning)
             case "idle":
                 yield from self._idle(record, run)
 
@@ -163,7 +168,7 @@ class Session(Conversation):
         if isinstance(given := body.get("input"), dict) and given != call.arguments:
             describe(call, given, tools.ACTIONS)
             call.rewritten_by = "plugin"  # OpenCode's own repairs are plugins too
-        held_up = self._held_up(call)
+        held_up = self.is_held_up(call)
         self.asks = {name: ask for name, ask in self.asks.items() if ask.call != call.id}
         if called and not held_up:
             call.observed = tools.observe(call, body)
@@ -176,32 +181,6 @@ class Session(Conversation):
             # A shared server goes on with it when its client exits, so only its end is news.
             if not body["launch"].get("shared"):
                 yield self.jobs[name]
-
-    def _held_up(self, call: ToolCall) -> bool:
-        return any(ask.call == call.id for ask in self.asks.values())
-
-    def _asked(self, record: Record) -> Permission:
-        body = record.body
-        ask = self.asks[body["ask"]] = Permission(
-            **about(self.run, body["ask"], record.time_ns),
-            call=call_name(body) if "id" in body else None,
-            decision="ask",
-            rule=f"{body['action']} ({', '.join(body['resources'])})",
-        )
-        return ask
-
-    def _answered(self, record: Record) -> Events:
-        if not (ask := self.asks.get(record.body["ask"])):
-            return
-        # `opencode run` answers by itself, and warns when it refuses.
-        automatic, refused = record.interactive is False, record.body["answer"] == "reject"
-        ask.decision = "deny" if refused else "allow"
-        ask.decided_by = "policy" if automatic else "user"
-        yield ask
-        if not refused:
-            del self.asks[ask.id]
-        elif automatic:
-            yield from self._warn(record, f"permission requested: {ask.rule}; auto-rejecting")
 
     def _warn(self, record: Record, text: str) -> Events:
         name = f"{record.body['type']}/{record.time_ns}"
