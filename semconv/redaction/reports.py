@@ -28,6 +28,17 @@ _OF_A_VERDICT = (
 )
 _NAME = re.compile(r"\w[\w.:@/+\[\]-]{0,127}", re.ASCII)
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_TITLE = re.compile(r"[A-Za-z][A-Za-z0-9 .()-]{0,47}")
+# All that a name with spaces may be made of, beside numbers. So no sentence passes for one.
+_WORDS_OF_TITLES = {
+    *("claude", "opus", "sonnet", "haiku", "gpt", "oss", "codex", "gemini", "gemma", "llama"),
+    *("qwen", "deepseek", "mistral", "codestral", "devstral", "grok", "kimi", "glm", "minimax"),
+    *("nova", "phi", "composer", "anthropic", "openai", "azure", "google", "vertex", "amazon"),
+    *("aws", "bedrock", "github", "copilot", "meta", "ai", "lm", "studio", "pro", "flash", "lite"),
+    *("mini", "nano", "small", "medium", "large", "max", "plus", "turbo", "fast", "low", "high"),
+    *("code", "coder", "chat", "instruct", "thinking", "reasoning", "preview", "latest"),
+    *("a", "b", "k", "m", "o", "r", "v"),  # as in 4o, R1 and 70B
+}
 _LONGEST_LABEL = 256
 _UNEXPLAINED = "The check is from a package, so its explanation stays with the evidence."
 _ALLOWED = AllowList()
@@ -45,8 +56,8 @@ def without_content(report: RunReport, unexplained: Collection[str] = ()) -> Run
         invocation=report.invocation and _id_or_digest(report.invocation),
         task=report.task and _id_or_digest(report.task),
         harness=Harness(name=harness.name[:_LONGEST_LABEL], version=_name(harness.version)),
-        model=_name(report.model),
-        provider=_name(report.provider),
+        model=report.model and _name_or_digest(report.model),
+        provider=report.provider and _name_or_digest(report.provider),
         failure=report.failure and Failure(cause=report.failure.cause),
         verdicts=[_verdict(one, unexplained) for one in report.verdicts],
         chains=[*report.chains, *report.suppressed_chains],  # the collector suppresses for itself
@@ -82,6 +93,12 @@ def _fields(model: Model, names: Collection[str]) -> dict[str, Any]:
 
 def _name(text: str | None) -> str | None:
     return text if text and _NAME.fullmatch(text) else None
+
+
+def _name_or_digest(text: str) -> str:
+    """A model's or a provider's id, or a title such as `Claude Sonnet 4.5`. Else a digest."""
+    words = set(re.findall("[a-z]+", text.lower())) if _TITLE.fullmatch(text) else None
+    return text if _name(text) or (words and words <= _WORDS_OF_TITLES) else ids.digest(16, text)
 
 
 def _id_or_digest(text: str) -> str:

@@ -13,7 +13,7 @@ from checkrein.collector.store.feed import Feed, changes_in
 from checkrein.collector.web.resources import Score
 from checkrein.collector.web.scoring import evaluation_of
 from checkrein.exporters.otlp.verdicts import VerdictEncoder
-from checkrein.semconv import attributes, events, reported
+from checkrein.semconv import attributes, events, ids, reported
 from checkrein.semconv.otlp.values import EXPORTS, read_value, write_value
 from checkrein.semconv.redaction.reports import resource_without_content, without_content
 from checkrein.shims.home import Home
@@ -94,6 +94,20 @@ def test_only_chosen_and_known_attributes_of_a_resource_leave():
     assert [*resource_without_content(sdk, ["team"])] == ["telemetry.sdk.name", "team"]
     shim = {attributes.MACHINE_ID: "1", attributes.CHOSEN: "team", "team": "a"}
     assert resource_without_content(shim | {"ask": "a b"}, []) == shim
+
+
+def test_a_model_with_spaces_is_named_or_at_least_told_apart(make):
+    titles = ["Claude Sonnet 4.5", "Gemini 3 Pro (High)", "Llama 3.1 70B", "GPT-4o mini"]
+    texts = ["Claude, mend the zebra", "GPT 5 zebra", "/home/zebra/7b.gguf", "z e b r a"]
+    stories = {name: Story().answer() for name in (*titles, *texts)}
+    for name, story in stories.items():
+        for call in (event for event in story.events if event.kind == "model_call"):
+            call.model = name
+    exports = [export for name, story in stories.items() for export in story.exports(name)]
+    sent = make(Machine, "machine").judge(exports)
+    (centre := make(Collector, "centre")).take(sent)
+    digests = {ids.digest(16, text) for text in texts}
+    assert {run.model for run in centre.runs()} == {*titles, *digests}
 
 
 def test_a_packages_explanation_stays_on_the_machine():
