@@ -37,7 +37,7 @@ while os.path.exists(own_file) and os.path.exists(endpoint):
 def flush(home: Home, seconds: float, config: Config | None = None) -> list[str]:
     """Deliver now, or wait for the process that does. Returns what is left, and why."""
     from checkrein.collector.service import shipment
-    from checkrein.collector.service.endpoint import Endpoint
+    from checkrein.collector.service.endpoint import Endpoint, token_warnings
     from checkrein.shims.relay.outbox import Outbox
 
     if (endpoint := Endpoint.load(home)) is None:
@@ -53,7 +53,7 @@ def flush(home: Home, seconds: float, config: Config | None = None) -> list[str]
                 endpoint.delivery(home, config).drain(deadline - time.monotonic())
             finally:
                 alone.release()
-        return [*shipment.backlog(outbox), *shipment.losses(outbox)]
+        return [*shipment.backlog(outbox), *shipment.losses(outbox), *token_warnings(home, outbox)]
 
 
 def ship(home: Home) -> int | None:

@@ -66,6 +66,7 @@ def flushed_backend(config: Path | None) -> Iterator[Backend]:
 @contextmanager
 def flushed_home(settings: Config) -> Iterator[LocalBackend]:
     """The home's backend, with whatever the taps have recorded already judged."""
+    from checkrein.collector.service.endpoint import token_warnings
     from checkrein.collector.service.local import LocalBackend
     from checkrein.shims.home import Home
 
@@ -73,6 +74,8 @@ def flushed_home(settings: Config) -> Iterator[LocalBackend]:
         backend.relay.let_transcripts_land()
         if not backend.flush(timeout=5):
             warn("the running collector is behind, so the latest records are not shown")
+        for line in token_warnings(backend.home, backend.relay.outbox):
+            warn(f"the endpoint: {line}")
         yield backend
 
 

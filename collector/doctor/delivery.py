@@ -117,15 +117,18 @@ def to_endpoint(backend: LocalBackend, *, tapped: bool) -> Check | None:
             outcome = destination.send(Request("logs", body, 1), _ANSWER_S)
     except (ValueError, OSError):  # their messages may quote a credential
         return failed("endpoint", f"{backend.home.endpoint}, or its CA, cannot be used", fix)
-    where = urlsplit(remote.url).netloc
+    where, outbox = urlsplit(remote.url).netloc, backend.relay.outbox
     if isinstance(outcome, Retry | Dropped):
+        outbox.note(endpoint.READER, outcome.reason)
+        if shipment.is_token_refused(outbox):
+            detail = f"{where} refuses this machine's token, or it has none: {outcome.reason}"
+            return failed("endpoint", detail, endpoint.how_to_change_the_token(backend.home))
         detail = f"{where} did not take a canary: {outcome.reason}"
-        backend.relay.outbox.note(endpoint.READER, outcome.reason)
         return failed("endpoint", detail, f"start that collector, or: {fix}")
     if not tapped:
         shipper.flush(backend.home, _ANSWER_S, backend.config)
         return passed("endpoint", f"{where} takes records")
-    outbox, deadline = backend.relay.outbox, time.monotonic() + _LIMIT_S
+    deadline = time.monotonic() + _LIMIT_S
     outbox.hasten_aside()
     head, began_ns = outbox.head(), time.time_ns()
     while (outbox.cursor(endpoint.READER) or 0) < head or outbox.due_aside(began_ns):

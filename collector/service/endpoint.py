@@ -12,7 +12,13 @@ from pydantic import BaseModel
 from checkrein.collector.config import Config
 from checkrein.collector.service.config_loader import load_config
 from checkrein.collector.service.known_secrets import KnownSecrets, known_secrets
-from checkrein.collector.service.shipment import READER, Shipment, start_afresh
+from checkrein.collector.service.shipment import (
+    READER,
+    Shipment,
+    backlog,
+    is_token_refused,
+    start_afresh,
+)
 from checkrein.exporters.delivery import Delivery
 from checkrein.exporters.otlp import OtlpConfig, OtlpDestination
 from checkrein.exporters.otlp.destination import Request
@@ -24,7 +30,7 @@ from checkrein.shims.install.installer import write_file
 from checkrein.shims.relay import canary
 from checkrein.shims.relay.outbox import Batch, Outbox
 
-__all__ = ["READER", "Endpoint"]
+__all__ = ["READER", "Endpoint", "how_to_change_the_token", "token_warnings"]
 
 
 class Endpoint(BaseModel):
@@ -97,6 +103,20 @@ class Endpoint(BaseModel):
             return destination
 
         return Shipment(Outbox(home.relay), self.destination(secrets), successor).delivery()
+
+
+def token_warnings(home: Home, outbox: Outbox) -> list[str]:
+    """What to tell the person if records wait for a good token. The endpoint cannot tell of it."""
+    if not (home.endpoint.exists() and is_token_refused(outbox) and backlog(outbox)):
+        return []
+    cause = "this machine's token was refused at the last try, so its records wait here"
+    return [f"{cause}. Fix: {how_to_change_the_token(home)}"]
+
+
+def how_to_change_the_token(home: Home) -> str:
+    if home.own_endpoint.exists():
+        return "ask your administrator to ship a token that the endpoint accepts"
+    return "checkrein install --token NEW"
 
 
 def _journal_what_came_before(home: Home) -> None:

@@ -32,6 +32,7 @@ READER = ENDPOINT
 _REJECTED = f"rejected:{READER}"
 _PATIENCE = 6  # failures that look passing, after which the request itself is suspected
 _REASONS_TOLD = 3
+_NOT_LET_IN = ("HTTP 401", "HTTP 403")
 _SIGNALS: tuple[Signal, ...] = ("traces", "logs")
 
 
@@ -143,6 +144,11 @@ def backlog(outbox: Outbox) -> list[str]:
     return [f"{waiting} waiting, and kept for the next try: {why}", *set_aside(outbox)]
 
 
+def is_token_refused(outbox: Outbox) -> bool:
+    """Whether the endpoint's last answer was that this machine may not send."""
+    return outbox.noted(READER).startswith(_NOT_LET_IN)
+
+
 def set_aside(outbox: Outbox) -> list[str]:
     return [
         f"{counted(records, 'record')} set aside, and kept for the next try: {reason}"
@@ -168,4 +174,5 @@ def lost(outbox: Outbox) -> dict[str, int]:
 def start_afresh(outbox: Outbox) -> None:
     """Retries what the endpoint refused and clears the counts, as the user has set it anew."""
     outbox.hasten_aside()
+    outbox.note(READER, "")
     outbox.reset_counts([_REJECTED, f"expired:{READER}"])

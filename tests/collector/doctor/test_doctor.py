@@ -17,8 +17,10 @@ from checkrein.collector.service.endpoint import Endpoint
 from checkrein.collector.service.local import LocalBackend
 from checkrein.shims import registry
 from checkrein.shims.home import Home
+from checkrein.shims.relay import canary
 from checkrein.shims.taps import spool
 from checkrein.shims.taps.command import Tap
+from tests.support.inbox import inbox
 
 
 @pytest.fixture(autouse=True)
@@ -132,6 +134,24 @@ def test_an_unreachable_endpoint():
     assert check.ok is False
     assert f"{where} did not take a canary" in check.detail
     assert "hush" not in check.detail
+
+
+def test_a_refused_token_is_named_by_doctor_and_by_other_commands_until_it_is_changed():
+    def warnings():
+        return CliRunner().invoke(app, ["runs"], catch_exceptions=False).stderr
+
+    with inbox() as remote, LocalBackend(home := Home.find(), Config()) as backend:
+        Endpoint(url=remote.url).save(home)
+        backend.relay.outbox.put(canary.record("waiting", 1), 1)
+        assert not warnings()
+        remote.refusals.append((401, {}))
+        check = delivery.to_endpoint(backend, tapped=False)
+    assert "refuses this machine's token" in check.detail
+    assert check.fix == "checkrein install --token NEW"
+    assert "token was refused" in warnings()
+    assert check.fix in warnings()
+    Endpoint(url=remote.url, headers={"Authorization": "Bearer new"}).save(home)
+    assert not warnings()
 
 
 def test_install_prints_json_also_when_one_harness_fails(throwaway_home):
