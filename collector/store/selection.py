@@ -64,7 +64,7 @@ def named(column: ColumnElement[Any], wanted: list[str]) -> ColumnElement[bool]:
 
 def _holds(name: str, value: str) -> ColumnElement[bool]:
     if name in ATTRIBUTE_COLUMNS:
-        return named(_runs[ATTRIBUTE_COLUMNS[name]], [value or NOT_SET])
+        return named(_runs[ATTRIBUTE_COLUMNS[name]], [value])
     marks = _runs.resource_marks
     found = has(marks, resource_mark(label(name), label(value)))
     if value != NOT_SET:

@@ -149,6 +149,7 @@ VARIED = [
         ({"where": ["service.name=a", "service.name=b", "service.version=2"]}, 1),
         ({"where": ["service.version=(not set)"]}, 1),
         ({"where": ["checkrein.task=t"]}, 1),
+        ({"where": ["checkrein.task="]}, 0),  # as from an unset variable, perhaps to `delete`
         ({"where": ["checkrein.invocation.id=i"]}, 1),
         ({"where": ["checkrein.origin=live"]}, 3),
         ({"where": ["checkrein.origin=probe"]}, 1),
