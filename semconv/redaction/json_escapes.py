@@ -15,7 +15,8 @@ _HIGH, _LOW = f"u[dD][89abAB]{_HEX}{{2}}", f"u[dD][c-fC-F]{_HEX}{{2}}"
 _ESCAPE = re.compile(rf"\\++(?:{_HIGH}\\++{_LOW}|u{_HEX}{{4}}|.?)", re.DOTALL)
 # The first backslash of a run, unless it is in the middle of a surrogate pair.
 _START_OF_ESCAPE = re.compile(rf"\\(?<!\\\\)(?:(?<!{_HIGH}\\)|\\*+(?!{_LOW}))")
-_NOT_JSON = re.compile(rf"\\(?![bfnrt]|u{_HEX}{{4}})")
+# A run of backslashes, but for its last if that stands for something other than what follows it.
+_IDLE_BACKSLASHES = re.compile(rf"\\\\*(?![bfnrt]|u{_HEX}{{4}})")
 _DECODER = json.JSONDecoder(strict=False)
 _PIECE = 2**16  # characters, so that a text of nothing but escapes takes little more than its size
 
@@ -51,7 +52,5 @@ def _pieces(text: str) -> Iterator[str]:
 
 def _unescape_piece(piece: str) -> str:
     """By way of a JSON string, since a call for each escape takes ten times as long."""
-    while "\\\\" in piece:
-        piece = piece.replace("\\\\", "\\")
-    valid = _NOT_JSON.sub("", piece.replace('\\"', '"')).replace('"', '\\"')
+    valid = _IDLE_BACKSLASHES.sub("", piece).replace('"', '\\"')
     return str(_DECODER.decode(f'"{valid}"'))

@@ -94,9 +94,10 @@ def _start_of(shape: str) -> str:
     return "(?-i:" + re.sub(r"\{\d+,\}", "*", shape) + ")"
 
 
-def _placed(clue: str, pattern: str, confirm: Confirm, starts: Any = None) -> Rule:
+def _placed(clue: str, pattern: str, confirm: Confirm, starts: str = "") -> Rule:
     """These share a kind, so that a password has one placeholder wherever it stands."""
-    return Rule("secret", clue, re.compile(pattern, re.ASCII), confirm, starts)
+    search = re2.compile(starts.encode()) if starts else None
+    return Rule("secret", clue, re.compile(pattern, re.ASCII), confirm, search)
 
 
 _LONGEST_NAME = 80
@@ -104,9 +105,7 @@ _NAME_BACKWARDS = re.compile(r"[\w.-]*", re.ASCII)
 # A name from its first telling word on. Looking for these is far quicker than trying every name.
 _NAME = rf"(?=[acCkKpPsStTA])(?P<name>(?i:{WORD})(?![a-z])[\w.-]{{0,40}}+)"
 _NAME_CLUE = rf"{WORD}(?:(?-i:[A-Z0-9_.-])[\w.-]*)?"
-_ASSIGNED = re2.compile(
-    rf"""(?i:{WORD})(?:[A-Z0-9_.-][\w.-]{{0,39}})?["']?\]?[ \t]*(?:string |\?)?[:=]""".encode()
-)
+_ASSIGNED = rf"""(?i:{WORD})(?:[A-Z0-9_.-][\w.-]{{0,39}})?["']?\]?[ \t]*(?:string |\?)?[:=]"""
 _QUOTED = r"""[^\s"'`,:;)\]}](?(single)[^"'`\r\n]*+|[^"\r\n]*+)"""
 _BARE = r"""[^\s"'`=,;&|<>()\[\]{}][^\s"'`,;&|<>()\[\]{}]*+"""
 _QUOTE = r"""(?P<resume>(?:[\[b]|SecretStr\()?(?P<quote>"|(?P<single>['`])))"""
@@ -267,10 +266,9 @@ RULES: tuple[Finder, ...] = (
         r"""(?i)authorization["']?\]?[ \t]*+(?:=|:(?=[ \t"'\[]|b)|,(?= ?["']b))[ \t]*+\[?["']?"""
         rf"(?P<scheme>(?:basic|bearer|token|bot|apikey) ++)?{_CREDENTIAL}",
         _is_credential,
+        "(?i)authorization",
     ),
-    _placed(
-        "bearer ", rf"(?i)\bbearer ++{_CREDENTIAL}", _is_credential, re2.compile(b"(?i)bearer ")
-    ),
+    _placed("bearer ", rf"(?i)\bbearer ++{_CREDENTIAL}", _is_credential, "(?i)bearer "),
     _Cookies(
         re.compile(
             r"""(?i)(?:cookie["']?[ \t]*+[:=]|--cookie |(?<= )-b )[ \t]*+"""
@@ -301,7 +299,7 @@ RULES: tuple[Finder, ...] = (
         rf"""(?<![\w-])(?P<name>--[\w-]{{1,60}}+|-password|-token)"""
         rf"""(?:[ ]++|["'],[ ]?(?=["'])){_VALUE}""",
         _is_flag_value,
-        re2.compile(rb"""-(?:-[\w-]{1,60}|password|token)[ "']"""),
+        r"""-(?:-[\w-]{1,60}|password|token)[ "']""",
     ),
     # name: NAME, value: value. Also as XML's attributes, and as OTLP/JSON has an attribute.
     _placed(
@@ -310,6 +308,7 @@ RULES: tuple[Finder, ...] = (
         rf"""(?i:name|key){_IS}["']?(?P<name>[\w.-]{{1,80}}+){_NEXT_MEMBER}"""
         rf"""(?i:value){_IS}(?:\{{\s*+"stringValue"{_IS})?{_VALUE}""",
         _is_named,
+        r"""(?i)(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]+[^a-z]+value""",
     ),
     _placed(
         rf"value{_GAP_CLUE}:.*(?:name|key){_GAP_CLUE}:{_GAP_CLUE}[\w.-]*{WORD}",
@@ -321,17 +320,19 @@ RULES: tuple[Finder, ...] = (
         rf"""\(\\*["'][\w.-]*{_NAME_CLUE}\\*["'], ?\\*["']""",
         rf"""{_NAME}["'],[ ]?(?=["']){_VALUE}""",
         _is_default,
-        re2.compile(rf"""(?i:{WORD})[\w.-]{{0,40}}["'], ?["']""".encode()),
+        rf"""(?i:{WORD})[\w.-]{{0,40}}["'], ?["']""",
     ),
     _placed(
         rf"{_NAME_CLUE}(?:>|\\+u003e)[^\s<]{{6}}",
         rf"""{_NAME}>(?P<secret>[^\s"<>]++)</""",
         _is_named,
+        rf"(?i:{WORD})[\w.-]{{0,40}}>",
     ),
     _placed(
         rf"(?:env|define|setx?) [\w.-]*{WORD}",
         rf"\b(?P<verb>ENV|define|set(?:env|x)?) (?P<name>[\w.-]++) ++{_VALUE}",
         _is_set,
+        r"(?:ENV|define|set(?:env|x)?) ",
     ),
     # Programs and files that mark a password in a way of their own.
     _placed(

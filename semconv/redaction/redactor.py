@@ -66,8 +66,10 @@ class Redactor:
 
     def utf8(self, data: bytes) -> bytes:
         """As `text`. Most data need not be decoded."""
-        clued = self._clues.Match(data)
-        return self._follow(clued, data.decode()).encode() if clued else data
+        if not (clued := self._clues.Match(data)):
+            return data
+        redacted = self._follow(clued, text := data.decode())
+        return data if redacted is text else redacted.encode()
 
     def _follow(self, clued: list[int], text: str) -> str:
         plain = unescape(text)
