@@ -20,7 +20,7 @@ from checkrein.semconv.redaction.redactor import Redactor
 from checkrein.shims.identity.resource import Identity
 from checkrein.shims.translation import limits
 
-_LOOSE_BYTES = 2 * 2**20
+_LOOSE_BYTES = 8 * 2**20
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 _EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent, config=ConfigDict(defer_build=True))
 
@@ -31,7 +31,7 @@ class Trace:
 
     id: str | None
     mark: str = ""  # the same in every copy of the run, whichever session holds it
-    loose: list[bytes] = field(default_factory=list)
+    loose: list[bytes] = field(default_factory=list)  # in memory, and not yet redacted
     shelved: list[tuple[int, int]] = field(default_factory=list)  # offset and length
 
 
@@ -44,7 +44,6 @@ class SpillFile:
         self._identity = identity
         self._resource = {attributes.HOST_NAME: socket.gethostname(), attributes.ORIGIN: "imported"}
         self._loose_bytes = 0
-        scratch.truncate(0)
 
     def add(self, event: Event) -> None:
         if isinstance(event, AgentRun):
@@ -57,9 +56,7 @@ class SpillFile:
             event = event.model_copy(deep=True)
             limits.shorten(event)
             record = msgspec.json.encode(event)
-        record = self._redactor.utf8(record)
-        trace = self._trace_of(event)
-        trace.loose.append(record)
+        self._trace_of(event).loose.append(record)
         self._loose_bytes += len(record)
 
     def tidy(self) -> None:
@@ -68,17 +65,22 @@ class SpillFile:
             return
         for trace in self.traces.values():
             if trace.loose:
-                packed = zstandard.compress(b"\n".join(trace.loose), 1)
+                packed = zstandard.compress(b"\n".join(self._take_loose(trace)), 1)
                 trace.shelved.append((self._scratch.seek(0, 2), self._scratch.write(packed)))
-                trace.loose = []
         self._loose_bytes = 0
 
     def records(self, trace: Trace) -> Iterator[Event]:
+        """Redacted. They can be read once."""
         for offset, length in trace.shelved:
             self._scratch.seek(offset)
             lines = zstandard.decompress(self._scratch.read(length)).split(b"\n")
             yield from map(_event, lines)
-        yield from map(_event, trace.loose)
+        yield from map(_event, self._take_loose(trace))
+
+    def _take_loose(self, trace: Trace) -> list[bytes]:
+        """Redacted, which is quicker for many in a row than for each as it is translated."""
+        loose, trace.loose = trace.loose, []
+        return list(map(self._redactor.utf8, loose))
 
     def _trace_of(self, event: Event) -> Trace:
         name = event.trace_id or next(reversed(self.traces), None)
