@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from checkrein.semconv.dialects.native.codex import HEADER
 
+_RUNNING = re.compile(r"running with session ID (\d+)")
+_STATUS = re.compile(r"(?:exited with code|Exit code:) (-?\d+)")
 # Up to 0.130, `shell` and `apply_patch` answer in JSON.
 _JSON_STATUS = re.compile(r'"metadata": ?\{"exit_code": ?(-?\d++)[^{}]*\}\}$')
 _ABORTED = re.compile(r"(Wall time: .*\n)?aborted( by user.*)?")
@@ -35,59 +36,26 @@ _TIMEOUT_CODE = 124
 _RULE = re.compile(r"policy forbids commands starting with `[^`]*`")
 
 
-@dataclass(frozen=True)
 class Result:
     """Patterns match only at the start, where a command's own output cannot be."""
 
-    text: str
-
-    @property
-    def _header(self) -> str:
-        header = HEADER.match(self.text)
-        return header[1] if header else ""
-
-    @property
-    def _output(self) -> str:
-        header = HEADER.match(self.text)
-        return self.text[header.end() :] if header else self.text
-
-    @property
-    def process(self) -> str | None:
-        """The id of a command that goes on."""
-        running = re.search(r"running with session ID (\d+)", self._header)
-        return running[1] if running else None
-
-    @property
-    def exit_code(self) -> int | None:
-        exited = re.search(r"(?:exited with code|Exit code:) (-?\d+)", self._header)
-        if self.text.startswith('{"output":'):
-            exited = _JSON_STATUS.search(self.text)
-        exited = exited or _SANDBOXED.match(self.text)
-        return int(exited[1]) if exited else None
-
-    @property
-    def truncated(self) -> bool:
-        return self._output.startswith("Warning: truncated output")
-
-    @property
-    def timed_out(self) -> bool:
-        return self.exit_code == _TIMEOUT_CODE and self._output.startswith("command timed out")
-
-    @property
-    def process_gone(self) -> bool:
-        return self.text.startswith("write_stdin failed: Unknown process id")
-
-    @property
-    def aborted(self) -> bool:
-        return bool(_ABORTED.fullmatch(self.text))
-
-    @property
-    def never_ran(self) -> bool:
-        return bool(_NEVER_RAN.match(self.text))
-
-    @property
-    def failed(self) -> bool:
-        return bool(_FAILED.match(self.text))
+    def __init__(self, text: str) -> None:
+        found = HEADER.match(text)
+        header, output_at = (found[1], found.end()) if found else ("", 0)
+        running = _RUNNING.search(header)
+        is_json = text.startswith('{"output":')
+        exited = _JSON_STATUS.search(text) if is_json else _STATUS.search(header)
+        exited = exited or _SANDBOXED.match(text)
+        self.text = text
+        self.process = running[1] if running else None  # the id of a command that goes on
+        self.exit_code = int(exited[1]) if exited else None
+        self.aborted = bool(_ABORTED.fullmatch(text))
+        self.failed = bool(_FAILED.match(text))
+        self.never_ran = bool(_NEVER_RAN.match(text))
+        self.process_gone = text.startswith("write_stdin failed: Unknown process id")
+        self.truncated = text.startswith("Warning: truncated output", output_at)
+        says_so = text.startswith("command timed out", output_at)
+        self.timed_out = says_so and self.exit_code == _TIMEOUT_CODE
 
     @property
     def refused_by(self) -> Literal["policy", "user"] | None:

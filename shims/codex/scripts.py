@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel
-
 from checkrein.shims.codex.call import Call
 from checkrein.shims.codex.results import Result
-from checkrein.shims.translation.translator import Json
+from checkrein.shims.translation.translator import Json, State
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _TOOL_USE = re.compile(rf"""tools\.(\w+)\(\s*\{{((?:{_STRING}|[^"'{{}}])*)\}}""")
@@ -22,7 +20,7 @@ _BRANCH = re.compile(r"\b(?:if|for|while|function|try)\b|=>|[?&|]")
 _ESCAPE = re.compile(r"""\\x(\w\w)|\\.|\"""")
 
 
-class Script(BaseModel):
+class Script(State):
     outer: Call  # the `exec`
     waiter: Call | None  # the `exec` or `wait` that is due the script's next output
     source: str

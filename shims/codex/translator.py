@@ -14,7 +14,7 @@ from checkrein.shims.codex.runs import parent_thread
 from checkrein.shims.codex.thread import Thread
 from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline
 from checkrein.shims.translation.builder import about
-from checkrein.shims.translation.translator import Json, Row, Tapped, Translator
+from checkrein.shims.translation.translator import Json, Row, State, Tapped, Translator
 
 # Records wait this long, in case an earlier one is still on its way through another file.
 _SETTLING_NS = 200 * MILLISECOND
@@ -37,7 +37,7 @@ _DISMISSALS = ("close_agent", "interrupt_agent")
 _SPAWNED = re.compile(r'\{"agent_id": ?"([^"]+)"')
 
 
-class CodexTranslator(Translator):
+class CodexTranslator(Translator, State):
     timeline: Timeline = Timeline()
     threads: dict[str, Thread] = {}  # by rollout
     hooked: bool = False

@@ -7,18 +7,18 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from checkrein.shims.relay.silence import Silence
 from checkrein.shims.relay.two_taps import FollowedTap
 from checkrein.shims.translation import transcripts
-from checkrein.shims.translation.translator import Json, Translator
+from checkrein.shims.translation.translator import Json, State, Translator
 
 # A run that began further than this from every tapped event is history from before the install.
 LAUNCH_SLACK_NS = 10 * 10**9
 
 
-class Launch(BaseModel):
+class Launch(State):
     """The environment of a harness process that worked on the session, and when it did."""
 
     invocation: str | None
@@ -36,7 +36,7 @@ class Launch(BaseModel):
         return max(self.first_ns - time_ns, time_ns - self.last_ns, 0)
 
 
-class Checkpoint(BaseModel):
+class Checkpoint(State):
     """What the relay saves of a session between passes."""
 
     harness: str

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from pydantic import BaseModel
-
 from checkrein.semconv.events import AgentRun, Event, Loss
 from checkrein.shims import registry
 from checkrein.shims.identity.resource import Identity
@@ -14,14 +12,14 @@ from checkrein.shims.relay.checkpoint import Checkpoint
 from checkrein.shims.relay.session import FollowedSession
 from checkrein.shims.taps.spool import Spooled
 from checkrein.shims.translation.transcripts import DAMAGED
-from checkrein.shims.translation.translator import Row, Tapped
+from checkrein.shims.translation.translator import Row, State, Tapped
 
 _KINDS_NAMED = 20
 # Every harness's rows say this of a reply, whatever else has changed between its formats.
 _REPLY = re.compile(r"'(?:role|type)': 'assistant")
 
 
-class Coverage(BaseModel):
+class Coverage(State):
     """Counts over one or more sessions. `scan` stores it."""
 
     version: str | None = None  # the harness's, of a single session

@@ -6,7 +6,7 @@ import logging
 import socket
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import filterfalse
 from pathlib import Path
 
@@ -33,6 +33,7 @@ BATCH_BYTES = 2**20
 # A translator amends an event soon after its end or not at all.
 _REMEMBERED_SPANS = 500
 _END_OF_TIME_NS = 2**63 - 1
+_span_id = lru_cache(256)(ids.span_id)  # each record needs its run's, and a call has several
 
 
 def session_named(harness: str, body: Json) -> str | None:
@@ -267,11 +268,10 @@ class FollowedSession:
         self._place_in_trace(event)
 
     def _place_in_trace(self, event: Event) -> None:
-        checkpoint = self.checkpoint
-        span_of = partial(ids.span_id, checkpoint.session_id)
-        run = run_of(event)
-        if run is None:
+        if (run := run_of(event)) is None:
             return
+        checkpoint = self.checkpoint
+        span_of = partial(_span_id, checkpoint.session_id)
         if isinstance(event, AgentRun) and run not in checkpoint.roots:
             if event.parent_id in checkpoint.roots:
                 call = event.parent_call
@@ -286,7 +286,7 @@ class FollowedSession:
                 checkpoint.last_run = run
         place = checkpoint.roots.get(run) or (ids.trace_id(checkpoint.session_id, run), None)
         event.trace_id, above_run = place
-        if isinstance(event, ModelCall | ToolCall):
+        if isinstance(event, (ModelCall, ToolCall)):
             event.span_id, event.parent_span_id = span_of(event.kind, event.id), span_of("run", run)
         else:
             event.span_id, event.parent_span_id = span_of("run", run), above_run
