@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from string import Formatter
@@ -15,6 +16,8 @@ _TASK, _TASK_RUN, _TASK_URL = (
     f"cicd.pipeline.task.{name}" for name in ("name", "run.id", "run.url.full")
 )
 _WORKER = "cicd.worker.name"
+# Azure Pipelines gives a whole ref, and follows the name of a shelveset with its owner's address.
+_AROUND_NAME = re.compile(r"^refs/(?:heads|tags)/|;[^;@]*@.*")
 
 # By the variable that only that system sets. Of several templates, the first that is filled counts.
 _SYSTEMS: dict[str, dict[str, str]] = {
@@ -38,7 +41,7 @@ _SYSTEMS: dict[str, dict[str, str]] = {
         REPOSITORY: "{CI_PROJECT_URL}",
         BRANCH: "{CI_COMMIT_REF_NAME}",
     },
-    "JENKINS_URL": {
+    "JENKINS_HOME": {  # JENKINS_URL is set only if an administrator has given one
         _PIPELINE: "{JOB_NAME}",
         _RUN: "{BUILD_NUMBER}",
         _RUN_URL: "{BUILD_URL}",
@@ -61,7 +64,7 @@ _SYSTEMS: dict[str, dict[str, str]] = {
         _TASK: "{CIRCLE_JOB}",
         _TASK_RUN: "{CIRCLE_BUILD_NUM}",
         _TASK_URL: "{CIRCLE_BUILD_URL}",
-        BRANCH: "{CIRCLE_BRANCH}",
+        BRANCH: "{CIRCLE_BRANCH} {CIRCLE_TAG}",
     },
     "TF_BUILD": {  # Azure Pipelines
         _PIPELINE: "{BUILD_DEFINITIONNAME}",
@@ -105,5 +108,5 @@ def job(variables: Mapping[str, str]) -> dict[str, str]:
         if all(map(variables.get, _names_in(template)))
     }
     if BRANCH in found:
-        found[BRANCH] = found[BRANCH].removeprefix("refs/heads/")
+        found[BRANCH] = _AROUND_NAME.sub("", found[BRANCH])
     return found

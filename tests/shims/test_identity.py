@@ -108,6 +108,24 @@ def test_a_job_in_ci_is_named_but_not_who_began_it():
     assert resource(JOB_NAME="mine", BUILD_NUMBER="1") == {}
 
 
+def test_a_jenkins_that_has_no_url_is_known():
+    found = resource(JENKINS_HOME="/var/jenkins", JOB_NAME="pay/main", BUILD_NUMBER="7")
+    assert found == {"cicd.pipeline.name": "pay/main", "cicd.pipeline.run.id": "7"}
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ({"TF_BUILD": "True", "BUILD_SOURCEBRANCH": "refs/heads/fix/cents"}, "fix/cents"),
+        ({"TF_BUILD": "True", "BUILD_SOURCEBRANCH": "refs/tags/v1"}, "v1"),
+        ({"TF_BUILD": "True", "BUILD_SOURCEBRANCH": "cents;someone@example.com"}, "cents"),
+        ({"CIRCLE_WORKFLOW_ID": "w", "CIRCLE_BRANCH": "", "CIRCLE_TAG": "v1"}, "v1"),
+    ],
+)
+def test_a_job_has_the_bare_name_of_its_branch_or_tag(given, name):
+    assert resource(**given)[BRANCH] == name
+
+
 @pytest.mark.parametrize("driver", ["claude-code", "codex", "opencode", "pi", "dsh", "goose"])
 def test_an_earlier_tap_gets_the_repository_but_never_the_relays_variable(
     project, tmp_path, monkeypatch, driver
