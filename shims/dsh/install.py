@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import os
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from checkrein.shims.shim import Edit, SettingsError
 from checkrein.shims.taps.command import Tap
-from checkrein.shims.taps.plugin import render
+from checkrein.shims.taps.plugin import render, source
 
 _ID = "checkrein"
 
@@ -22,12 +21,11 @@ def dsh_home() -> Path:
 
 
 def edits(tap: Tap) -> list[Edit]:
-    source = files("checkrein.shims.dsh").joinpath("plugin.js").read_text("utf-8")
     plugin, patches = dsh_home() / "checkrein.mjs", dsh_home() / "cordis.patch.yml"
     # JSON is YAML that fits a list of either style.
     row = json.dumps({"insert": [{"id": _ID, "name": str(plugin)}]}, ensure_ascii=False)
     return [
-        Edit.own_file(plugin, render(tap, "dsh", source)),
+        Edit.own_file(plugin, render(tap, "dsh", source(__package__, "plugin.js"))),
         Edit(patches, partial(_with_row, patches, row), partial(_without_row, patches)),
     ]
 

@@ -1,36 +1,33 @@
 // DeepSeek Harness's half. It copies records of the session log, and adds what the log lacks.
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 
 const RECORDS = /^(turn|user|assistant|tool|approval|job|compaction|image|agent\/inbox)\//;
 const INSTRUCTIONS = ["system", "developer"];
 
-const only = (from, names) => Object.fromEntries(names.split(" ").map((key) => [key, from?.[key]]));
-const blocksOf = (content) => content?.map((block) => only(block, "type text id name arguments"));
-
 /** Without images and reasoning. */
 function messageOf(message) {
-  const content = blocksOf(message.content.filter((block) => block.type !== "reasoning"));
-  const source = only(message.source, "kind provider model");
-  return { ...only(message, "role toolCallId isError"), source, content };
+  const content = contentOf(message.content.filter((block) => block.type !== "reasoning"));
+  const source = pick(message.source, "kind", "provider", "model");
+  return { ...pick(message, "role", "toolCallId", "isError"), source, content };
 }
 
 /** A result's text is left out: the model's copy travels with the next request. */
 function dataOf({ type, data }) {
   if (type === "user/message") return messageOf(data);
   if (type === "tool/result") {
-    return { message: only(data.message, "toolCallId isError"), error: data.error };
+    return { message: pick(data.message, "toolCallId", "isError"), error: data.error };
   }
   if (type.startsWith("assistant/")) {
     const stream = data.stream?.filter((item) => item.chunk?.type === "finish");
     return {
       usage: data.usage,
       message: data.message && messageOf(data.message),
-      stream: stream?.map(({ chunk }) => ({ chunk: only(chunk, "type reason") })),
+      stream: stream?.map(({ chunk }) => ({ chunk: pick(chunk, "type", "reason") })),
     };
   }
   const { content, meta, rawOutput, ...rest } = data;
-  return { ...rest, inserted: data.inserted?.map(messageOf), summary: blocksOf(data.summary) };
+  return { ...rest, inserted: data.inserted?.map(messageOf), summary: contentOf(data.summary) };
 }
 
 /** Plugins are not told the version. The PyPI and npm builds each keep it beside the program. */
@@ -60,7 +57,7 @@ function track({ id, header }) {
   if (!sessions.has(id)) {
     const parent = header.origin === "subagent" ? header.parentSession : undefined;
     const root = parent ? (sessions.get(parent)?.root ?? parent) : id;
-    const facts = only(header, "id cwd origin parentSession isSeeded");
+    const facts = pick(header, "id", "cwd", "origin", "parentSession", "isSeeded");
     sessions.set(id, { root, header: facts, digests: [] });
   }
   return sessions.get(id);
@@ -75,7 +72,8 @@ function send(session, record) {
 
 function onRecord(session, record) {
   if (!RECORDS.test(record.type)) return;
-  send(track(session), { ...only(record, "type seq time surfaceOp"), data: dataOf(record) });
+  const head = pick(record, "type", "seq", "time", "surfaceOp");
+  send(track(session), { ...head, data: dataOf(record) });
 }
 
 function onRequest({ sessionId, purpose, provider, model, messages, tools }) {
@@ -83,19 +81,15 @@ function onRequest({ sessionId, purpose, provider, model, messages, tools }) {
   if (!session || purpose) return; // a title or a summary
   if (!tapIsOn()) return void (session.digests = []);
   const said = messages.filter(({ role }) => !INSTRUCTIONS.includes(role)).map(messageOf);
-  const before = session.digests;
-  session.digests = said.map((one) => createHash("sha1").update(JSON.stringify(one)).digest("hex"));
-  const changed = session.digests.findIndex((digest, index) => digest !== before[index]);
-  const kept = changed < 0 ? said.length : changed;
-  const data = { provider, model, tools: tools?.map(({ name }) => name), kept };
-  send(session, { type: "request", data: { ...data, messages: said.slice(kept) } });
+  const data = { provider, model, tools: tools?.map(({ name }) => name) };
+  send(session, { type: "request", data: { ...data, ...changedEnd(session, said) } });
 }
 
 function onResult(call, { value }) {
   const session = sessions.get(call.agent?.id);
   if (!session) return;
   const shell = call.name === "bash" || call.name === "pwsh";
-  const data = { ...only(call, "callId arguments"), value: shell ? value : undefined };
+  const data = { ...pick(call, "callId", "arguments"), value: shell ? value : undefined };
   send(session, { type: "outcome", data });
 }
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from checkrein.shims.install import json_edits
 from checkrein.shims.shim import Edit, SettingsError
 from checkrein.shims.taps.command import Tap
-from checkrein.shims.taps.plugin import render
+from checkrein.shims.taps.plugin import render, source
 
 _ID = "checkrein"
 _ENTRY_PATH = ("plugins", "entries", _ID)
@@ -27,8 +26,7 @@ _MANIFESTS = {
 
 
 def edits(tap: Tap) -> list[Edit]:
-    plugin = files("checkrein.shims.openclaw").joinpath("plugin.js").read_text("utf-8")
-    own = {"index.mjs": render(tap, "openclaw", plugin)}
+    own = {"index.mjs": render(tap, "openclaw", source(__package__, "plugin.js"))}
     own |= {name: json.dumps(body, indent=2) + "\n" for name, body in _MANIFESTS.items()}
     folder = state_folder() / "extensions" / _ID
     settings = Settings(_settings_path())

@@ -1,23 +1,11 @@
 // OpenClaw's half. It uses no hook that can block a run or a tool call, and returns nothing.
-import { createHash, randomUUID } from "node:crypto";
-
-const pick = (from, ...names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
-const digest = (value) => createHash("sha1").update(JSON.stringify(value)).digest("base64");
+import { randomUUID } from "node:crypto";
 
 // After every other plugin, so that a message is seen as it will be stored.
 const LAST = { priority: -1_000_000 };
-const DIAGNOSTICS = [
-  "model.call.completed",
-  "model.call.error",
-  "exec.process.completed",
-];
+const DIAGNOSTICS = ["model.call.completed", "model.call.error", "exec.process.completed"];
 // A Gateway lives for months. A forgotten session only costs sending its history once more.
 const REMEMBERED_SESSIONS = 1000;
-
-function contentOf(content) {
-  if (!Array.isArray(content)) return content;
-  return content.map((block) => pick(block, "type", "text", "id", "name", "arguments"));
-}
 
 /** What the model gets of a message, without images and reasoning. */
 function messageOf(message) {
@@ -75,16 +63,10 @@ class Recorder {
     if (!session) return;
     // The runtime's own notes are instructions that last for one request.
     const history = event.historyMessages.filter((one) => !one.details?.runtimeContextCarrier);
-    const messages = history.map(messageOf);
-    const digests = messages.map(digest);
-    let kept = 0;
-    while (kept < digests.length && digests[kept] === session.digests[kept]) kept++;
-    session.digests = digests;
     this.send(session, "attempt", {
       ...pick(event, "runId", "provider", "model", "prompt"),
       ...pick(context, "workspaceDir", "trigger", "agentId"),
-      kept,
-      messages: messages.slice(kept),
+      ...changedEnd(session, history.map(messageOf)),
     });
   }
 

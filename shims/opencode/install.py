@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 
 from checkrein.shims.shim import Edit
 from checkrein.shims.taps.command import Tap
-from checkrein.shims.taps.plugin import render
+from checkrein.shims.taps.plugin import render, source
 
 PLUGIN = "plugins/checkrein.js"
 # They make one module, since either version loads every file in the folder.
@@ -33,7 +32,7 @@ fetch-timeout=15000
 
 
 def plugin_source() -> str:
-    return "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in _SOURCES)
+    return source(__package__, *_SOURCES)
 
 
 def npm_edits() -> list[Edit]:

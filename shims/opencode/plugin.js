@@ -1,18 +1,6 @@
 // OpenCode 1's half. Hooks are handed the provider's key, so only the fields named here are copied.
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { isMainThread } from "node:worker_threads";
-
-const pick = (from, ...names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
-const digest = (value) => createHash("sha1").update(JSON.stringify(value)).digest("base64");
-
-/** How many messages the session's last request had too, and the rest. */
-function changedEnd(session, messages) {
-  const digests = messages.map(digest);
-  let kept = 0;
-  while (kept < digests.length && digests[kept] === session.digests[kept]) kept++;
-  session.digests = digests;
-  return { kept, messages: messages.slice(kept) };
-}
 
 const errorOf = (error) =>
   error && { name: error.name, message: error.data?.message, statusCode: error.data?.statusCode };

@@ -1,19 +1,11 @@
 // Pi's half. It returns nothing from a handler, since a value could change the run, and it handles
 // no signal, since that would change how Pi exits.
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { dirname } from "node:path";
 
 // Names the call under way to a Pi that an extension's tool starts as a sub-agent.
 const PARENT = "CHECKREIN_PI_PARENT";
 const BUILT_IN = new Set(["bash", "powershell", "read", "edit", "write", "grep", "find", "ls"]);
-
-const pick = (from, ...names) => Object.fromEntries(names.map((name) => [name, from?.[name]]));
-const digest = (value) => createHash("sha1").update(JSON.stringify(value)).digest("base64");
-
-function contentOf(content) {
-  if (!Array.isArray(content)) return content;
-  return content.map((block) => pick(block, "type", "text", "id", "name", "arguments"));
-}
 
 /** What Pi builds a message's share of a request from, without images and reasoning. */
 function messageOf(message) {
@@ -100,11 +92,9 @@ class Recorder {
     if (!tapIsOn()) return void (this.digests = []);
     this.sendEdits(ctx);
     const { groups, tools, files } = requestOf(messages);
-    const digests = groups.map(digest);
-    let kept = 0;
-    while (kept < digests.length && digests[kept] === this.digests[kept]) kept++;
+    const { kept } = changedEnd(this, groups);
     const changed = kept && files === this.files ? {} : { files };
-    [this.digests, this.files] = [digests, files];
+    this.files = files;
     const model = { ...pick(ctx.model, "api", "provider"), model: ctx.model?.id };
     this.send(ctx, "request", { ...model, ...changed, tools, kept, groups: groups.slice(kept) });
   }

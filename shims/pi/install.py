@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from importlib.resources import files
 from pathlib import Path
 
 from checkrein.shims.shim import Edit
@@ -12,7 +11,7 @@ from checkrein.shims.taps.command import Tap
 
 
 def edits(tap: Tap) -> list[Edit]:
-    extension = files("checkrein.shims.pi").joinpath("extension.js").read_text("utf-8")
+    extension = plugin.source(__package__, "extension.js")
     path = _agent_folder() / "extensions" / "checkrein.js"
     return [Edit.own_file(path, plugin.render(tap, "pi", extension))]
 

@@ -11,10 +11,15 @@ from checkrein.shims.taps import spool
 from checkrein.shims.taps.command import OFF_VARIABLE, Tap
 
 
-def render(tap: Tap, harness: str, plugin: str) -> str:
-    """One ES module: the spool writer, which exports nothing, and then `plugin`.
+def source(package: str, *scripts: str) -> str:
+    """Those scripts of a package, as one."""
+    return "\n".join(files(package).joinpath(name).read_text("utf-8") for name in scripts)
 
-    The plugin may call `spool(event, folder)`, `quietly(hook)` and `tapIsOn()`.
+
+def render(tap: Tap, harness: str, plugin: str) -> str:
+    """One ES module: the two shared scripts, which export nothing, and then `plugin`.
+
+    The plugin may call their functions, such as `spool`, `quietly` and `changedEnd`.
     """
     settings = {
         "version": spool.VERSION,
@@ -34,5 +39,5 @@ def render(tap: Tap, harness: str, plugin: str) -> str:
         "relayPid": tap.relay_pid,
         "relayCommand": tap.relay_command,
     }
-    writer = files(__package__).joinpath("plugin_tap.js").read_text("utf-8")
-    return writer.replace("__TAP__", json.dumps(settings, indent=2, default=str)) + "\n" + plugin
+    shared = source(__package__, "plugin_tap.js", "plugin_messages.js")
+    return shared.replace("__TAP__", json.dumps(settings, indent=2, default=str)) + "\n" + plugin
