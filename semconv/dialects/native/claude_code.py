@@ -55,8 +55,7 @@ def read(record: Record) -> Iterator[Event]:
             if carried.get("stop_reason") == "max_tokens":  # it goes on, or ends with an error
                 yield from build(Notice, level="warning", time_ns=record.end_ns)
         case "api_request" | "api_error" if request_id or not record.trace_id:  # else a span has it
-            times = {"time_ns": common.began_ns(record), "end_ns": record.time_ns}
-            yield from build(ModelCall, **request, **times, **_request(record))
+            yield from build(ModelCall, **request, **common.times(record), **_request(record))
         case "api_request_body" | "api_response_body" if content := _content(record):
             yield from build(ModelCall, **request, **content, purpose=_purpose(record))
         case "assistant_response" if output := common.said("assistant", carried.get("response")):
@@ -64,8 +63,9 @@ def read(record: Record) -> Iterator[Event]:
         case "tool":
             yield from build(ToolCall, **call, **_call(record))
         case "tool_result" if call_id:
-            times = {"time_ns": common.began_ns(record), "end_ns": record.time_ns}
-            yield from build(ToolCall, **call, **times, span_id=None, **_call(record))
+            yield from build(
+                ToolCall, **call, **common.times(record), span_id=None, **_call(record)
+            )
         case "tool_decision" if call_id and carried.get("decision") == "reject":
             by = "user" if str(carried.get("source")).startswith("user") else "policy"
             yield from build(
@@ -172,7 +172,7 @@ def _call(record: Record) -> dict[str, Any]:
     name = str(carried.get("tool_name"))
     given: dict[str, Any] = {}
     for source in (carried.get("tool_input"), carried.get("tool_parameters"), carried):
-        given |= parsed if isinstance(parsed := parse_json(source), dict) else {}
+        given |= common.as_object(source)
     if name == "Bash":
         fields = {"action": "shell", "command": given.get("full_command")}
     elif name in ("Agent", "Task"):
@@ -185,7 +185,7 @@ def _call(record: Record) -> dict[str, Any]:
         fields = describe_tool(name, {}, ran_a_process=False)
     observed = None
     if record.name == "tool_result":
-        failed = str(carried.get("success")).lower() == "false"
+        failed = common.flag(carried.get("success")) is False
         observed = {"error_type": carried.get("error_type", "tool_error") if failed else None}
     for event in record.events:
         if event.name == "tool.output":  # only of a success, and cut with no mark

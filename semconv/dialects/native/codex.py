@@ -37,7 +37,7 @@ def read(record: Record) -> Iterator[Event]:
         return
     build = partial(common.build, record, NAME, thread)
     own = f"{thread}:{record.time_ns}:{carried.get('call_id', '')}"
-    ended = {"id": own, "time_ns": common.began_ns(record), "end_ns": record.time_ns}
+    ended = {"id": own, **common.times(record)}
     error = carried.get("error.message")
     # Its `event_name` is a place in Codex's source.
     match record.name if record.is_span else carried.get("event.name"):
@@ -63,11 +63,9 @@ def read(record: Record) -> Iterator[Event]:
         case "codex.agent_response" if reply := common.said("assistant", carried.get("response")):
             yield from build(ModelCall, id=own, output=reply)
         case "codex.tool_result" if carried.get("tool_name") != "exec":  # a script: its calls count
-            output = str(carried.get("output", ""))
-            refused = str(carried.get("success")).lower() == "false" and _REFUSED.match(output)
-            observed = None if refused else _observe(carried, output)
+            observed = _observe(carried)
             yield from build(ToolCall, **ended, **_call(carried), observed=observed)
-            if refused:
+            if observed is None:
                 yield from build(Permission, **ended, call=own, decision="deny")
 
 
@@ -87,26 +85,26 @@ def _call(carried: dict[str, Any]) -> dict[str, Any]:
         changes = [{"path": path.strip(), "change": _CHANGES[verb]} for verb, path in sections]
         return fields | {"action": "edit", "changes": changes or None}
     if name in _ACTIONS:
-        result = parse_json(carried.get("output"))
-        child = result.get("agent_id") if isinstance(result, dict) else None
+        child = common.as_object(carried.get("output")).get("agent_id")
         return fields | {"action": _ACTIONS[name], "job_id": child}
     directory = arguments.get("workdir") if isinstance(arguments, dict) else None
-    return (
-        fields | describe_tool(name, arguments, name == "exec_command") | {"directory": directory}
-    )
+    described = describe_tool(name, arguments, ran_a_process=name == "exec_command")
+    return fields | described | {"directory": directory}
 
 
-def _observe(carried: dict[str, Any], output: str) -> dict[str, Any]:
-    """`success` only says that the tool returned. The exit status is in the result's wording."""
-    if str(carried.get("success")).lower() == "false":
-        return {"error_type": "tool_error"}
+def _observe(carried: dict[str, Any]) -> dict[str, Any] | None:
+    """How a call ended, or None if it was refused."""
+    output = str(carried.get("output", ""))
+    # `success` only says that the tool returned. The exit status is in the result's wording.
+    if common.flag(carried.get("success")) is False:
+        return None if _REFUSED.match(output) else {"error_type": "tool_error"}
     if not (header := HEADER.match(output)):
         return {}
     status = _STATUS.search(header[1])
     return {
         "exit_code": int(status[1]) if status else None,
         "output": output[header.end() :],
-        "output_cut": str(carried.get("output_truncated")).lower() == "true" or None,
+        "output_cut": common.flag(carried.get("output_truncated")) or None,
     }
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from checkrein.semconv import ids
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.events import BaseEvent, Event, Harness, Step
 from checkrein.semconv.messages import Message, say
 
@@ -83,9 +84,20 @@ def count(value: Any) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 15 else None
 
 
-def began_ns(log: Record) -> int:
-    """When the work that a log record reports began."""
-    return max(0, log.time_ns - (count(log.attributes.get("duration_ms")) or 0) * 10**6)
+def flag(value: Any) -> bool | None:
+    """Some harnesses log booleans as strings."""
+    return {"true": True, "false": False}.get(str(value).lower())
+
+
+def times(log: Record) -> dict[str, int]:
+    """When the work that a log record reports began and ended."""
+    took_ns = (count(log.attributes.get("duration_ms")) or 0) * 10**6
+    return {"time_ns": max(0, log.time_ns - took_ns), "end_ns": log.time_ns}
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    """An object, or the one that a string of JSON holds. Anything else is an empty one."""
+    return parsed if isinstance(parsed := parse_json(value), dict) else {}
 
 
 def objects(value: Any) -> list[dict[str, Any]]:

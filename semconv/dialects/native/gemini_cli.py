@@ -10,6 +10,7 @@ from typing import Any
 
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.dialects.native import common, gemini_cli_pieces
+from checkrein.semconv.dialects.native.common import as_object
 from checkrein.semconv.dialects.records import Record
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
@@ -45,7 +46,7 @@ def read(record: Record) -> Iterator[Event]:
     session = carried.get(attributes.CONVERSATION_ID if record.is_span else "session.id")
     if not isinstance(session, str):
         return
-    asked = _object(carried.get(attributes.INPUT_MESSAGES)) if record.is_span else carried
+    asked = as_object(carried.get(attributes.INPUT_MESSAGES)) if record.is_span else carried
     turn = _SUB_AGENTS_TURN.fullmatch(str(asked.get("prompt_id")))
     agent = carried.get("agent_id") or (turn and turn[1])
     # Several records may have one millisecond. Those that are long are never alike in it.
@@ -60,7 +61,7 @@ def read(record: Record) -> Iterator[Event]:
         # Each step has a trace of its own.
         **dict.fromkeys(("trace_id", "span_id", "parent_span_id", "end_ns")),
     )
-    times = {"time_ns": common.began_ns(record), "end_ns": record.time_ns}
+    times = common.times(record)
     purpose = _PURPOSES.get(carried.get("role"), "side")
     match record.name:
         case "gemini_cli.user_prompt":
@@ -79,7 +80,7 @@ def read(record: Record) -> Iterator[Event]:
             yield from build(ToolCall, **times, **_call(carried))
             if decider := _who_refused(carried):
                 yield from build(Permission, call=own, decision="deny", decided_by=decider)
-            answer = _object(carried.get("metadata")).get("submittedOutput")
+            answer = as_object(carried.get("metadata")).get("submittedOutput")
             if agent and (output := common.said("assistant", answer)):
                 yield from build(AgentRun, id=agent, output=output)
         case "tool_call" if observed := _result(carried):
@@ -95,10 +96,6 @@ def read(record: Record) -> Iterator[Event]:
             yield from build(AgentRun, **times, id=agent, ending=ending)
         case "gemini_cli.chat_compression":
             yield from build(Compaction)
-
-
-def _object(value: Any) -> Json:
-    return parsed if isinstance(parsed := parse_json(value), dict) else {}
 
 
 def _response(carried: Json) -> Json:
@@ -174,7 +171,7 @@ def _who_refused(carried: Json) -> str | None:
 
 def _call(carried: Json) -> Json:
     name, arguments = str(carried.get("function_name")), parse_json(carried.get("function_args"))
-    metadata = _object(carried.get("metadata"))
+    metadata = as_object(carried.get("metadata"))
     fields = describe_tool(name, arguments, ran_a_process=name == gemini_cli_pieces.SHELL)
     failure = None if carried.get("success") else carried.get("error_type", "tool_error")
     ran = not (_who_refused(carried) or failure in _NEVER_RAN)
@@ -182,7 +179,7 @@ def _call(carried: Json) -> Json:
         "name": name,
         "action": _ACTIONS.get(name, fields["action"]),
         "arguments": arguments,
-        "directory": _object(arguments).get("dir_path") if fields["action"] == "shell" else None,
+        "directory": as_object(arguments).get("dir_path") if fields["action"] == "shell" else None,
         "job_id": metadata.get("agentId"),
         "observed": {"exit_code": metadata.get("exitCode"), "error_type": failure} if ran else None,
     }
@@ -191,7 +188,7 @@ def _call(carried: Json) -> Json:
 def _result(carried: Json) -> Json | None:
     """What the user is shown of a command or an MCP tool, unless that is only a description."""
     name = str(carried.get("gen_ai.tool.name"))
-    response = _object(_object(carried.get(attributes.OUTPUT_MESSAGES)).get("response"))
+    response = as_object(as_object(carried.get(attributes.OUTPUT_MESSAGES)).get("response"))
     shown, results = response.get("resultDisplay"), common.objects(response.get("responseParts"))
     if not (results and shown and isinstance(shown, str)):
         return None

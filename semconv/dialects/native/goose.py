@@ -127,8 +127,7 @@ def _call(span: Record) -> dict[str, Any]:
     carried = span.attributes
     arguments = parse_json(carried.get("gen_ai.tool.call.arguments"))
     fields = goose_tools.describe(str(carried.get("gen_ai.tool.name")), arguments)
-    outcome = parse_json(carried.get("output"))
-    result = outcome.get("value") if isinstance(outcome, dict) else None
+    result = common.as_object(carried.get("output")).get("value")
     observed = {"error_type": carried.get(attributes.ERROR_TYPE)}
     if isinstance(result, dict):
         observed = goose_tools.observe(result)

@@ -51,13 +51,10 @@ def _request(span: Record) -> dict[str, Any]:
 
 def _call(span: Record) -> dict[str, Any]:
     carried = span.attributes
-    name, arguments = (
-        str(carried.get("ai.toolCall.name")),
-        parse_json(carried.get("ai.toolCall.args")),
-    )
-    result = parse_json(carried.get("ai.toolCall.result"))
-    found = result.get("metadata") if isinstance(result, dict) else None
-    metadata = found if isinstance(found, dict) else {}
+    name = str(carried.get("ai.toolCall.name"))
+    arguments = parse_json(carried.get("ai.toolCall.args"))
+    result = common.as_object(carried.get("ai.toolCall.result"))
+    metadata = common.as_object(result.get("metadata"))
     observed: dict[str, Any] = {"error_type": None if span.failure is None else "tool_error"}
     fields = describe_tool(name, arguments, ran_a_process=name == "bash")
     if name == "bash" and metadata:
