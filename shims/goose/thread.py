@@ -123,8 +123,24 @@ class Thread(State):
         self.denied += [name for name, one in self.calls.items() if one is call]
         return decision(call, call.time_ns, "deny", source=call.source, **fields)
 
-    def unread(self, found: Json, *, is_history: bool) -> list[Stored] | Loss:
-        """The rows that are new. `is_history`: any that we have not met predate the tap."""
+    def read(
+        self, found: Json, delegated: Delegated, *, is_history: bool = False, hooked: bool = True
+    ) -> Iterator[Event]:
+        """Translates what is new in a reading of the database.
+
+        `is_history`: rows that we have not met predate the tap. Unless it is `hooked`, prompts
+        alone mark where runs begin and end.
+        """
+        last_row = self.last_row
+        rows = self._unread(found, is_history=is_history)
+        if found["after"] > last_row:
+            self._start_over([], "unseen")
+            lost = "some of the session's rows were not spooled"
+            yield Loss(**self._about(f"gap-{last_row}", self.clock), reason=lost)
+        else:
+            yield from self._take(rows, delegated, hooked=hooked)
+
+    def _unread(self, found: Json, *, is_history: bool) -> list[Stored]:
         rows = [Stored(row) for row in found["rows"]]
         first_sight = is_history and self.last_key is None and not self.turns
         for bill in found["bills"]:
@@ -135,10 +151,6 @@ class Thread(State):
         last_row, last_key = self.last_row, self.last_key
         if rows:
             self.last_row, self.last_key = rows[-1].body["id"], rows[-1].key
-        if found["after"] > last_row:
-            self._start_over([], "unseen")
-            lost = "some of the session's rows were not spooled"
-            return Loss(**self._about(f"gap-{last_row}", self.clock), reason=lost)
         if found["after"]:  # hooks of parallel calls may each bring the same rows
             return [row for row in rows if row.body["id"] > last_row]
         keys = [row.key for row in rows]
@@ -158,13 +170,11 @@ class Thread(State):
             self._start_over(context, "rewritten" if self.base else None)
         return rows[old:]
 
-    def take(self, rows: list[Stored], delegated: Delegated, *, hooked: bool) -> Iterator[Event]:
-        """Without hooks, prompts alone mark where runs begin and end."""
+    def _take(self, rows: list[Stored], delegated: Delegated, *, hooked: bool) -> Iterator[Event]:
         index = 0
         while index < len(rows):
-            row, size = rows[index], 1
-            if row.is_reply:
-                size = _reply_size(rows, index)
+            row = rows[index]
+            size = _reply_size(rows, index) if row.is_reply else 1
             if row.is_prompt:
                 yield from self._prompt(row, hooked=hooked)
             elif row.is_reply and self.run:

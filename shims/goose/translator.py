@@ -18,7 +18,7 @@ from checkrein.semconv.events import (
     ToolCall,
 )
 from checkrein.semconv.messages import say
-from checkrein.shims.goose.rows import OUT_OF_TURNS, Stored
+from checkrein.shims.goose.rows import OUT_OF_TURNS
 from checkrein.shims.goose.thread import Thread
 from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import about, answer
@@ -139,12 +139,8 @@ class GooseTranslator(Translator):
         for child in self.held.keys() & self.children.keys():
             yield from self._child(child, None, None)
         if name in stored:
-            rows = self.root.unread(stored[name], is_history=is_history)
-            if isinstance(rows, Loss):
-                yield rows
-            else:
-                hooked = body["event"] != PAST_SESSION
-                yield from self.root.take(rows, self._delegated, hooked=hooked)
+            found, hooked = stored[name], body["event"] != PAST_SESSION
+            yield from self.root.read(found, self._delegated, is_history=is_history, hooked=hooked)
         numbers = (row["id"] for found in stored.values() for row in found["rows"])
         self.newest_row = max([self.newest_row, *numbers])
 
@@ -169,11 +165,7 @@ class GooseTranslator(Translator):
             child.clock = call.time_ns if call else self.root.clock
             child.origin = {"parent_id": parent, "parent_call": call and call.id}
         for found in self.held.pop(name, ()):
-            rows: list[Stored] | Loss = child.unread(found, is_history=False)
-            if isinstance(rows, Loss):
-                yield rows
-            else:
-                yield from child.take(rows, lambda *_: ([], 0), hooked=True)
+            yield from child.read(found, lambda *_: ([], 0))
         if child.answered:
             # The result of one in the background is the model's to fetch.
             waited = call and not argument(call.arguments, "async")
