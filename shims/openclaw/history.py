@@ -7,7 +7,7 @@ import re
 from checkrein.semconv.events import ModelCall
 from checkrein.semconv.ids import digest
 from checkrein.semconv.messages import Message, Part
-from checkrein.shims.pi.messages import blocks_in
+from checkrein.shims.pi.messages import CUT_SHORT, blocks_in
 from checkrein.shims.translation.parts import call_part, tool_result
 from checkrein.shims.translation.request_diff import common_length, fill_request
 from checkrein.shims.translation.translator import Json, State
@@ -106,7 +106,7 @@ class History(State):
                 parts = reply_parts(stored)
                 for part in parts:
                     part.id = part.id and self._spelled(part.id)
-                failed = stored.get("stopReason") in ("error", "aborted")
+                failed = stored.get("stopReason") in CUT_SHORT
                 sent = [part for part in parts if part.id or not failed]
                 return Message(role="assistant", parts=sent) if sent else None
             case "toolResult":

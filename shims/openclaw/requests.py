@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.shims.openclaw.history import History, reply_parts, text_in
+from checkrein.shims.pi.messages import CUT_SHORT
 from checkrein.shims.translation.parts import model_output
 from checkrein.shims.translation.providers import unless_zero, usage_from
 from checkrein.shims.translation.translator import Json, State
@@ -56,7 +57,7 @@ class Requests(State):
         call.finish_reasons = [_FINISH_REASONS.get(reason, reason)] if reason else None
         call.response_id, call.response_model = map(stored.get, ("responseId", "responseModel"))
         call.usage = usage_of(stored)
-        if reason in ("error", "aborted"):
+        if reason in CUT_SHORT:
             call.error_type, call.error = call.error_type or reason, stored.get("errorMessage")
         asked = [part.id for part in parts if part.id]
         for call_id in asked:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from checkrein.shims.openclaw.history import MISSING_RESULT, is_own, reply_parts, text_in
+from checkrein.shims.pi.messages import FINAL
 from checkrein.shims.pi.transcript import is_copied
 from checkrein.shims.translation.call_ids import names_of, unused_name
 from checkrein.shims.translation.transcripts import milliseconds
@@ -97,7 +98,7 @@ class Reader:
         """A run that stops short of a final reply is left without an end."""
         message = self.last["message"] if self.last else {}
         reason = message.get("stopReason")
-        if self.last and reason in ("stop", "length", "error", "aborted"):
+        if self.last and reason in FINAL:
             yield _place(self.last) | {
                 "type": "lifecycle",
                 "phase": "error" if reason == "error" else "end",

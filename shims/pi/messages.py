@@ -14,6 +14,9 @@ from checkrein.shims.translation.translator import Json
 # The protocols in which Pi marks a failed result. Chat Completions and Responses have no flag.
 _FLAGGING = ("anthropic-", "bedrock-", "google-")
 _UNANSWERED = {"content": "No result provided", "isError": True}
+# Reasons why a reply stopped, in OpenClaw too: short of its end, and with nothing more to follow.
+CUT_SHORT = ("error", "aborted")
+FINAL = ("stop", "length", *CUT_SHORT)
 _FINISH_REASONS = {"stop": "stop", "toolUse": "tool_call", "length": "length", "error": "error"}
 
 
@@ -60,7 +63,7 @@ def fill_in_reply(call: ModelCall, reply: Json) -> None:
     call.usage = usage_of(reply)
     if stop in _FINISH_REASONS:
         call.finish_reasons = [_FINISH_REASONS[stop]]
-    if stop in ("error", "aborted"):
+    if stop in CUT_SHORT:
         call.error_type = "provider_error" if stop == "error" else "cancelled"
         call.error = reply.get("errorMessage")
     if parts or not call.error_type:
@@ -77,7 +80,7 @@ def usage_of(record: Json) -> Usage | None:
 def _as_sent(message: Json) -> list[Message]:
     role, parts = message["role"], parts_in(message)
     match role:
-        case "assistant" if message.get("stopReason") in ("error", "aborted"):
+        case "assistant" if message.get("stopReason") in CUT_SHORT:
             return []
         case "user" | "assistant" if parts:
             return [Message(role=role, parts=parts)]

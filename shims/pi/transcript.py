@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from checkrein.shims.pi import messages
 from checkrein.shims.translation.formats import MISSING_ROW
+from checkrein.shims.translation.request_diff import common_length
 from checkrein.shims.translation.transcripts import milliseconds
 from checkrein.shims.translation.translator import Json, Row
 
@@ -23,7 +24,6 @@ _IN_A_REQUEST = (
 )
 _OTHER_ROLES = ("system", "bashExecution", "compactionSummary", "branchSummary")
 _IN_A_SUMMARY = ("summary", "record")
-_LAST_WORDS = ("stop", "length", "error", "aborted")
 _IN_A_BLOCK = ("type", "text", "id", "name", "arguments")
 
 
@@ -81,7 +81,7 @@ class Reader:
 
     def finish(self) -> Iterator[Json]:
         """The file does not mark the end of a run."""
-        ending = "settled" if self.stop in _LAST_WORDS else "gone"
+        ending = "settled" if self.stop in messages.FINAL else "gone"
         self.stop, self.left_over = None, len(self.unanswered)
         yield {"type": ending, "at": self.last_ms, "record": self.stop_record}
 
@@ -128,7 +128,7 @@ class Reader:
         self.kept, self.stop = len(self.groups), message.get("stopReason")
         self.stop_record = message["record"]
         yield {"type": "message", "message": message}
-        for part in messages.parts_in(message) if self.stop not in ("error", "aborted") else ():
+        for part in messages.parts_in(message) if self.stop not in messages.CUT_SHORT else ():
             if part.type == "tool_call":
                 call = {"toolCallId": part.id, "toolName": part.name, "args": part.arguments}
                 yield call | {"type": "tool.started"}
@@ -166,9 +166,7 @@ class Reader:
         for entry in [compaction, *shown] if compaction else shown:
             if entry.message and (change := edits.get(entry.id, {})) is not None:
                 self._append(entry.message | change)
-        pairs = enumerate(zip(before, self.groups, strict=False))
-        differing = (index for index, (old, new) in pairs if old != new)
-        self.kept = next(differing, min(len(before), len(self.groups)))
+        self.kept = common_length(before, self.groups)
 
 
 def is_header(row: Json) -> bool:

@@ -42,7 +42,7 @@ def offer_tools(
     return names
 
 
-def common_length(first: Iterable[str], second: Iterable[str]) -> int:
+def common_length(first: Iterable[object], second: Iterable[object]) -> int:
     return sum(takewhile(bool, map(eq, first, second)))
 
 
