@@ -5,13 +5,7 @@ A run is a turn that a person or a parent opened, and the turns that notices the
 
 from __future__ import annotations
 
-from checkrein.semconv.events import (
-    AgentRun,
-    BudgetStop,
-    Ending,
-    Interruption,
-    Prompt,
-)
+from checkrein.semconv.events import AgentRun, BudgetStop, Ending, Interruption, Prompt
 from checkrein.semconv.messages import text_of
 from checkrein.shims.dsh import messages
 from checkrein.shims.dsh.tools import Tools

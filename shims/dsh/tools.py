@@ -7,17 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from checkrein.semconv.dialects.structured import parse_json
-from checkrein.semconv.events import (
-    Action,
-    AgentRun,
-    Event,
-    Job,
-    Observed,
-    Permission,
-    ToolCall,
-)
+from checkrein.semconv.events import Action, AgentRun, Event, Job, Observed, Permission, ToolCall
 from checkrein.shims.translation.arguments import argument, file_changes, text_argument
-from checkrein.shims.translation.builder import about, decision, ended, interrupted
+from checkrein.shims.translation.builder import about, decision, ended, interrupted, job_of
 from checkrein.shims.translation.call_ids import names_of, unused_name
 from checkrein.shims.translation.translator import Json, State
 
@@ -129,9 +121,7 @@ class Tools(State):
         if job and (detached or value.get("kind") == "promoted" or "status" not in job):
             if not detached:  # at its deadline a command is moved to the background
                 seen.timed_out = True
-            begun = Job(
-                id=job["jobId"], run_id=call.run_id, time_ns=now, call=call.id, state="running"
-            )
+            begun = job_of(call, job["jobId"], now)
             if "status" not in job:
                 self.jobs[begun.id] = begun
             yield _settle(begun, job, now) if "status" in job else begun

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from checkrein.semconv.events import Job, ToolCall
 from checkrein.shims.openclaw.tools import signal_name, utf16_length
+from checkrein.shims.translation.builder import job_of
 from checkrein.shims.translation.translator import Json, State
 
 # The report of an end is dated a little after the duration in it was measured.
@@ -37,7 +38,7 @@ class Jobs(State):
     def call_ended(self, call: ToolCall, details: Json, now: int) -> Iterator[Job]:
         name = details.get("sessionId")
         if call.name == "exec" and details.get("status") == "running" and name:
-            job = Job(id=name, run_id=call.run_id, time_ns=now, call=call.id, state="running")
+            job = job_of(call, name, now)
             self.running[name] = Running(
                 job=job,
                 command_length=utf16_length(call.command or ""),

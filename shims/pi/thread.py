@@ -7,14 +7,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from checkrein.semconv.events import (
-    AgentRun,
-    Ending,
-    Interruption,
-    Observed,
-    Prompt,
-    ToolCall,
-)
+from checkrein.semconv.events import AgentRun, Ending, Interruption, Observed, Prompt, ToolCall
 from checkrein.semconv.messages import Part
 from checkrein.shims.pi import messages, tools
 from checkrein.shims.translation.builder import about, answer, cut_off, decision, ended

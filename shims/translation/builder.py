@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, TypedDict
 
-from checkrein.semconv.events import AgentRun, E, ModelCall, Observed, Permission, Source, ToolCall
+from checkrein.semconv.events import (
+    AgentRun,
+    E,
+    Job,
+    ModelCall,
+    Observed,
+    Permission,
+    Source,
+    ToolCall,
+)
 from checkrein.semconv.messages import Message, Part
 from checkrein.shims.translation.translator import Events
 
@@ -35,6 +44,11 @@ def decision(call: ToolCall, time_ns: int, verdict: str, **fields: Any) -> Permi
     """It has the call's id, so a later decision amends an `ask`."""
     names = {"id": call.id, "run_id": call.run_id, "call": call.id}
     return Permission.model_validate(names | {"time_ns": time_ns, "decision": verdict} | fields)
+
+
+def job_of(call: ToolCall, name: str, time_ns: int) -> Job:
+    """A command that goes on after its call has returned."""
+    return Job(id=name, run_id=call.run_id, time_ns=time_ns, call=call.id, state="running")
 
 
 def interrupted() -> Observed:

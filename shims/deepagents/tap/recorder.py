@@ -222,7 +222,6 @@ class Recorder:
         if self._spool.is_on():
             head = {"type": kind, "session": conversation.session, "graph": graph.id}
             # A file's time is only as fine as the kernel's tick.
-            head |= {"launch": self._launch}
-            fields |= {"at": time.time_ns(), "lost": lost or None}
+            fields |= {"launch": self._launch, "at": time.time_ns(), "lost": lost or None}
             self._spool.write(head | {k: v for k, v in fields.items() if v is not None})
             conversation.lost = False

@@ -17,7 +17,7 @@ from checkrein.shims.opencode.reply import FINISH_REASONS, usage_of
 from checkrein.shims.opencode.thread import Record
 from checkrein.shims.opencode.tools import describe
 from checkrein.shims.opencode.v2 import messages, tools
-from checkrein.shims.translation.builder import about, answer, decision, ended
+from checkrein.shims.translation.builder import about, answer, decision, ended, job_of
 from checkrein.shims.translation.conversation import Conversation
 from checkrein.shims.translation.parts import call_part, model_output
 from checkrein.shims.translation.providers import provider_name
@@ -177,7 +177,7 @@ class Session(Conversation, OpenCalls):
             yield decision(call, now, "deny", decided_by=by, rule=body.get("rule"))
         yield ended(call, now)
         if body["notes"].get("status") == "running" and (name := body["notes"].get("shellID")):
-            self.jobs[name] = Job(**about(self.run, name, now), call=call.id, state="running")
+            self.jobs[name] = job_of(call, name, now)
             # A shared server goes on with it when its client exits, so only its end is news.
             if not body["launch"].get("shared"):
                 yield self.jobs[name]
