@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
+from functools import cache, partial
 
 from google.protobuf.message import DecodeError
 from zstandard import (
@@ -16,14 +18,25 @@ from zstandard import (
 _LARGEST = 2**31  # as for a message of protobuf, or a value of SQLite
 
 
+class _Contexts(threading.local):
+    """By dictionary. One takes longer to make than to use, and no two threads may share it."""
+
+    def __init__(self) -> None:
+        self.compressor = cache(partial(ZstdCompressor, 1, write_checksum=True))
+        self.decompressor = cache(ZstdDecompressor)
+
+
+_contexts = _Contexts()
+
+
 def compress(value: bytes, dictionary: ZstdCompressionDict | None = None) -> bytes:
-    return ZstdCompressor(1, dictionary, write_checksum=True).compress(value)
+    return _contexts.compressor(dictionary).compress(value)
 
 
 def decompress(frame: bytes, dictionary: ZstdCompressionDict | None = None) -> bytes:
     if frame_content_size(frame) > _LARGEST:  # or it would pass for a lack of memory
         raise ZstdError("the frame's size is damaged")
-    return ZstdDecompressor(dictionary).decompress(frame)
+    return _contexts.decompressor(dictionary).decompress(frame)
 
 
 def rewritten(frame: bytes, change: Callable[[bytes], bytes]) -> bytes | None:
