@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import random
 import threading
 import time
@@ -150,9 +151,12 @@ class Delivery(Generic[_Entry, _Payload]):
         self._woken = threading.Event()
         self._stopped = threading.Event()
 
-    def drain(self, seconds: float) -> bool:
-        """Delivers what is there. False if some of it is left when time runs out, or on `stop`."""
-        deadline = time.monotonic() + seconds
+    def drain(self, seconds: float, *, again_soon: bool = False) -> bool:
+        """Delivers what is there. False if some of it is left when time runs out, or on `stop`.
+
+        With `again_soon`, what comes meanwhile waits, or a steady trickle would go entry by entry.
+        """
+        deadline, until_ns = time.monotonic() + seconds, time.time_ns() if again_soon else math.inf
         while self._not_before < deadline:
             if self._stopped.wait(max(0.0, self._not_before - time.monotonic())):
                 break
@@ -161,7 +165,7 @@ class Delivery(Generic[_Entry, _Payload]):
                 break
             try:
                 with self.pulse.step(self._timeout):
-                    if not self._step(min(left, self._timeout)):
+                    if not self._step(min(left, self._timeout), until_ns):
                         return True
             except OSError as error:
                 self._retry(Retry(str(error)))
@@ -176,7 +180,7 @@ class Delivery(Generic[_Entry, _Payload]):
         while not self._stopped.is_set():
             self._woken.clear()
             last_round = self._finishing
-            if self.drain(float("inf")) and not self._stopped.is_set():
+            if self.drain(math.inf, again_soon=not last_round) and not self._stopped.is_set():
                 if last_round:
                     return
                 self._woken.wait(poll)
@@ -201,12 +205,14 @@ class Delivery(Generic[_Entry, _Payload]):
         self._stopped.set()
         self._woken.set()
 
-    def _step(self, timeout: float) -> bool:
+    def _step(self, timeout: float, until_ns: float) -> bool:
         """Sends one payload, reading a page first if need be. False when nothing is left."""
         if self._page_end is None:
             entries = self.waiting()
             if not entries:
                 return self._when_idle(timeout)
+            if until_ns < entries[0].time_ns <= time.time_ns():  # another's clock may be ahead
+                return False
             self._unsent.extend(self._encode(entries))
             self._page_end = entries[-1].offset
         if (edition := self._edition()) != self._edition_read:

@@ -109,11 +109,11 @@ class OwnMetrics(Delivery["_Snapshot", Request]):
         name = f"{exporter.label} metrics"
         super().__init__(name, self._latest, destination, timeout=exporter.timeout_seconds)
 
-    def drain(self, seconds: float) -> bool:
+    def drain(self, seconds: float, *, again_soon: bool = False) -> bool:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + self._interval
             self._snap()
-        return super().drain(seconds)
+        return super().drain(seconds, again_soon=again_soon)
 
     def finish(self, seconds: float) -> None:
         self._snap()

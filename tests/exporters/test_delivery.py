@@ -126,3 +126,33 @@ def test_backoff_doubles_with_jitter_up_to_its_limit():
         assert len(delays) > 1
         assert ceiling / 2 <= min(delays) <= max(delays) <= ceiling
     assert (backoff.delay(1, 120), backoff.delay(1, 1e300)) == (120, 3600)
+
+
+def test_what_comes_during_a_round_goes_together_in_the_next(journal):
+    pages = queue.Queue()
+
+    class Trickling(Scripted):
+        def encode(self, entries):
+            return ["".join(super().encode(entries))]
+
+        def send(self, payload, timeout):
+            journal.append([("logs", b"c")])
+            return super().send(payload, timeout)
+
+    def read(after):
+        pages.put(page := Journal.read(journal, after))
+        return page
+
+    journal.read, destination = read, Trickling()
+    delivery = Delivery("test", journal, destination)
+    thread = threading.Thread(target=delivery.run, args=[3600])
+    thread.start()
+    try:
+        assert [len(pages.get(timeout=30)) for _ in range(2)] == [2, 1]
+        journal.append([("logs", b"d")])
+        delivery.wake()
+        assert [len(pages.get(timeout=30)) for _ in range(2)] == [2, 1]
+    finally:
+        delivery.stop()
+        thread.join()
+    assert destination.sent == ["ab", "cd"]
