@@ -34,6 +34,8 @@ _Batch: TypeAlias = tuple[Signal, bytes, int]  # and how many records it has
 _CAUSES_NAMED = 5
 _TOKEN_NAME = TOKEN_NAME.encode()
 _REQUEST_OVERHEAD = 4096  # what a waiting request holds besides its body
+# A commit costs as much as several small requests. While they crowd, the next one waits for more.
+_LINGER_SECONDS, _SMALL_BYTES = 0.01, 2**16
 
 
 class BadRequest(ValueError):
@@ -144,6 +146,9 @@ class Ingester:
                     request.answer.set_result(result)
                 else:
                     request.answer.set_exception(result)
+            is_crowded = len(group) + len(self._waiting) > 1
+            if is_crowded and sum(len(request.body) for request in group) < _SMALL_BYTES:
+                await asyncio.sleep(_LINGER_SECONDS)
 
     def _commit(self, group: list[_Request]) -> list[Receipt | Exception]:
         if self._unprocessed and not self._unprocessed.admits(sum(len(r.body) for r in group)):

@@ -6,6 +6,7 @@ import ipaddress
 import os
 import ssl
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from google.protobuf.message import Message
@@ -50,6 +51,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+@lru_cache(16)
 def names_loopback(header: str) -> bool:
     """Whether a Host header names loopback.
 

@@ -77,6 +77,21 @@ async def test_waiting_requests_share_a_commit_but_not_a_failure(journal):
     assert heads == [2]
 
 
+async def test_only_crowding_small_requests_wait_for_others(ingester, monkeypatch):
+    pauses = []
+
+    async def pause(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", pause)
+    for name in "ab":
+        await ingester.submit("traces", body(name))
+    await asyncio.gather(*(ingester.submit("traces", body(name * 2**16)) for name in "cd"))
+    assert not pauses
+    await asyncio.gather(*(ingester.submit("traces", body(name)) for name in "ef"))
+    assert len(pauses) == 1
+
+
 async def test_a_full_backlog_refuses_then_recovers(journal):
     ingester = Ingester(journal, Redactor(b"key"), max_backlog_bytes=1)
     accepted, refused = await asyncio.gather(
