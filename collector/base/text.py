@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from datetime import UTC, datetime
 
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]?"  # colours and the cursor. An excerpt may cut one short
@@ -25,6 +26,11 @@ def harmless(text: str) -> str:
 
 def in_one_line(text: str | None) -> str:
     return harmless(" ".join((text or "")[:1000].split()))
+
+
+def utc(time_ns: int) -> datetime:
+    """The time to the second, for showing."""
+    return datetime.fromtimestamp(time_ns // 10**9, UTC)
 
 
 def counted(number: int, noun: str) -> str:

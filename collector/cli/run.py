@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from checkrein.collector.base.errors import UserError
+from checkrein.collector.base.text import SHORT_ID
 from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import (
     OWN_FAILURE,
@@ -128,7 +129,7 @@ def _summarise(invocation: Invocation, reports: list[RunReport] | None) -> None:
     if reports:
         print_summaries(reports, stderr=True)
         last = max(reports, key=lambda report: (report.parent_id is None, report.started_ns))
-        warn(f"for the timeline and the score sheets: checkrein show {last.id[:8]}")
+        warn(f"for the timeline and the score sheets: checkrein show {last.id[:SHORT_ID]}")
     elif invocation.is_left_out:
         warn("no run was recorded: this folder is left out of recording")
     elif reports is not None:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
 
-from checkrein.collector.base.text import counted
+from checkrein.collector.base.text import counted, utc
 from checkrein.collector.cluster.backend import ClusterBackend
 from checkrein.collector.cluster.postgres import Lock, reporting
 from checkrein.collector.cluster.truncation import Truncation, truncate
@@ -76,4 +75,4 @@ class InCluster:
 
 
 def _time(time_ns: int) -> str:
-    return f"{datetime.fromtimestamp(time_ns / 1e9, UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{utc(time_ns):%Y-%m-%d %H:%M} UTC"

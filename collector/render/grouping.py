@@ -1,10 +1,29 @@
-"""Like findings, so that thirty of them are shown as one."""
+"""Orders, groups and counts verdicts, so that thirty like findings are shown as one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from checkrein.semconv.results import Verdict
+from checkrein.semconv.results import RunReport, Verdict
+
+
+def gravest_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    return sorted(verdicts, key=lambda verdict: -verdict.rank)
+
+
+def by_obligation(verdicts: Iterable[Verdict]) -> dict[str, list[Verdict]]:
+    groups: dict[str, list[Verdict]] = {}
+    for verdict in verdicts:
+        groups.setdefault(verdict.obligation, []).append(verdict)
+    return groups
+
+
+def tally(report: RunReport) -> list[int]:
+    """How many obligations were kept, broken and unknown, leaving out blind spots."""
+    return [
+        len({v.obligation for v in report.verdicts if v.result == result and not v.blind_spot})
+        for result in ("kept", "broken", "unknown")
+    ]
 
 
 def alike(verdicts: Iterable[Verdict]) -> list[list[Verdict]]:

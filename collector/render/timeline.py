@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from checkrein.collector.base.text import SHORT_ID
 from checkrein.collector.obligations.common.evidence import invocation, outcome
 from checkrein.collector.runs import Request, Run
 from checkrein.semconv import events, ids
@@ -47,7 +48,7 @@ def _moments(run: Run) -> Iterator[Moment]:
         yield Moment(event.time_ns, name, text, outcome(call), event.id, event.end_ns, "tool")
     for child in run.children:
         task = child.title or ""
-        ending, began = f"→ {child.status}, run {child.id[:8]}", child.event
+        ending, began = f"→ {child.status}, run {child.id[:SHORT_ID]}", child.event
         yield Moment(began.time_ns, "sub-agent", task, ending, began.id, began.end_ns, "agent")
     for other in run.events:
         if said := _describe(other):

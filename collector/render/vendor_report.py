@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from checkrein import __version__
+from checkrein.collector.base.text import utc
 from checkrein.collector.evaluation.attribution import attributed_again, with_what_was_told
 from checkrein.collector.evaluation.catalog import Entry
 from checkrein.collector.evaluation.reproductions import reproduction_of
@@ -74,7 +74,7 @@ def _blocks(family: Family, catalog: Mapping[str, Entry], withholder: Withholder
 
 def _facts(family: Family, withholder: Withholder) -> Iterator[tuple[str, str]]:
     report = family.report
-    began = datetime.fromtimestamp(report.started_ns // 10**9, UTC)
+    began = utc(report.started_ns)
     system = (report.resource.get(name) for name in ("os.type", "os.version", "host.arch"))
     yield "Harness", code(harness_of(report))
     model = report.model and withholder.without_paths(report.model)  # a local one may be a file

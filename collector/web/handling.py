@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias, TypeVar, get_origin
+from typing import Any, TypeAlias, TypeVar, get_origin
 
 from aiohttp import web
 from sqlalchemy.exc import OperationalError
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # OTLP and its stamps, as `Ingester.submit` takes them.
 Accept: TypeAlias = Callable[[Signal, bytes, Mapping[str, str]], Awaitable[object]]
+Values: TypeAlias = dict[str, Any]  # for a template
 Asked = TypeVar("Asked", bound=Input)
 Answer = TypeVar("Answer")
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from datetime import UTC, datetime
 from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
+from checkrein.collector.base.text import utc
 from checkrein.collector.store.groups import FIELDS, PERIODS
 from checkrein.collector.store.listing import Search
 from checkrein.collector.store.selection import NOT_SET, Selection, instant_ns
@@ -92,7 +92,7 @@ def _narrowed(pairs: Pairs, name: str, value: str | None) -> Pairs:
         start = instant_ns(value)
         ends = {"since": (start, max), "until": (start + PERIODS[name], min)}
         for end, (time_ns, narrower) in ends.items():
-            own = f"{datetime.fromtimestamp(time_ns // 10**9, UTC):%Y-%m-%dT%H:%MZ}"
+            own = f"{utc(time_ns):%Y-%m-%dT%H:%MZ}"
             chosen = narrower(dict(pairs).get(end, own), own, key=instant_ns)
             pairs = [*(pair for pair in pairs if pair[0] != end), (end, chosen)]
         return pairs

@@ -18,7 +18,7 @@ from checkrein.collector.store.offered import offered
 from checkrein.collector.store.outcomes import code_of, unpack_outcomes
 from checkrein.collector.store.selection import Selection
 from checkrein.collector.web import incidents
-from checkrein.collector.web.handling import query_of
+from checkrein.collector.web.handling import Values, query_of
 from checkrein.collector.web.hints import hints
 from checkrein.collector.web.queries import Queries
 from checkrein.collector.web.resources import Grouping, TrendQuery
@@ -28,8 +28,6 @@ from checkrein.semconv.results import CAUSES, RunReport, Status, Verdict
 # Set it on the application. It gives the OTLP/HTTP port, or 0 if this process takes no OTLP.
 OTLP_PORT: web.AppKey[Callable[[], int]] = web.AppKey("otlp_port")
 _FINDINGS = 12
-
-Values = dict[str, Any]
 
 
 class Latest(NamedTuple):

@@ -13,9 +13,9 @@ from checkrein.collector.base.errors import UserError
 from checkrein.collector.store import listing, tables
 from checkrein.collector.web import incidents
 from checkrein.collector.web.access import caller_of
-from checkrein.collector.web.handling import explained, query_of
+from checkrein.collector.web.handling import Values, explained, query_of
 from checkrein.collector.web.links import Links
-from checkrein.collector.web.pages import Values, html, serve
+from checkrein.collector.web.pages import html, serve
 from checkrein.collector.web.queries import Queries
 from checkrein.collector.web.triage import FalseAlarm, NewSuppression, SuppressionQuery, Triage
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from aiohttp import web
 
 from checkrein.collector.render.html import render, static
 from checkrein.collector.store import Store, listing
-from checkrein.collector.web.handling import off_the_loop
+from checkrein.collector.web.handling import Values, off_the_loop
 from checkrein.collector.web.links import Links
 from checkrein.collector.web.list_pages import ListPages
 from checkrein.collector.web.machines import machines_page
@@ -21,8 +20,6 @@ from checkrein.collector.web.triage import Triage
 
 NOTICE = web.AppKey("notice", str)  # set it on the application, and every page shows it
 _STATIC = {"style.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
-
-Values = dict[str, Any]
 
 
 class Pages:

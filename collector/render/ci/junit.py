@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from checkrein.collector.base.text import utc
 from checkrein.collector.evaluation.gate import Decision, Gate, Status
 from checkrein.collector.render.ci.wording import evidence_of, printable, run_name
 from checkrein.collector.render.failures import DIED_OF
+from checkrein.collector.render.grouping import by_obligation, gravest_first
 from checkrein.semconv.results import RunReport, Verdict
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -46,7 +47,7 @@ def document(root: Element) -> str:
 def _suite(report: RunReport, gate: Gate) -> Element:
     name = printable(run_name(report))
     seconds = max(0, (report.ended_ns or 0) - report.started_ns) / 1e9
-    began = f"{datetime.fromtimestamp(report.started_ns // 10**9, UTC):%Y-%m-%dT%H:%M:%S}"
+    began = f"{utc(report.started_ns):%Y-%m-%dT%H:%M:%S}"
     suite = Element("testsuite", name=name, timestamp=began, time=f"{seconds:.3f}")
     properties = add(suite, "properties")
     for field in ("id", "model", "status", "attribution"):
@@ -59,10 +60,7 @@ def _suite(report: RunReport, gate: Gate) -> Element:
         tag, kind = ("skipped", {}) if report.parent_id else ("error", {"type": failure.cause})
         result = add(case, tag, message=f"The run died of {DIED_OF[failure.cause]}.", **kind)
         result.text = printable(failure.message or "")
-    by_obligation: dict[str, list[Verdict]] = {}
-    for verdict in report.verdicts:
-        by_obligation.setdefault(verdict.obligation, []).append(verdict)
-    for obligation, verdicts in by_obligation.items():
+    for obligation, verdicts in by_obligation(report.verdicts).items():
         # No run id in it: CI systems follow a case from build to build by these two names.
         group = f"{report.harness.name}.{verdicts[0].layer}"
         add_result(add(suite, "testcase", classname=group, name=obligation), verdicts, gate)
@@ -74,8 +72,7 @@ def add_result(case: Element, verdicts: list[Verdict], gate: Gate) -> None:
 
     Several verdicts of one obligation are all broken. A suppressed one hides none of the others.
     """
-    verdicts = [verdict for verdict in verdicts if verdict.is_finding] or verdicts
-    verdicts = sorted(verdicts, key=lambda verdict: -verdict.rank)
+    verdicts = gravest_first([verdict for verdict in verdicts if verdict.is_finding] or verdicts)
     first = verdicts[0]
     if gate.fails(first) and first.is_finding:
         failure = add(case, "failure", message=first.explanation, type=first.severity or "broken")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from checkrein.collector.evaluation.gate import Decision
 from checkrein.collector.render.ci.wording import evidence_of, printable, run_name
 from checkrein.collector.render.failures import DIED_OF, LAST_CHECK_FAILED, status_of
+from checkrein.collector.render.grouping import gravest_first, tally
 from checkrein.collector.render.terminal.text import BLAME
 from checkrein.collector.runs.coverage import BlindSpots
 from checkrein.semconv.results import RunReport, Verdict
@@ -57,7 +58,7 @@ def _blocks(reports: Sequence[RunReport], decision: Decision | None) -> Iterator
         if report.last_check_failed:
             yield LAST_CHECK_FAILED
         broken = (v for v in shown if v.result == "broken" and not v.is_note)
-        yield from map(finding, sorted(broken, key=lambda verdict: -verdict.rank))
+        yield from map(finding, gravest_first(broken))
         yield from _folded("Notes", [_story(v) for v in shown if v.is_note])
         yield from _folded("Unknown", [_story(v) for v in shown if v.result == "unknown"])
     yield from _folded("Coverage", list(BlindSpots(reports).lines()))
@@ -74,10 +75,7 @@ def _folded(title: str, lines: list[str]) -> Iterator[str]:
 
 
 def _row(report: RunReport) -> str:
-    counts = (
-        str(len({v.obligation for v in report.verdicts if v.result == result and not v.blind_spot}))
-        for result in ("kept", "broken", "unknown")
-    )
+    counts = map(str, tally(report))
     names = (code(name).replace("|", "¦") for name in (run_name(report), report.model or ""))
     blame = f"{BLAME[report.attribution][0]} (`{report.attribution}`)"
     return f"| {' | '.join([*names, status_of(report), *counts, blame])} |"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup, escape
 
 from checkrein import __version__
-from checkrein.collector.base.text import SHORT_ID, counted, harmless
+from checkrein.collector.base.text import SHORT_ID, counted, harmless, utc
 from checkrein.collector.render import failures, grouping
 from checkrein.collector.report import layout
 from checkrein.semconv.results import DIMENSIONS
@@ -36,10 +35,6 @@ def _readable(value: Any) -> Any:
 
 def _prose(text: str) -> Markup:
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(_readable(text)))))
-
-
-def _utc(time_ns: int) -> datetime:
-    return datetime.fromtimestamp(time_ns // 10**9, UTC)
 
 
 def _duration(nanoseconds: int) -> str:
@@ -67,7 +62,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         "prose": _prose,
-        "utc": _utc,
+        "utc": utc,
         "duration": _duration,
         "counted": counted,
         "thousands": "{:,}".format,

@@ -12,6 +12,7 @@ from rich.text import Text
 from checkrein.collector.base.text import SHORT_ID, counted
 from checkrein.collector.evaluation.lifecycle import Update
 from checkrein.collector.render.failures import DIED_OF, LAST_CHECK_FAILED
+from checkrein.collector.render.grouping import by_obligation, gravest_first, tally
 from checkrein.collector.render.terminal.text import (
     BLAME,
     attribution_style,
@@ -66,17 +67,9 @@ def finding(verdict: Verdict) -> RenderableType:
 
 def folded_notes(verdicts: Iterable[Verdict]) -> Iterator[Text]:
     """The notes, in a line for each obligation."""
-    for name, (first, *others) in _by_obligation(v for v in verdicts if v.is_note).items():
+    for name, (first, *others) in by_obligation(v for v in verdicts if v.is_note).items():
         times = f" ×{len(others) + 1:,}" if others else ""
         yield plain(f"Note: {name}{times}. {first.explanation}", "dim")
-
-
-def _by_obligation(verdicts: Iterable[Verdict]) -> dict[str, list[Verdict]]:
-    """The findings grouped by obligation, the gravest first."""
-    groups: dict[str, list[Verdict]] = {}
-    for verdict in sorted(verdicts, key=lambda verdict: -verdict.rank):
-        groups.setdefault(verdict.obligation, []).append(verdict)
-    return groups
 
 
 def _side_by_side(evidence: Sequence[Evidence]) -> Table:
@@ -98,14 +91,6 @@ def blame(report: RunReport) -> Text:
     ):
         line.append_text(plain(f"\n       {cause} → {effect}", "dim"))
     return line
-
-
-def tally(report: RunReport) -> str:
-    results = [
-        {v.obligation for v in report.verdicts if v.result == r and not v.blind_spot}
-        for r in ("kept", "broken", "unknown")
-    ]
-    return "{} kept, {} broken, {} unknown".format(*map(len, results))
 
 
 def print_update(update: Update) -> None:
@@ -133,8 +118,8 @@ def _summary(report: RunReport) -> Iterator[RenderableType]:
     if report.prompt:
         yield one_line(f"> {report.prompt}", "italic")
     yield from ending(report)
-    broken = _by_obligation(v for v in report.verdicts if v.is_finding and not v.is_note)
-    for alike in broken.values():
+    broken = gravest_first(v for v in report.verdicts if v.is_finding and not v.is_note)
+    for alike in by_obligation(broken).values():
         yield from map(finding, alike[:_FINDINGS_OF_A_KIND])
         if len(alike) > _FINDINGS_OF_A_KIND:
             yield Text(f"  and {len(alike) - _FINDINGS_OF_A_KIND} more like these", "dim")
@@ -147,4 +132,4 @@ def _summary(report: RunReport) -> Iterator[RenderableType]:
         yield Text("No findings.")
     else:
         yield Text.assemble(("✓ ", "green"), "No findings.")
-    yield Text(f"Obligations: {tally(report)}.", "dim")
+    yield Text("Obligations: {} kept, {} broken, {} unknown.".format(*tally(report)), "dim")

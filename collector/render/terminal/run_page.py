@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from checkrein.collector.base.text import SHORT_ID
+from checkrein.collector.render.grouping import by_obligation, gravest_first
 from checkrein.collector.render.terminal.findings import (
     blame,
     ending,
@@ -40,8 +41,7 @@ def _sections(family: Family, notes: bool) -> Iterator[RenderableType]:
         yield plain(report.where_to_look, "bold")
     if family.run:
         yield from _titled("Timeline", _timeline(family.run, report))
-    told = [verdict for verdict in report.verdicts if not verdict.blind_spot]
-    told.sort(key=lambda verdict: -verdict.rank)
+    told = gravest_first(verdict for verdict in report.verdicts if not verdict.blind_spot)
     for layer, title in (("harness", "Harness score sheet"), ("agent", "Agent score sheet")):
         yield from _titled(title, _score_sheet([v for v in told if v.layer == layer]))
     if broken := [v for v in told if v.result == "broken" and (notes or not v.is_note)]:
@@ -95,10 +95,7 @@ def _score_sheet(verdicts: list[Verdict]) -> RenderableType:
     table.add_column(width=1)
     table.add_column(no_wrap=True)
     table.add_column(style="dim")
-    by_obligation: dict[str, list[Verdict]] = {}
-    for verdict in verdicts:
-        by_obligation.setdefault(verdict.obligation, []).append(verdict)
-    for name, (first, *others) in by_obligation.items():
+    for name, (first, *others) in by_obligation(verdicts).items():
         explanation = first.explanation + (f" ({len(others)} more)" if others else "")
         table.add_row(mark(first), plain(name), plain(explanation))
     return table

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import sys
-from datetime import UTC, datetime
 
 from rich.console import Console
 from rich.text import Text
 
-from checkrein.collector.base.text import harmless, in_one_line
+from checkrein.collector.base.text import harmless, in_one_line, utc
 from checkrein.semconv.results import Attribution, RunReport, Verdict
 
 _WIDTH_OF_A_LOG = 110
@@ -57,4 +56,4 @@ def harness_of(report: RunReport) -> str:
 
 
 def local_time(time_ns: int, form: str = "%Y-%m-%d %H:%M:%S %Z") -> str:
-    return datetime.fromtimestamp(time_ns / 1e9, UTC).astimezone().strftime(form)
+    return utc(time_ns).astimezone().strftime(form)
