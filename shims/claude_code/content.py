@@ -10,6 +10,7 @@ from typing import Any
 
 from checkrein.semconv.dialects.native.claude_code import is_from_harness
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.translator import Json
 
 _HARNESS_OPENINGS = (
@@ -74,13 +75,7 @@ def part_of(block: Json, record: str | None) -> Part:
         case "thinking" | "redacted_thinking":
             return Part(type="reasoning", content=block.get("thinking") or None)
         case "tool_use":
-            return Part(
-                type="tool_call",
-                id=block["id"],
-                name=block["name"],
-                arguments=block.get("input"),
-                record=record,
-            )
+            return call_part(block["id"], block["name"], block.get("input"), record)
         case "tool_result":
             return Part(
                 type="tool_call_response",

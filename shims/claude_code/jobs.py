@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from checkrein.semconv.events import Job, ToolCall
+from checkrein.shims.translation.builder import job_of
 from checkrein.shims.translation.translator import State
 
 Stopper: TypeAlias = Literal["user", "model", "harness"]
@@ -56,14 +57,8 @@ class Jobs(State):
 
     def begin(self, task: str, call: ToolCall, *, doomed: bool) -> Iterator[Job]:
         self.doomed = [*self.doomed[-_REMEMBERED:], task] if doomed else self.doomed
-        self.running[task] = Job(
-            id=task,
-            run_id=call.run_id,
-            source="transcript",
-            time_ns=call.time_ns,
-            call=call.id,
-            state="running",
-        )
+        self.running[task] = job_of(call, task, call.time_ns)
+        self.running[task].source = "transcript"
         yield self.running[task]
         if end := self.early_ends.pop(task, None):
             yield from self.end(end)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
+from checkrein.semconv.events import Action, Observed, ToolCall
 from checkrein.shims.claude_code import refusals, shell
 from checkrein.shims.claude_code.content import text_in
+from checkrein.shims.translation.arguments import file_changes
 from checkrein.shims.translation.translator import Json, State
 
 STOP_TOOLS = ("TaskStop", "KillShell", "KillBash")
@@ -51,7 +52,9 @@ def describe(call: ToolCall, arguments: Any) -> None:
     elif call.action == "poll":
         call.job_id = task_of(call)
     elif call.action == "edit":
-        call.changes = _changes(call)
+        path = argument(call, "file_path", "notebook_path")
+        added = argument(call, "content", "new_string")
+        call.changes = file_changes("written" if call.name == "Write" else "modified", path, added)
 
 
 def argument(call: ToolCall, *names: str) -> str | None:
@@ -111,16 +114,6 @@ def outcome_in_row(call: ToolCall, row: Json, block: Json, hook: Outcome | None)
     # A command that ran has a status. Any other error may be a refusal in a hook's own words.
     ran = name != "Bash" or row.get("permissionDecision") or seen.exit_code is not None
     return failure if ran or seen.interrupted else None
-
-
-def _changes(call: ToolCall) -> list[FileChange] | None:
-    path = argument(call, "file_path", "notebook_path")
-    if path is None:
-        return None
-    passage = argument(call, "content", "new_string")
-    added = [passage] if passage else None
-    is_whole = call.name == "Write"
-    return [FileChange(path=path, change="written" if is_whole else "modified", added=added)]
 
 
 def _success(name: str, result: Any) -> Outcome:

@@ -11,6 +11,7 @@ from checkrein.semconv.events import Action, Event, Observed, ToolCall
 from checkrein.semconv.messages import as_text
 from checkrein.shims.codex.results import Result
 from checkrein.shims.translation import patches
+from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import decision
 from checkrein.shims.translation.translator import Json, State
 
@@ -73,7 +74,7 @@ class Call(State):
         return self.witnessed and self.seen is not None and self.seen.error_type != "killed"
 
     def argument(self, name: str) -> Any:
-        return self.event.arguments.get(name) if isinstance(self.event.arguments, dict) else None
+        return argument(self.event.arguments, name)
 
     def observe(self, item: Json, directory: str | None, record: str | None) -> None:
         """Take in the item that Codex writes when it has carried out a call."""

@@ -27,12 +27,10 @@ class History(State):
     incomplete: bool = False  # the next request will hold something that is not on record
 
     def add(self, row: Record) -> Message | None:
+        """Its item must be understood."""
         return self._add(row.body, row.place, row.metadata.get("history_sequence"))
 
     def _add(self, item: Json, record: str | None, sequence: int | None = None) -> Message | None:
-        if not items.is_understood(item):
-            self.incomplete = True
-            return None
         if item.get("type") in items.CALLS and item.get("call_id"):
             self.unanswered.append(item["call_id"])
         elif item.get("call_id") in self.unanswered:
@@ -60,7 +58,10 @@ class History(State):
         self._keep(0)
         self.note, self.incomplete = "compaction", replacement is None
         for item in replacement or ():
-            self._add(item, compacted.place)
+            if items.is_understood(item):
+                self._add(item, compacted.place)
+            else:
+                self.incomplete = True
 
     def rewind(self, turns: int) -> None:
         if turns:

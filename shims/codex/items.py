@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from checkrein.semconv.messages import Message, Part, as_text
+from checkrein.shims.translation.parts import call_part, tool_result
 from checkrein.shims.translation.translator import Json
 
 CALLS = ("function_call", "custom_tool_call", "tool_search_call", "local_shell_call")
@@ -63,16 +64,10 @@ def found_at(message: Message, record: str | None) -> Message:
 def _message(item: Json) -> Message | None:
     kind = item.get("type")
     if kind in CALLS:
-        call = Part(
-            type="tool_call",
-            id=item.get("call_id"),
-            name=name_of(item),
-            arguments=arguments_of(item),
-        )
+        call = call_part(item.get("call_id"), name_of(item), arguments_of(item))
         return Message(role="assistant", parts=[call])
     if kind in RESULTS:
-        result = Part(type="tool_call_response", id=item.get("call_id"), response=result_of(item))
-        return Message(role="tool", parts=[result])
+        return tool_result(item.get("call_id"), result_of(item))
     if kind == "agent_message":
         return Message(role="user", parts=parts_of(item), harness_made=True)
     if kind == "compaction":

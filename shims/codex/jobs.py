@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from checkrein.semconv.events import Event, Job, Loss, Observed, ToolCall
 from checkrein.shims.codex.call import Call, command_line, exited
 from checkrein.shims.codex.timeline import EXITING_NS
+from checkrein.shims.translation.builder import job_of
 from checkrein.shims.translation.translator import Json, State
 
 _CONTROL_C = "\x03"
@@ -32,9 +33,7 @@ class Jobs(State):
     def detach(self, call: Call, process: str, time_ns: int) -> Iterator[Event]:
         """End a call whose command is still running."""
         event, ended = call.event, call.seen
-        job = Job(
-            id=event.id, time_ns=event.time_ns, run_id=event.run_id, call=event.id, state="running"
-        )
+        job = job_of(event, event.id, event.time_ns)
         self.by_process[process] = Background(
             job=job, lacks_command=event.command is None, end_recorded=self.ends_recorded
         )

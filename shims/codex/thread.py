@@ -13,7 +13,7 @@ from checkrein.shims.codex.requests import FOREGROUND, Requests
 from checkrein.shims.codex.runs import Runs, Turn
 from checkrein.shims.codex.timeline import GAP, MILLISECOND, Record
 from checkrein.shims.codex.tools import Tools
-from checkrein.shims.translation.builder import about
+from checkrein.shims.translation.builder import about, quote
 from checkrein.shims.translation.translator import Json, State
 
 # These errors answer a request of the user's, and the turn goes on.
@@ -182,8 +182,8 @@ class Thread(State):
             yield from self._end_unmarked(self.latest_ns)
         turn = self._new_turn(row)
         turn.awaits_reviewer = review is row.body
-        task = say("user", review.get("user_facing_hint") or "")
-        yield from self.runs.start_review(turn, items.found_at(task, row.place))
+        task = quote("user", review.get("user_facing_hint") or "", row.place)
+        yield from self.runs.start_review(turn, task)
 
     def _begin_request(self, time_ns: int, *, compacts: bool, attempt: int = 1) -> Iterator[Event]:
         yield from self.requests.finish(time_ns)
