@@ -48,7 +48,9 @@ _SUPPRESSIONS = select(tables.cursors.c.position).where(
 
 
 class OptimisticProcessor(ProcessorCore):
-    _due_at_once = _due_beside_records = 300  # a step costs far more here
+    # A step costs far more here.
+    _due_at_once = 300
+    _events_at_once = _events_beside_records = 30_000
 
     def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
         super().__init__(

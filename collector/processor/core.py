@@ -42,16 +42,16 @@ _TIMED = (AgentRun, ModelCall, ToolCall)
 _LINKS = (Step, SpanStub)
 RECHECKED_AT_ONCE = 50
 _LOST = "lost entries"  # the owner of stored states, whose keys are times of receipt
-_EVENTS_OF_A_SESSION = 100  # in a step, as a measure of what long ones cost
 _MOST_PUT_OFF = 200  # sessions. A step with more has small ones, which are soon evaluated
 
 
 class ProcessorCore:
     """What a processor does with entries, whichever journal they are from."""
 
-    _due_at_once = 20  # sessions, whose reports are all in memory while the step lasts
+    _due_at_once = 100  # sessions, whose reports are all in memory while the step lasts
+    _events_at_once = 2000  # of the long ones among them
     # Fewer while live records keep coming: they pile up in a step, and may hold a finding.
-    _due_beside_records = 5
+    _events_beside_records = 500
 
     def __init__(
         self,
@@ -325,7 +325,7 @@ class ProcessorCore:
         in_memory = filter(None, (self._cache.by_id.get(one.id) for one in due))
         changes.run_ids.expect(run_id for one in in_memory for run_id in one.new_runs)
         is_live = changes.grown and not (at_once or self._put_off)  # which a backlog leaves
-        budget = (self._due_beside_records if is_live else self._due_at_once) * _EVENTS_OF_A_SESSION
+        budget = self._events_beside_records if is_live else self._events_at_once
         for one in due:
             if one in unloaded:
                 changes.evaluated.add(one)

@@ -239,7 +239,7 @@ def test_a_finding_does_not_wait_for_the_sessions_that_fell_due_before_it(server
 
 
 def test_less_routine_work_is_taken_on_while_records_keep_coming(server, monkeypatch):
-    monkeypatch.setattr(Processor, "_due_beside_records", 1)
+    monkeypatch.setattr(Processor, "_events_beside_records", 100)
     *waiting, busy = (Session(name) for name in "abcd")
     for spans in (100, 1):
         server.receive(*(export for one in (*waiting, busy) for export in one.take(spans)))
@@ -250,7 +250,7 @@ def test_less_routine_work_is_taken_on_while_records_keep_coming(server, monkeyp
 
 
 def test_long_sessions_that_are_hastened_are_evaluated_a_few_at_a_time(server, monkeypatch):
-    monkeypatch.setattr(Processor, "_due_at_once", 1)
+    monkeypatch.setattr(Processor, "_events_at_once", 100)
     sessions = [Session(name) for name in "abc"]
     for spans in (100, 1):
         server.receive(*(export for session in sessions for export in session.take(spans)))

@@ -71,7 +71,8 @@ def test_a_batch_that_is_sent_again_in_a_backlog_leaves_its_case_due(collector, 
     assert [report.settled for report in collector.after(60)] == [True, True]
 
 
-def test_many_cases_that_fall_due_together_become_final_a_few_at_a_time(collector):
+def test_many_cases_that_fall_due_together_become_final_a_few_at_a_time(collector, monkeypatch):
+    monkeypatch.setattr(core.ProcessorCore, "_due_at_once", 20)
     collector.receive(*(one for n in range(50) for one in Story().answer().exports(f"s{n}")))
     collector.restart()
     collector.ahead_s = 60
