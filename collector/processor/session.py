@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec import Raw, json
+
 from checkrein.collector.config import Timing
 from checkrein.collector.evaluation import parts
 from checkrein.collector.evaluation.evaluator import Evaluator, origin_of
@@ -30,6 +32,7 @@ from checkrein.collector.runs.correlation import (
 )
 from checkrein.collector.runs.dedupe_nested import first_accounts
 from checkrein.collector.runs.event_set import identity, latest_ns, renamed, size_of
+from checkrein.collector.runs.resent import resends
 from checkrein.semconv import ids
 from checkrein.semconv.dialects.native.common import is_an_alias, is_native
 from checkrein.semconv.events import AgentRun, Event, Loss
@@ -54,7 +57,7 @@ class SessionState(VerdictState):
     length: int = 0  # in events
     size: int = 0  # of its records, as JSON
     held_size: int = 0  # of those in memory
-    unsaved: list[Event] = field(default_factory=list)
+    unsaved: list[Event | Raw] = field(default_factory=list)  # mostly as they were measured
     new_runs: set[str] = field(default_factory=set)  # their likely ids, until it is evaluated
     _shed_until_ns: int | None = None  # no event that has left memory is later
     _trace_lengths: dict[str | None, int] = field(default_factory=dict)
@@ -149,7 +152,8 @@ class SessionState(VerdictState):
 
     def restore(self, stored: Iterable[Event], reports: Iterable[RunReport]) -> None:
         """Makes it whole."""
-        self.event_set = EventSet(sorted([*stored, *self.unsaved], key=latest_ns))
+        unsaved = json.decode(json.encode(self.unsaved), type=list[Event])
+        self.event_set = EventSet(sorted([*stored, *unsaved], key=latest_ns))
         self.reports = {report.id: report for report in reports} | self.reports
         self._shed_until_ns, self.held_size = None, self.size
 
@@ -177,7 +181,9 @@ class SessionState(VerdictState):
             return False
         if record.machine and (known := self.event_set.events.get(identity(record))):
             record.machine = known.machine  # an earlier release stored none, and a copy is not new
-        held, size = len(self.event_set.events), self.event_set.growth(record) + 1  # a comma
+        encoded = None if resends(record) else Raw(json.encode(record))
+        size = (len(encoded) if encoded else self.event_set.growth(record)) + 1  # a comma
+        held = len(self.event_set.events)
         if not self.event_set.add(record):
             return False
         if len(self.event_set.events) > held:
@@ -187,7 +193,7 @@ class SessionState(VerdictState):
             self._trace_lengths[record.trace_id] = self._trace_lengths.get(record.trace_id, 0) + 1
         self.size += size
         self.held_size += size
-        self.unsaved.append(record)
+        self.unsaved.append(encoded or record)
         self._new += 1
         self._screen.note(record)
         self._note(record)

@@ -9,7 +9,7 @@ Requests that resend their history are stored apart, as the byte 3 and then a fr
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -45,7 +45,7 @@ class _Pooled(Struct):
     records: list[_Record]
 
 
-def pack_events(events: list[Event]) -> bytes:
+def pack_events(events: Sequence[Event | Raw]) -> bytes:
     return _pack(json.encode(events))
 
 

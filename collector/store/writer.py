@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
+from msgspec import Raw
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -153,13 +154,16 @@ class Writer:
         ]
         self._insert(tables.authors, rows)
 
-    def add_evidence(self, chunks: Sequence[tuple[str, list[Event]]]) -> None:
+    def add_evidence(self, chunks: Sequence[tuple[str, Sequence[Event | Raw]]]) -> None:
         packed = []
         resending: dict[str, list[Event]] = defaultdict(list)
         for case_id, records in chunks:
-            others: list[Event] = []
+            others: list[Event | Raw] = []
             for record in records:
-                (resending[case_id] if resends(record) else others).append(record)
+                if isinstance(record, Raw) or not resends(record):
+                    others.append(record)
+                else:
+                    resending[case_id].append(record)
             packed += [(case_id, pack_events(others))] if others else []
         packed += [(case_id, self._pool(case_id, own)) for case_id, own in resending.items()]
         self.add_packed_evidence(packed)

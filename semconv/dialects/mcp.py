@@ -16,7 +16,9 @@ _MEMBERS = {"content", *_STRUCTURED, *_IS_ERROR, "_meta", "meta", "resultType", 
 def unwrap_result(observed: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Observed`, if its output is a `CallToolResult` or a process's text block."""
     result = observed.get("output")
-    if isinstance(result, str) and ('"text"' in result or '"content"' in result):
+    if isinstance(result, str):
+        if '"text"' not in result and '"content"' not in result:
+            return observed
         result = parse_json(result)
     if not (isinstance(result, dict) and result.keys() <= _MEMBERS):
         lone = result[0] if isinstance(result, list) and len(result) == 1 else result
