@@ -54,12 +54,12 @@ def gather(model: type[Model], attributes: dict[str, Any]) -> dict[str, Any]:
     """The fields of `model` that the attributes carry."""
     own, nested = _routes(model)
     fields: dict[str, Any] = {}
-    for attribute in attributes:
+    for attribute, value in attributes.items():
         if attribute in own:
-            fields[own[attribute]] = attributes[attribute]
+            fields[own[attribute]] = value
         elif attribute in nested:
             group, field = nested[attribute]
-            fields.setdefault(group, {})[field] = attributes[attribute]
+            fields.setdefault(group, {})[field] = value
     return fields
 
 

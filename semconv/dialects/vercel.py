@@ -31,9 +31,10 @@ def read(span: Record) -> list[Event]:
     if not span.is_span:
         return []
     if attributes.OPERATION in span.attributes:  # version 7's, or one that was made standard
-        threw = str(_failure(span).get("error_type")).startswith("AI_")
-        is_request = span.attributes[attributes.OPERATION] == "chat"
-        return genai.read(span) + _told_to_caller(span) if threw and is_request else []
+        if span.failure is None or span.attributes[attributes.OPERATION] != "chat":
+            return []
+        threw = str(_failure(span)["error_type"]).startswith("AI_")
+        return genai.read(span) + _told_to_caller(span) if threw else []
     operation = span.attributes.get("ai.operationId")
     if operation in _RUNS:
         return span.build(AgentRun, _shared(span) | _run(span))

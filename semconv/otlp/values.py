@@ -39,10 +39,11 @@ def read_value(value: AnyValue, read_bytes: Callable[[bytes], str] = _as_text) -
     if common := value.string_value or value.int_value:  # much cheaper than WhichOneof
         return common
     match value.WhichOneof("value"):
-        case "array_value":
-            return [read_value(item, read_bytes) for item in value.array_value.values]
+        case "array_value":  # a slice is quicker to go through, having an iterator of its own
+            return [read_value(item, read_bytes) for item in value.array_value.values[:]]
         case "kvlist_value":
-            return {one.key: read_value(one.value, read_bytes) for one in value.kvlist_value.values}
+            members = value.kvlist_value.values[:]
+            return {one.key: read_value(one.value, read_bytes) for one in members}
         case "bytes_value":
             return read_bytes(value.bytes_value)
         case None:
