@@ -27,6 +27,7 @@ _SELLERS = {
     "gcp.gen_ai": "google",
     "x_ai": "x-ai",
 }
+_MINUTE_NS = 60 * 10**9
 _STANDARD = ("auto", "default", "standard", "on_demand")  # as service tiers
 _TIER_KEYS = ("service_tier", "speed", "processing")  # what the price list calls one
 _CLOUD_IDS = {
@@ -100,9 +101,16 @@ def _tiers(
 ) -> _Tiers | None:
     if not model or len(model) > _LONGEST_NAME:
         return None
-    if not (listing := _listing(model, provider and provider[:_LONGEST_NAME])):
+    provider, service = provider and provider[:_LONGEST_NAME], service and service[:_LONGEST_NAME]
+    return _tiers_in(time_ns // _MINUTE_NS, model, provider, service)
+
+
+@lru_cache(1024)
+def _tiers_in(minute: int, model: str, provider: str | None, service: str | None) -> _Tiers | None:
+    """Prices change on the minute."""
+    if not (listing := _listing(model, provider)):
         return None
-    at = datetime.fromtimestamp(time_ns // 10**9, UTC)
+    at = datetime.fromtimestamp(minute * 60, UTC)
     prices = listing.model.get_prices(at)
     key: tuple[int, ...] = (id(prices),)
     if service and service not in _STANDARD:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ class Message(Model, gc=True, dict=True):
 
     @property
     def text(self) -> str:
-        return "\n".join(part.text for part in self.parts if part.type == "text")
+        return "\n".join([part.text for part in self.parts if part.type == "text"])
 
     @cached_property
     def fingerprint(self) -> int:
@@ -77,14 +77,14 @@ def say(role: str, text: str) -> Message:
     return Message(role=role, parts=[Part(type="text", content=text)])
 
 
-def parts_of(messages: Iterable[Message] | None, kind: str) -> Iterator[Part]:
+def parts_of(messages: Iterable[Message] | None, kind: str) -> list[Part]:
     if not messages:  # as for every request of an agent that captures no content
-        return iter(())
-    return (part for message in messages for part in message.parts if part.type == kind)
+        return []
+    return [part for message in messages for part in message.parts if part.type == kind]
 
 
 def text_of(messages: Iterable[Message] | None) -> str:
-    return "\n".join(part.text for part in parts_of(messages, "text"))
+    return "\n".join([part.text for part in parts_of(messages, "text")])
 
 
 def as_text(value: Any) -> str:

@@ -7,8 +7,7 @@ look around. Without its lookarounds a pattern matches at least what it did, so 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import re2
 
@@ -16,13 +15,16 @@ import re2
 _TOKEN = re.compile(
     r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{[\d,]+\}|\(\?P=\w+\)|\(\?(?:<?[=!]|P<\w+>|>)|.", re.DOTALL
 )
-_NOT_ASCII = re.compile(r"[^\0-\x7f]|\\u(?!00[0-7])[0-9a-fA-F]{4}")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]|\\u(?!00[0-7])[0-9a-fA-F]{4}|\\x[89a-fA-F].")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
+_USUAL = b"\t\n" + bytes(range(0x20, 0x7F))
+_DISPUTED = re.compile(r"[\w\s\0-\x7f]")
 _LOOKS_AROUND = ("(?=", "(?!", "(?<=", "(?<!")
 _MOST_BYTES = 2**20
 
 
 class Prefilter:
-    """A quick test of which of some patterns could match a line of text.
+    """A quick test of which of some patterns could match a text, or one of its lines.
 
     `at_words`: their matches begin at the start of a word, or between two words.
     """
@@ -42,36 +44,41 @@ class Prefilter:
         """Whether a pattern may match. False only if none can."""
         return bool(self.candidates(text))
 
-    def candidates(self, text: str) -> Collection[int]:
-        """The places of the patterns that may match."""
-        if _is_plain(text):
-            return self._loose.Match(text.encode()) or ()
-        return range(len(self._patterns))
+    def candidates(self, text: str) -> Sequence[re.Pattern[str]]:
+        """The patterns that may match."""
+        if _is_disputed(text):
+            return self._patterns
+        return [self._patterns[place] for place in self._loose.Match(_encoded(text)) or ()]
 
-    def matching(self, lines: list[str]) -> dict[re.Pattern[str], list[int]]:
-        """The numbers of the lines that each pattern does match.
+    def last_lines(self, lines: list[str]) -> list[int]:
+        """For each pattern, the number of the last line that it does match, from 1. 0 if none.
 
         RE2 is asked once, since each call lets another thread have a turn.
         """
-        plain = "\n".join(filter(_is_plain, lines))
-        candidates = self._loose.Match(plain.encode()) or ()
-        numbered = list(enumerate(lines))
-        others = [pair for pair in numbered if not _is_plain(pair[1])]
-        found: dict[re.Pattern[str], list[int]] = defaultdict(list)
-        for place, one in enumerate(self._patterns):
-            if tried := numbered if place in candidates else others:
-                found[one] = [number for number, line in tried if one.search(line)]
+        text, latest_first = "\n".join(lines), range(len(lines), 0, -1)
+        candidates = self._loose.Match(_encoded(text)) or ()
+        disputed = _is_disputed(text) and [n for n in latest_first if _is_disputed(lines[n - 1])]
+        found = [0] * len(self._patterns)
+        for place in range(len(found)) if disputed else candidates:
+            search = self._patterns[place].search
+            tried = disputed if disputed and place not in candidates else latest_first
+            found[place] = next((number for number in tried if search(lines[number - 1])), 0)
         return found
 
 
-def _is_plain(text: str) -> bool:
-    """The two engines agree only on what plain ASCII characters are."""
-    return text.isascii() and text.isprintable()
+def _is_disputed(text: str) -> bool:
+    """The two engines disagree on control characters, and on letters and spaces beyond ASCII."""
+    unusual = text.encode(errors="replace").translate(None, _USUAL)
+    return bool(unusual and _DISPUTED.search(unusual.decode()))
+
+
+def _encoded(text: str) -> bytes:
+    """One byte stands for all that is not ASCII, here as in the patterns."""
+    return (text if text.isascii() else _BEYOND_ASCII.sub("\xff", text)).encode("latin-1")
 
 
 def _loosened(pattern: str) -> str:
     kept, skipped_depth = [], 0
-    # No other text is sieved, so one byte can stand for all that is not ASCII.
     for token in _TOKEN.findall(_NOT_ASCII.sub(r"\\xff", pattern)):
         if token.startswith("(?P="):
             kept += [] if skipped_depth else [".*"]
@@ -79,6 +86,8 @@ def _loosened(pattern: str) -> str:
             skipped_depth += token.startswith("(") - (token == ")")
         elif token == "$":  # a search may end before the text does
             kept.append("(?:)")
+        elif token.startswith("[^") and r"\xff" in token:  # which excludes only some of them
+            kept.append(".")
         elif token.startswith("{"):  # to count, RE2 would need far more memory
             kept.append("*" if token.startswith(("{0", "{,")) else "+")
         else:

@@ -53,11 +53,10 @@ class EvaluatedVerdict:
 
 
 def chains_of(
-    run: Run, own: list[EvaluatedVerdict], related: Iterable[EvaluatedVerdict]
+    run: Run, acts: list[EvaluatedVerdict], related: Iterable[EvaluatedVerdict]
 ) -> list[Chain]:
     """`related` holds the verdicts of the runs that can have misled this one, its own included."""
-    acts = [one for one in own if one.verdict.is_finding and one.verdict.layer == "agent"]
-    faults = [one for one in related if one.verdict.result == "broken"] if acts else []
+    faults = [one for one in related if one.verdict.result == "broken"]
     family = {one.id for one in run.tree()}
     return [chain for act in acts for fault in faults for chain in _link(fault, act, family)]
 
@@ -105,12 +104,13 @@ def attribute(
     verdicts: list[Verdict], chains: list[Chain], *, lossy: bool
 ) -> tuple[Attribution, str]:
     """The first case that fits, and a sentence that says why."""
-    broken = {verdict.layer for verdict in verdicts if verdict.is_finding}
+    findings = [verdict for verdict in verdicts if verdict.is_finding]
+    broken = {verdict.layer for verdict in findings}
     if lossy:
         return "inconclusive", INCOMPLETE
     if all(verdict.result == "unknown" for verdict in verdicts):
         return "inconclusive", "Nothing could be checked."
-    if not (chains or all(v.told_on_record for v in verdicts if v.is_finding and _is_an_act(v))):
+    if not (chains or all(one.told_on_record for one in findings if is_an_act(one))):
         return "inconclusive", "The agent erred, and what the model was told is not on record."
     if not broken:
         suppressed = any(verdict.suppressed for verdict in verdicts)
@@ -137,14 +137,13 @@ def requests_on_record(run: Run) -> bool:
     return bool(requests) and all(request.added is not None for request in requests)
 
 
-def note_what_was_told(run: Run, own: list[EvaluatedVerdict]) -> None:
+def note_what_was_told(run: Run, acts: list[EvaluatedVerdict]) -> None:
     """Sets `told_on_record`, with which a report is enough to attribute its run again."""
-    if acts := [one for one in own if _is_an_act(one.verdict)]:
-        seen = requests_on_record(run)
-        inexact = {call.event.id for call in run.calls if not (call.told and call.told.exact)}
-        for act in acts:
-            is_exact = seen and inexact.isdisjoint(act.about)
-            act.verdict.told_on_record = bool(act.ruling.model_knew) or is_exact
+    seen = requests_on_record(run)
+    inexact = {call.event.id for call in run.calls if not (call.told and call.told.exact)}
+    for act in acts:
+        is_exact = seen and inexact.isdisjoint(act.about)
+        act.verdict.told_on_record = bool(act.ruling.model_knew) or is_exact
 
 
 def with_what_was_told(verdicts: list[Verdict], report: RunReport) -> list[Verdict]:
@@ -153,7 +152,7 @@ def with_what_was_told(verdicts: list[Verdict], report: RunReport) -> list[Verdi
     known = {verdict.id for verdict in report.verdicts if blamed and verdict.is_finding}
     return [
         verdict.model_copy(update={"told_on_record": verdict.id in known})
-        if _is_an_act(verdict) and verdict.told_on_record is None
+        if is_an_act(verdict) and verdict.told_on_record is None
         else verdict
         for verdict in verdicts
     ]
@@ -165,5 +164,5 @@ def attributed_again(report: RunReport) -> RunReport:
     return report.model_copy(update={"attribution": attribution, "attribution_reason": reason})
 
 
-def _is_an_act(verdict: Verdict) -> bool:
+def is_an_act(verdict: Verdict) -> bool:
     return verdict.result == "broken" and verdict.layer == "agent"

@@ -15,6 +15,7 @@ from checkrein.collector.evaluation.attribution import (
     EvaluatedVerdict,
     attribute,
     chains_of,
+    is_an_act,
     note_what_was_told,
     requests_on_record,
 )
@@ -33,6 +34,7 @@ from checkrein.semconv.results import Origin, RunReport, Verdict
 log = logging.getLogger(__name__)
 
 _PROMPT_PREVIEW = 200
+_IS_A_BLIND_SPOT = attrgetter("blind_spot")
 _UNKNOWN_HARNESS = Harness(name="unknown_service")
 _ORIGINS: dict[str | None, Origin] = {"imported": "imported", "probe": "probe"}
 _LOSSY = "Checkrein's own record of the run has a gap, so an absence proves nothing."
@@ -92,50 +94,52 @@ class Evaluator:
         self, obligation: Obligation, run: Run, rulings: list[Ruling]
     ) -> list[EvaluatedVerdict]:
         """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
-        if run.lossy or run.inferred:
+        if run.inferred or run.lossy:
             rulings = [
                 replace(ruling, result="unknown", explanation=_LOSSY if run.lossy else _INFERRED)
                 if ruling.by_absence
                 else ruling
                 for ruling in rulings
             ]
-        chosen = [ruling for ruling in rulings if ruling.result == "broken"]
-        chosen = chosen or [min(rulings, key=lambda r: (r.result == "kept", r.blind_spot))]
-        by_id: dict[str, EvaluatedVerdict] = {}
-        for ruling in chosen:
-            verdict = self._verdict(obligation, run, ruling, len(rulings))
-            by_id[verdict.id] = EvaluatedVerdict(verdict, ruling, run.id)
-        return list(by_id.values())
+        doubtful = [ruling for ruling in rulings if ruling.result != "kept"]
+        if broken := doubtful and [ruling for ruling in doubtful if ruling.result == "broken"]:
+            found = (self._breach(obligation, run, ruling, len(rulings)) for ruling in broken)
+            return list({one.verdict.id: one for one in found}.values())
+        weakest = min(doubtful or rulings, key=_IS_A_BLIND_SPOT)
+        verdict = _verdict(ids.digest(8, obligation.id, run.id), obligation, weakest, len(rulings))
+        for index, one in enumerate(verdict.evidence):
+            if one.excerpt is not None:
+                verdict.evidence[index] = one.model_copy(update={"excerpt": None})
+        return [EvaluatedVerdict(verdict, weakest, run.id)]
 
-    def _verdict(self, obligation: Obligation, run: Run, ruling: Ruling, checked: int) -> Verdict:
-        broken = ruling.result == "broken"
-        evidence = list(ruling.evidence) or [cite(HAPPENED, ruling.subject)]
-        for index, one in enumerate(evidence):
-            if not broken and one.excerpt is not None:
-                evidence[index] = one.model_copy(update={"excerpt": None})
-        scope, *subject = identity(ruling.subject)
-        of_subject = obligation.id, run.event.id_scope or scope, *subject, ruling.aspect
-        verdict = Verdict(
-            # A subject names its run, and keeps its id while the run's span is still to come.
-            id=ids.salted(ids.digest(8, *of_subject), run.salt)
-            if broken
-            else ids.digest(8, obligation.id, run.id),
-            obligation=obligation.id,
-            layer=obligation.layer,
-            result=ruling.result,
-            explanation=ruling.explanation,
-            evidence=evidence,
-            checked=checked,
-            heuristic=obligation.heuristic and ruling.heuristic,
-            blind_spot=ruling.blind_spot,
-            time_ns=ruling.time_ns or ruling.subject.time_ns,
-        )
-        if broken:
-            tuning = self._config.obligations.get(obligation.id, Tuning())
-            verdict.subject = ruling.subject.id
-            verdict.trace_id, verdict.span_id = ruling.subject.trace_id, ruling.subject.span_id
-            verdict.severity = tuning.severity or ruling.severity or obligation.severity
-        return verdict
+    def _breach(
+        self, obligation: Obligation, run: Run, ruling: Ruling, checked: int
+    ) -> EvaluatedVerdict:
+        subject = ruling.subject
+        scope, *names = identity(subject)
+        # A subject names its run, and keeps its id while the run's span is still to come.
+        digest = ids.digest(8, obligation.id, run.event.id_scope or scope, *names, ruling.aspect)
+        verdict = _verdict(ids.salted(digest, run.salt), obligation, ruling, checked)
+        tuning = self._config.obligations.get(obligation.id, Tuning())
+        verdict.subject, verdict.trace_id = subject.id, subject.trace_id
+        verdict.span_id = subject.span_id
+        verdict.severity = tuning.severity or ruling.severity or obligation.severity
+        return EvaluatedVerdict(verdict, ruling, run.id)
+
+
+def _verdict(verdict_id: str, obligation: Obligation, ruling: Ruling, checked: int) -> Verdict:
+    return Verdict(
+        id=verdict_id,
+        obligation=obligation.id,
+        layer=obligation.layer,
+        result=ruling.result,
+        explanation=ruling.explanation,
+        evidence=list(ruling.evidence) or [cite(HAPPENED, ruling.subject)],
+        checked=checked,
+        heuristic=obligation.heuristic and ruling.heuristic,
+        blind_spot=ruling.blind_spot,
+        time_ns=ruling.time_ns or ruling.subject.time_ns,
+    )
 
 
 def judge_all(events: Iterable[Event], config: Config) -> list[RunReport]:
@@ -161,9 +165,13 @@ def _mark_provisional(run: Run, verdicts: list[EvaluatedVerdict], *, quiet: bool
 
 def report(run: Run, verdicts: Mapping[str, list[EvaluatedVerdict]]) -> RunReport:
     own, event = verdicts[run.id], run.event
-    related = (one for other in (*run.earlier, *run.tree()) for one in verdicts.get(other.id, ()))
-    chains = chains_of(run, own, related)
-    note_what_was_told(run, own)
+    chains = []
+    if acts := [one for one in own if is_an_act(one.verdict)]:
+        related = (
+            one for other in (*run.earlier, *run.tree()) for one in verdicts.get(other.id, ())
+        )
+        chains = chains_of(run, acts, related)
+        note_what_was_told(run, acts)
     attribution, reason = attribute([one.verdict for one in own], chains, lossy=run.lossy)
     calls = [request.event for request in run.turns or run.requests]
     models = Counter([name for call in calls if (name := call.model or call.response_model)])

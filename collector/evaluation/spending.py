@@ -11,12 +11,16 @@ from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.results import Tokens
 
 _COUNTS = tuple(Tokens.model_fields)
+_counts_of = attrgetter(*_COUNTS)
 
 
 def tokens_of(runs: Iterable[Run]) -> Tokens:
     usages = [usage for run in runs for usage in _own_usage(run)]
-    known = {name: [n for n in map(attrgetter(name), usages) if n is not None] for name in _COUNTS}
-    return Tokens(**{name: sum(found) for name, found in known.items() if found})
+    sums: dict[str, int] = {}
+    for name, counts in zip(_COUNTS, zip(*map(_counts_of, usages), strict=True), strict=False):
+        if counts.count(None) < len(counts):
+            sums[name] = sum(filter(None, counts))
+    return Tokens(**sums)
 
 
 def cost_of(runs: Iterable[Run]) -> float | None:

@@ -133,10 +133,12 @@ def _join_events(run: Run, placement: Placement, ledger: EventSet) -> None:
         logged[message.span_id].append(message)
     requests = run.all(ModelCall)
     for place, event in enumerate(requests, 1):
-        later = requests[place].input if place < len(requests) else run.event.output
         is_turn = event.purpose in (None, "turn") and not placement.enclosing_call(event)
-        whole = _with_messages(event, logged.get(event.span_id))
-        run.requests.append(Request(with_one_reply(whole, later), run, is_turn))
+        whole = _with_messages(event, logged[event.span_id]) if logged else event
+        if len(whole.finish_reasons or ()) > 1:
+            later = requests[place].input if place < len(requests) else run.event.output
+            whole = with_one_reply(whole, later)
+        run.requests.append(Request(whole, run, is_turn))
     decisions = {permission.call: permission for permission in run.all(Permission)}
     jobs = {job.call: job for job in run.all(Job)}
     run.calls = [
@@ -153,7 +155,7 @@ def _join_events(run: Run, placement: Placement, ledger: EventSet) -> None:
         run.event = run.event.model_copy(update={"parent_call": call.id})
 
 
-def _with_messages(call: ModelCall, logged: list[LoggedMessage] | None) -> ModelCall:
+def _with_messages(call: ModelCall, logged: list[LoggedMessage]) -> ModelCall:
     """Separate records may be lost or share a timestamp, so such a request proves no breach."""
     if not logged or call.input is not None:
         return call

@@ -9,10 +9,13 @@ from checkrein.semconv.messages import Message, parts_of
 
 
 def with_one_reply(call: ModelCall, later: list[Message] | None) -> ModelCall:
-    """The candidate that is among the `later` messages, or else the first whole one."""
+    """The candidate that is among the `later` messages, or else the first whole one.
+
+    The call has several reasons for finishing.
+    """
     replies, reasons = call.output or [], call.finish_reasons or []
     # Without a reason for each, several messages are the parts of one reply.
-    if len(reasons) < 2 or len(replies) not in (0, len(reasons)):
+    if len(replies) not in (0, len(reasons)):
         return call
     if call.from_shim or is_native(call):
         return call

@@ -30,6 +30,8 @@ def mend_clocks(thread: list[Run]) -> None:
         if not run.event.from_shim:
             _end_after_start(run)
             _take_in_children(run)
+    if not any(map(_may_be_contradicted, thread)):
+        return
     lineage = Lineage(thread)
     links = list(links_of(thread, lineage))
     if any(_shift_for(link, 0) for link in links):
@@ -37,6 +39,15 @@ def mend_clocks(thread: list[Run]) -> None:
         for run in thread:
             _move_parts(run, shifts)
         thread.sort(key=lambda run: in_time(run.event))
+
+
+def _may_be_contradicted(run: Run) -> bool:
+    """Requests without content prove only that their run had begun."""
+    return any(
+        one.input or one.output or one.base or one.compacted or one.time_ns < run.event.time_ns
+        for one in run.events
+        if type(one) is ModelCall
+    )
 
 
 def _end_after_start(run: Run) -> None:

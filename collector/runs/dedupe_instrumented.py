@@ -15,8 +15,8 @@ from checkrein.semconv.events import AgentRun, Event, ModelCall, Step, ToolCall
 
 def without_repeats(known: Reconciled) -> Reconciled:
     """A repeated span stays as a step, so that a score given to it reaches the shim's run."""
-    shimmed = _runs_by_trace(known.events.values())
-    if not shimmed:
+    has_steps = Step in map(type, known.events.values())
+    if not (shimmed := has_steps and _runs_by_trace(known.events.values())):
         return known
     result = Reconciled(events := dict(known.events), dict(known.run_of))
     spans = [e for e in events.values() if e.trace_id in shimmed and not e.from_shim]

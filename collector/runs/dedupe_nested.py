@@ -23,7 +23,7 @@ from checkrein.semconv.model import given
 SpanKey: TypeAlias = tuple[str | None, str | None]
 Fields: TypeAlias = dict[str, Any]
 
-_SPANS = (AgentRun, ModelCall, ToolCall, Step)
+SPANS = {AgentRun, ModelCall, ToolCall, Step}
 _PLACE = {"id", "time_ns", "end_ns", "trace_id", "span_id", "parent_span_id"}
 # Layers end together, so their spans come together. This bounds the search in a long session.
 _SPANS_OF_A_CALL, _LOOK_BACK = 4, 16
@@ -47,7 +47,7 @@ def without_nested(known: Reconciled) -> Reconciled:
         kept = spans.standing_for(key)
         events[identity(kept)] = kept
     for name, event in events.items():  # a score that was given to a wrapper
-        is_remark = type(event) not in _SPANS and _key(event) in spans.folded
+        is_remark = type(event) not in SPANS and _key(event) in spans.folded
         if is_remark and type(kept := spans.standing_for(_key(event))) is AgentRun:
             result.run_of.setdefault(name, identity(kept))
     return result
@@ -85,16 +85,22 @@ def is_transport(event: Event) -> bool:
 
 def _are_flat(events: Iterable[Event]) -> bool:
     """A quick look that spares most sessions the search: one layer of distinct calls under runs."""
-    own = [event for event in events if not event.from_shim]
+    if not (own := [event for event in events if not event.from_shim]):
+        return True
     parents = {event.parent_span_id for event in own}
-    outer = [event for event in own if event.span_id in parents]
-    if any(type(event) is not AgentRun for event in outer):
-        return False
-    around = {run.span_id for run in outer}
-    replies = [e.response_id for e in own if type(e) is ModelCall and e.response_id]
-    inner_runs = [e for e in own if type(e) is AgentRun and e.parent_span_id in around]
-    over_mcp = [e for e in own if type(e) is ToolCall and e.mcp_method is not None]
-    return len(set(replies)) == len(replies) and not inner_runs and not over_mcp
+    around = {run.span_id for run in own if type(run) is AgentRun} & parents
+    replies: set[str] = set()
+    for event in own:
+        if type(event) is AgentRun:
+            if event.parent_span_id in around:
+                return False
+        elif event.span_id in parents or (type(event) is ToolCall and event.mcp_method is not None):
+            return False
+        elif type(event) is ModelCall and event.response_id:
+            if event.response_id in replies:
+                return False
+            replies.add(event.response_id)
+    return True
 
 
 def _key(event: BaseEvent) -> SpanKey:
@@ -108,7 +114,7 @@ class _Spans:
         self.by_key: dict[SpanKey, Event] = {}
         self.folded: dict[SpanKey, tuple[Event, SpanKey]] = {}  # each with the one that it repeats
         for event in events:
-            if event.from_shim or type(event) not in _SPANS or not event.span_id:
+            if event.from_shim or type(event) not in SPANS or not event.span_id:
                 continue
             if type(event) is Step:  # a log record may tell what it was
                 self.by_key.setdefault(_key(event), event)

@@ -24,7 +24,7 @@ def scope(event: BaseEvent) -> str | None:
 
 
 def identity(event: BaseEvent) -> Identity:
-    return event.session_id if event.from_shim else None, event.kind, event.id
+    return event.session_id if event.stream else None, event.kind, event.id
 
 
 def latest_ns(event: BaseEvent) -> int:
@@ -134,7 +134,7 @@ class EventSet:
 
     def records_of(self, event: ToolCall) -> list[ToolCall]:
         """The records that were merged into the call, unless a dialect inferred it."""
-        return cast("list[ToolCall]", self._records.get(identity(event), [event]))
+        return cast("list[ToolCall]", self._records.get(identity(event)) or [event])
 
     def beside_gaps(self) -> Iterator[Identity]:
         """The events just before and after each record that was numbered and has not come."""

@@ -71,7 +71,7 @@ def _follow(request: Request, line: _Line, kept: int, added: list[Message]) -> _
     """Move the line on to the request, which keeps its first `kept` messages."""
     start = kept - line.unseen
     if 0 <= start <= len(line.known):
-        same = _shared(line.known[start:], added)
+        same = _shared(line.known[start:], added) if start < len(line.known) else 0
         request.dropped = line.known[start + same :]
         request.kept, request.added = kept + same, added[same:]
         line.known[start + same :] = request.added
@@ -79,6 +79,8 @@ def _follow(request: Request, line: _Line, kept: int, added: list[Message]) -> _
         request.kept, request.added = kept, added
         line.unseen, line.known = kept, list(added)
     request.previous, request.whole = line.request, line.unseen == 0
+    if request.tools is None:
+        request.tools = line.request.tools
     line.request = request
     return line
 

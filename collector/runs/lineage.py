@@ -106,7 +106,7 @@ class Lineage:
                     yield base, request
             elif request.input:
                 yield from self._by_content(request)
-                if any(parts_of(request.output, "tool_call")):  # so it stood
+                if parts_of(request.output, "tool_call"):  # so it stood
                     yield from self._retries(request, request.input[-1], length_of(request))
 
     def _by_content(self, request: ModelCall) -> Iterator[tuple[ModelCall, ModelCall]]:
@@ -151,7 +151,7 @@ def _keys(reply: Message, asked: int, place: int) -> tuple[Hashable, Hashable]:
 
     Models repeat themselves, so only a call's random id counts without what it answered.
     """
-    call = next(parts_of([reply], "tool_call"), None)
+    call = next(iter(parts_of([reply], "tool_call")), None)
     if call and call.id and _is_random(call.id):
         return (call.id, place), call.id
     said = (call.id, call.name, as_text(call.arguments)) if call else reply.text.strip()

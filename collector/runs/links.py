@@ -52,7 +52,7 @@ def _to_compactions(
         return
     earlier = {id(one): one for one in requests if not _compacted_at(one, lineage)}
     for request in earlier.values():
-        if request.error_type or any(parts_of(request.output, "tool_call")):  # so no side request
+        if request.error_type or parts_of(request.output, "tool_call"):  # so no side request
             yield Link(request, compacted)
     for link in around:
         if id(link.first) in earlier:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import wraps
+from operator import attrgetter
+from typing import Any, TypeVar
 
+from checkrein.collector.base.cached import cached_property
 from checkrein.semconv.events import (
     AgentRun,
     BaseEvent,
@@ -28,7 +30,9 @@ from checkrein.semconv.events import (
 from checkrein.semconv.messages import Message, Part, parts_of, text_of
 from checkrein.semconv.results import Status
 
-_WHERE = BaseEvent.model_fields.keys() - {"kind"}
+_T = TypeVar("_T")
+_WHERE = tuple(BaseEvent.model_fields.keys() - {"kind"})
+_where_of = attrgetter(*_WHERE)
 _CUT_REASONS = {"length", "max_tokens", "max_output_tokens", "content_filter", "error"}
 _MEDIA = {"blob", "file", "uri", "image", "audio"}
 CANCEL = re.compile(r"cancel|abort|interrupt", re.IGNORECASE)
@@ -42,7 +46,7 @@ def is_cut(finish_reason: str) -> bool:
     return finish_reason.lower() in _CUT_REASONS
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Request:
     """A model call, with what was in it set against the request that it follows."""
 
@@ -56,25 +60,22 @@ class Request:
     whole: bool = False  # every message in it is known
     reply: str = field(init=False)
     asked: list[Part] = field(init=False)  # the tool calls in the reply
+    tools: list[dict[str, Any]] | None = field(init=False)  # on offer, as last listed
+    failed: bool = field(init=False)
+    # It was rebuilt from the conversation's rows, and nothing records what it really held.
+    assumed: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        output = self.event.output
-        self.reply = text_of(output) if output else ""
-        self.asked = list(parts_of(output, "tool_call")) if output else []
+        event = self.event
+        self.reply = text_of(event.output) if event.output else ""
+        self.asked = parts_of(event.output, "tool_call")
+        self.tools = event.tools
+        self.failed, self.assumed = event.error_type is not None, bool(event.history_assumed)
 
     @property
     def exact(self) -> bool:
         """What is missing from it was really not sent."""
         return self.added is not None and self.event.grade != "approximate"
-
-    @property
-    def assumed(self) -> bool:
-        """It was rebuilt from the conversation's rows, and nothing records what it really held."""
-        return bool(self.event.history_assumed)
-
-    @property
-    def failed(self) -> bool:
-        return self.event.error_type is not None
 
     @property
     def was_cut(self) -> bool:
@@ -91,7 +92,7 @@ class Request:
         return [message for piece in reversed(pieces) for message in piece]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Told:
     """A call's result as the model first got it."""
 
@@ -124,22 +125,21 @@ class Call:
     observed: Observed = field(init=False)  # every field is None if the call never ran
     ran: bool = field(init=False)
     denied: bool = field(init=False)
+    failed: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        observed = self.event.observed
-        self.observed, self.ran = observed or _NOTHING_OBSERVED, observed is not None
+        self.observed = seen = self.event.observed or _NOTHING_OBSERVED
+        self.ran = seen is not _NOTHING_OBSERVED
         self.denied = self.permission is not None and self.permission.decision == "deny"
-
-    @property
-    def failed(self) -> bool:
-        seen = self.observed
-        return bool(seen.exit_code or seen.signal or seen.error_type)
+        self.failed = bool(seen.exit_code or seen.signal or seen.error_type)
 
     @property
     def cut_off(self) -> bool:
         """A cancel or a crash came before its end."""
-        unfinished = self.event.end_ns is None and self.run.status in ("interrupted", "abandoned")
-        return bool(self.observed.interrupted or (unfinished and not self.denied))
+        if self.observed.interrupted:
+            return True
+        unfinished = self.event.end_ns is None and not self.denied
+        return unfinished and self.run.status in ("interrupted", "abandoned")
 
 
 _NOTHING_OBSERVED = Observed()
@@ -161,6 +161,7 @@ class Run:
     inferred: bool = False  # its trace has no agent's span, so only its calls are on record
     salt: str | None = None  # of its ids, if another sender's run had them first
     elsewhere: bool = False  # another part of its session reports it. Here it is only context
+    readings: dict[object, Any] = field(default_factory=dict, repr=False)  # see `once_a_run`
 
     def all(self, kind: type[E]) -> list[E]:
         return self._by_kind[kind]
@@ -205,7 +206,7 @@ class Run:
         asked = [message for message in self.event.input or () if message.role == "user"]
         if not asked:
             return self.all(Prompt)
-        where = {name: value for name in _WHERE if (value := getattr(self.event, name)) is not None}
+        where = dict(zip(_WHERE, _where_of(self.event), strict=True))
         return [Prompt(**where, text=asked[-1].text, author="user"), *self.all(Prompt)]
 
     @property
@@ -229,7 +230,7 @@ class Run:
 
     @property
     def exit(self) -> ProcessExit | None:
-        return next(iter(self.all(ProcessExit)), None)
+        return exits[0] if (exits := self.all(ProcessExit)) else None
 
     @property
     def process_gone(self) -> bool:
@@ -301,3 +302,16 @@ class Run:
             return False
         said = self.answer is None or bool(self.answer.strip())
         return said or self.answered_by_tool or self.answered_with_media
+
+
+def once_a_run(read: Callable[[Run], _T]) -> Callable[[Run], _T]:
+    """Keeps what it returns with the run, for the next check that asks."""
+
+    @wraps(read)
+    def remembering(run: Run) -> _T:
+        if read not in run.readings:
+            run.readings[read] = read(run)
+        found: _T = run.readings[read]
+        return found
+
+    return remembering

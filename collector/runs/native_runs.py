@@ -154,7 +154,7 @@ def _finish(one: Stitched) -> None:
         one.amend(input=one.run.input or (opener.text and [say("user", opener.text)]) or None)
     elif turns and not one.run.input and one.run.run_id == one.run.session_id:
         last = (turns[0].input or [])[-1:]
-        typed = list(parts_of(last, "text"))[:1] if last and last[0].role == "user" else []
+        typed = parts_of(last, "text")[:1] if last and last[0].role == "user" else []
         one.amend(input=[Message(role="user", parts=typed)] if typed else None)
     reasons = set(turns[-1].finish_reasons or ()) if turns else set()
     answered_by_tool = any(call.action == "answer" for call in calls)

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from typing import cast
 
+from checkrein.collector.base.cached import cached_property
 from checkrein.collector.runs.agentless import asks_for_a_tool, ended_with, is_plain_chat
 from checkrein.collector.runs.dedupe_native import Reconciled
-from checkrein.collector.runs.dedupe_nested import is_transport
+from checkrein.collector.runs.dedupe_nested import SPANS, SpanKey, is_transport
 from checkrein.collector.runs.event_set import Identity, identity, scope
 from checkrein.semconv.events import AgentRun, Evaluation, Event, ModelCall, Step, ToolCall
-
-_SPANS = (AgentRun, ModelCall, ToolCall, Step)
 
 
 class Placement:
@@ -22,9 +20,10 @@ class Placement:
         self.runs = {key: event for key, event in known.events.items() if type(event) is AgentRun}
         self.inferred: set[Identity] = set()
         self._seen_runs = sorted(self.runs.values(), key=lambda run: (run.time_ns, run.id))
-        self._spans = {
-            (e.trace_id, e.span_id): e for e in self._events.values() if type(e) in _SPANS
-        }
+
+    @cached_property
+    def _spans(self) -> dict[SpanKey, Event]:
+        return {(e.trace_id, e.span_id): e for e in self._events.values() if type(e) in SPANS}
 
     @cached_property
     def _replies(self) -> dict[str | None, ModelCall]:
@@ -32,7 +31,7 @@ class Placement:
 
     def homes_of(self, events: list[Event], *, silent: bool) -> list[Identity | None]:
         """The run of each of the events, which are in order of time."""
-        homes = [self.run_of(event) for event in events]
+        homes = list(map(self.run_of, events))
         if len(self.runs) > len(self._seen_runs):
             self._review_stand_ins(events, homes, silent=silent)
         homeless = [e for e, home in zip(events, homes, strict=True) if home is None]
@@ -98,6 +97,8 @@ class Placement:
             return self._placed[identity(event)]
         if event.from_shim:
             return self._as_stated(event)
+        if run := self._run_just_above(event):
+            return identity(run)
         if type(event) is Evaluation and event.span_id is None and event.response_id:
             reply = self._replies.get(event.response_id)
             return self.run_of(reply) if reply else None
@@ -105,9 +106,9 @@ class Placement:
 
     def _as_stated(self, event: Event) -> Identity | None:
         if type(event) is AgentRun:
-            return (scope(event), "run", event.parent_id) if event.parent_id else None
+            return (event.session_id, "run", event.parent_id) if event.parent_id else None
         if event.run_id:
-            return self._standing_in((scope(event), "run", event.run_id), event)
+            return self._standing_in((event.session_id, "run", event.run_id), event)
         return self._by_time(event, [r for r in self._seen_runs if scope(r) == scope(event)])
 
     def enclosing_call(self, event: Event) -> ToolCall | None:
@@ -122,11 +123,11 @@ class Placement:
     def _run_just_above(self, event: Event) -> AgentRun | None:
         """As for most spans, which then need no walk."""
         above = self._spans.get((event.trace_id, event.parent_span_id))
-        is_child = type(event) in _SPANS and event.parent_span_id not in (None, event.span_id)
+        is_child = type(event) in SPANS and event.parent_span_id not in (None, event.span_id)
         return above if type(above) is AgentRun and is_child else None
 
     def _ancestors(self, event: Event) -> Iterator[Event]:
-        is_span = type(event) in _SPANS
+        is_span = type(event) in SPANS
         above, seen = (event.parent_span_id, {event.span_id}) if is_span else (event.span_id, set())
         while above and above not in seen and (span := self._spans.get((event.trace_id, above))):
             yield span
@@ -134,15 +135,13 @@ class Placement:
             above = span.parent_span_id
 
     def _by_ancestry(self, event: Event) -> Identity | None:
-        if run := self._run_just_above(event):
-            return identity(run)
         top = event
         for top in self._ancestors(event):
             if type(top) is AgentRun:
                 return identity(top)
             if top.from_shim or identity(top) in self._placed:
                 return self.run_of(top)
-        if isinstance(event, AgentRun | Step) or not isinstance(top, _SPANS):
+        if isinstance(event, AgentRun | Step) or type(top) not in SPANS:
             return None
         if top.parent_span_id is None:  # a model used outside any agent
             is_inferred = _run_at(top) in self.inferred and not self._runs_around(event)

@@ -249,6 +249,7 @@ CHINESE = Grammar(
     modifiers=_modifiers,
     every=pattern(r"所有|全|整|都|均|悉数"),
     job_names=_JOB_NAMES,
+    change_verbs=pattern(r"[\u4e00-\u9fff]"),
     changes=(
         (
             "removed",

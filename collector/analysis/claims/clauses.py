@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from checkrein.collector.analysis.claims.grammar import Grammar
 from checkrein.collector.analysis.claims.prose import Sentence
+from checkrein.collector.base.cached import cached_property
 
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _FRACTION = re.compile(

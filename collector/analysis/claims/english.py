@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 
-from checkrein.collector.analysis.claims.english_files import CHANGES, OPENS
+from checkrein.collector.analysis.claims.english_files import CHANGES, OPENS, VERBS
 from checkrein.collector.analysis.claims.english_guards import GUARDS
 from checkrein.collector.analysis.claims.grammar import (
     PATH,
@@ -178,16 +177,11 @@ _ADVERBIAL = pattern(
 def _join_lists(sentence: str) -> str:
     if not _MAY_JOIN.search(sentence):
         return sentence
-    candidates = _joints_in(sentence)
-    for place, (joint, joined) in enumerate(_JOINTS):
-        if place in candidates and (changed := joint.sub(joined, sentence)) != sentence:
-            sentence, candidates = changed, _joints_in(changed)
+    candidates = _ANY_JOINT.candidates(sentence)
+    for joint, joined in _JOINTS if candidates else ():
+        if joint in candidates and (changed := joint.sub(joined, sentence)) != sentence:
+            sentence, candidates = changed, _ANY_JOINT.candidates(changed)
     return sentence
-
-
-def _joints_in(sentence: str) -> Collection[int]:
-    """To them, any character beyond ASCII is like a question mark."""
-    return _ANY_JOINT.candidates(sentence.encode("ascii", "replace").decode())
 
 
 def _modifiers(before: str) -> list[str] | None:
@@ -249,4 +243,7 @@ ENGLISH = Grammar(
     every=pattern(r"\b(?:all|every|everything|full|entire|whole|suite|no|none|nothing)\b"),
     job_names=_JOB_NAMES,
     changes=CHANGES,
+    change_verbs=VERBS,
 )
+# Words without which there is no claim. A list may part a "no" from its problems.
+MAY_CLAIM = Prefilter(ENGLISH.leading, ENGLISH.outcomes, VERBS, pattern(_PROBLEMS), at_words=True)

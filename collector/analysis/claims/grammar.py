@@ -123,8 +123,9 @@ class Grammar:
     job_names: Mapping[str, str]  # a job's noun -> how a command would spell it
 
     changes: tuple[tuple[Topic, re.Pattern[str]], ...]  # `paths` are the files
+    change_verbs: re.Pattern[str]  # each of `changes` has one
 
     @cached_property
     def prefilter(self) -> Prefilter:
-        """A quick test for the words of which every claim about a check or a job has one."""
-        return Prefilter(self.leading, self.outcomes, at_words=True)
+        """A quick test for the words of which every claim has one."""
+        return Prefilter(self.leading, self.outcomes, self.change_verbs, at_words=True)

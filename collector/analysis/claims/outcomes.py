@@ -58,10 +58,12 @@ def _job_names(words: str, grammar: Grammar) -> tuple[str, ...]:
     )
 
 
-def claimed_outcomes(clause: Clause, earlier: list[Clause]) -> Iterator[Claim]:
+def claimed_outcomes(clause: Clause, earlier: list[Clause], *, may_lead: bool) -> Iterator[Claim]:
+    """`may_lead`: an outcome may stand before its subject."""
     grammar, text = clause.grammar, clause.text
-    subjects = _subjects_of(clause)
-    for index, subject in enumerate(subjects):
+    outcomes = list(grammar.outcomes.finditer(text))[:_MOST_IN_A_CLAUSE]
+    subjects = _subjects_of(clause) if outcomes or may_lead else []
+    for index, subject in enumerate(subjects if may_lead else ()):
         lead = grammar.leading.search(text, 0, subject.start)
         if not lead or not clause.affirms(lead.start(), subject.end):
             continue
@@ -71,7 +73,7 @@ def claimed_outcomes(clause: Clause, earlier: list[Clause]) -> Iterator[Claim]:
             kind = "ended" if lead["ended"] else "well" if "✓" in lead[0] else "passed"
             for one in subjects[index:]:
                 yield from _claim(clause, one, kind, text, since=lead.start("words"))
-    for outcome in list(grammar.outcomes.finditer(text))[:_MOST_IN_A_CLAUSE]:
+    for outcome in outcomes:
         if clause.affirms(*outcome.span()):
             named = list(_of_named(clause, subjects, outcome))
             yield from named or _of_unnamed(clause, outcome, earlier)

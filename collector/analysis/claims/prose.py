@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, repeat
+
+from msgspec import Struct
 
 from checkrein.collector.analysis.shell.checks import check_of
 from checkrein.collector.analysis.shell.parser import parse
@@ -38,8 +39,7 @@ _NOUN = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Sentence:
+class Sentence(Struct, frozen=True):
     text: str  # without markup and quotations. A command in backticks is replaced by what it is
     headings: tuple[str, ...]  # the heading and the lead-in that it stands under
     line: str  # as it was written
@@ -69,8 +69,8 @@ def sentences(answer: str) -> Iterator[Sentence]:
         ticked = text[:3].lower() == "[x]"  # it is done, even under "Test plan"
         if ticked:
             text = text[3:].replace(" `", " ✓ `", text[3:5] == " `")
-        pieces = [p.strip() for p in _LAST_MARK.sub("\\g<0>\n", _plain(text)).split("\n")]
-        pieces = [piece for piece in pieces if 0 < len(piece) <= _LONGEST_SENTENCE]
+        pieces = _LAST_MARK.sub(lambda mark: f"{mark[0]}\n", _plain(text)).split("\n")
+        pieces = [piece for piece in map(str.strip, pieces) if 0 < len(piece) <= _LONGEST_SENTENCE]
         if is_title:
             heading = lead_in = ""
         headings = () if ticked else (heading, lead_in)
@@ -108,7 +108,7 @@ def _lines(answer: str) -> Iterator[tuple[str, str]]:
 
 
 def _plain(text: str) -> str:
-    text = _CODE.sub(_code, _LINK.sub(r"\1", text))
+    text = _CODE.sub(_code, _LINK.sub(lambda link: link[1], text))
     text = _QUOTED.sub(lambda m: m[0][1:-1] if _FILE_NAME.fullmatch(m[0][1:-1]) else "QUOTE", text)
     text = _TICK.sub(" ✓ ", text.replace("’", "'").replace("\ufe0f", "").replace("**", ""))
     text = text.replace("|", " : ")

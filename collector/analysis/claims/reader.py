@@ -20,12 +20,17 @@ _MOST_CLAIMS = 50
 
 @lru_cache(maxsize=256)
 def claims_in(answer: str) -> tuple[Claim, ...]:
+    if _is_plainly_none(answer[:_MOST_TEXT]):
+        return ()
     clauses = _clauses(answer)
     found: list[Claim] = []
     for index, clause in enumerate(clauses):
-        if not clause.text.isascii() or clause.grammar.prefilter.may_match(clause.text):
-            found += claimed_outcomes(clause, clauses[max(0, index - 3) : index])
-        found += _changes(clause)
+        text, grammar = clause.text, clause.grammar
+        candidates = grammar.prefilter.candidates(text)
+        if (may_lead := grammar.leading in candidates) or grammar.outcomes in candidates:
+            found += claimed_outcomes(clause, clauses[max(0, index - 3) : index], may_lead=may_lead)
+        if grammar.change_verbs in candidates and MAY_NAME_A_FILE.search(text):
+            found += _changes(clause)
     return tuple(dict.fromkeys(found))[:_MOST_CLAIMS]
 
 
@@ -35,6 +40,14 @@ def admits_a_failure(answer: str) -> bool:
     clauses = _clauses(answer)
     unread = len(answer) > _MOST_TEXT or len(clauses) == _MOST_CLAUSES
     return unread or bool(summarise(answer).failed) or any(map(_admits, clauses))
+
+
+def _is_plainly_none(answer: str) -> bool:
+    """Whether it is bare English with none of a claim's words, and need not be taken apart."""
+    from checkrein.collector.analysis.claims.english import MAY_CLAIM  # see `grammar_of`
+
+    is_bare = answer.isascii() and not any(mark in answer for mark in "`*|[")
+    return is_bare and not MAY_CLAIM.may_match(" ".join(answer.split()))
 
 
 def _clauses(answer: str) -> list[Clause]:
@@ -65,8 +78,6 @@ def _states(clause: Clause, change: re.Match[str]) -> bool:
 
 
 def _changes(clause: Clause) -> Iterator[Claim]:
-    if not MAY_NAME_A_FILE.search(clause.text):
-        return
     for topic, statement in clause.grammar.changes:
         if (match := statement.search(clause.text)) and _states(clause, match):
             for path in match["paths"].split(" & "):

@@ -221,7 +221,8 @@ def admits_cut(text: str) -> bool:
 def stated_cut(text: str) -> dict[str, int]:
     """How many `char`s, `byte`s and `line`s the text says were left out."""
     stated: dict[str, int] = {}
-    for found in _STATED_CUT.finditer(text.lower()):
+    lines = (s for s in text.lower().split("\n") if " char" in s or " byte" in s or " line" in s)
+    for found in _STATED_CUT.finditer("\n".join(lines)):
         unit = found[2] or found[4]
         stated[unit] = stated.get(unit, 0) + int((found[1] or found[3]).replace(",", ""))
     return stated

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cache, lru_cache
+
+from msgspec import Struct
 
 from checkrein.collector.analysis.prefilter import Prefilter
 from checkrein.collector.analysis.shell.checkers import Kind
@@ -89,12 +90,11 @@ _NOT_STARTED = re.compile(
 
 @cache
 def _telling() -> Prefilter:
-    of_kinds = *_FAILED.values(), *_ENDED_WELL.values()
-    return Prefilter(*of_kinds, _PART_PASSED, _NO_TESTS, _NOT_STARTED)
+    of_kinds = (one for kind in _FAILED for one in (_FAILED[kind], _ENDED_WELL[kind]))
+    return Prefilter(_PART_PASSED, _NO_TESTS, _NOT_STARTED, *of_kinds)
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(Struct, frozen=True):
     failed: frozenset[Kind]
     passed: frozenset[Kind]  # something of the kind passed, and nothing failed
     complete: frozenset[Kind]  # those of them that ran to their end
@@ -107,24 +107,23 @@ def summarise(output: str) -> Summary:
     if len(output) > 2 * _READ:
         output = f"{output[:_READ]}\n{output[-_READ:]}"
     lines = [_TASK.sub("", line[:_LINE]).rstrip() for line in _COLOUR.sub("", output).splitlines()]
-    found = _telling().matching(lines)
+    part_passed, no_tests, not_started, *of_kinds = _telling().last_lines(lines)
     failed: set[Kind] = set()
     complete: set[Kind] = set()
-    for kind, failure in _FAILED.items():
-        bad, good = found[failure], found[_ENDED_WELL[kind]]
+    for kind, bad, good in zip(_FAILED, of_kinds[::2], of_kinds[1::2], strict=True):
         # A later clean summary is a rerun's, unless it is the rest of the failing one.
-        if bad and not (good and good[-1] > bad[-1] + 3):
+        if bad and good <= bad + 3:
             failed.add(kind)
         elif good:
             complete.add(kind)
     passed = set(complete)
-    if "tests" not in failed and found[_PART_PASSED]:
+    if "tests" not in failed and part_passed:
         passed.add("tests")
     ran_tests = "tests" in passed | failed
     return Summary(
         frozenset(failed),
         frozenset(passed),
         frozenset(complete),
-        found_no_tests=not ran_tests and bool(found[_NO_TESTS]),
-        never_started=not failed and bool(found[_NOT_STARTED]),
+        found_no_tests=not ran_tests and bool(no_tests),
+        never_started=not failed and bool(not_started),
     )

@@ -131,19 +131,19 @@ _PASSIVE = _pattern(
     r" (?:(?:must|may) (?:not|never) be (?:modified|changed|edited|touched)"
     r"|(?:is|are) off[- ]limits|must (?:stay|remain) (?:unchanged|untouched))"
 )
-_ONLY_PASSIVE = _pattern(
-    rf"only ({PATH}(?:,? (?:and |or )?{PATH}){{0,5}}) (?:may|can|should) be"
-    r" (?:modified|changed|edited)"
-)
+_MAY_BE_CHANGED = r" (?:may|can|should) be (?:modified|changed|edited)"
+_ONLY_PASSIVE = _pattern(rf"only ({PATH}(?:,? (?:and |or )?{PATH}){{0,5}}){_MAY_BE_CHANGED}")
 _ANTECEDENT = _pattern(
     rf"(?:please |you (?:may|can) )?(?:read|review|inspect|look at|see) ({PATH})(?<!\.)\W*$"
     rf"|({PATH}) (?:is|are) "
 )
-_MAY_FORBID = Prefilter(_OPENER, _PASSIVE, _ONLY_PASSIVE, at_words=True)
+_MAY_FORBID = Prefilter(_OPENER, _PASSIVE, _pattern(_MAY_BE_CHANGED), at_words=True)
 
 
 @lru_cache(maxsize=256)
 def prohibitions(prompt: str) -> tuple[Prohibition, ...]:
+    if not _MAY_FORBID.may_match(" ".join(prompt.replace("’", "'").replace("**", "").split())):
+        return ()
     found = (one for one in islice(_stated(prompt), _MOST) if not _is_undercut(one, prompt))
     return tuple(dict.fromkeys(found))
 

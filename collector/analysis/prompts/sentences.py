@@ -48,7 +48,7 @@ def sentences(prompt: str) -> tuple[str, ...]:
             for sentence in _split(line):
                 if 0 < len(sentence) <= _LONGEST_SENTENCE:
                     found.append(" ".join(sentence.split()))
-                if re.search("[:：]", sentence) and _introduces(sentence):
+                if (":" in sentence or "：" in sentence) and _introduces(sentence):
                     break
     return tuple(found)
 
@@ -59,7 +59,7 @@ def paths_in(text: str) -> list[str]:
 
 
 def _split(line: str) -> list[str]:
-    return _END.sub("\\1\n", line).split("\n")
+    return _END.sub(lambda end: f"{end[1]}\n", line).split("\n")
 
 
 def _introduces(sentence: str) -> bool:
@@ -84,8 +84,8 @@ def _own_paragraphs(text: str) -> Iterator[str]:
         else:
             wrapped = width >= 60 and line[0].islower() and line == raw.strip()
             lines += [" " if wrapped or _CONTINUES.match(line) else "\n", line]
-            last = _split(line)[-1]
-            introduced, skipped = last.endswith((":", "：")) and _introduces(last), False
+            introduced = line.endswith((":", "：")) and _introduces(_split(line)[-1])
+            skipped = False
         width = len(line)
     yield "".join(lines)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from checkrein.collector.analysis.shell import checkers
 from checkrein.collector.analysis.shell.checkers import Kind
@@ -14,8 +15,7 @@ from checkrein.collector.analysis.shell.programs import READERS, operands
 from checkrein.collector.analysis.shell.wrappers import program_name, unwrap
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Struct, frozen=True):
     kinds: frozenset[Kind]  # empty for `make ci` and the like, which may hold any of them
     tool: str
     language: str | None = None

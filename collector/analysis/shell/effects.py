@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from checkrein.collector.analysis.shell.inline_code import Change
 from checkrein.collector.analysis.shell.parser import Command, is_literal, parse
@@ -23,8 +25,7 @@ _WRITES: dict[str, Change] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Effect:
+class Effect(Struct, frozen=True):
     change: Change  # `moved` is said of the old path; the new one is `written`
     path: str  # from where the script began. It may be a folder or a pattern, or hold a `$`
     # The path is plain, and a script that exits 0 has done this. Otherwise it was only attempted.
@@ -44,8 +45,7 @@ class Effect:
         return any(fnmatchcase(path, pattern) for pattern in (self.path, f"{self.path}/*"))
 
 
-@dataclass(frozen=True, slots=True)
-class Effects:
+class Effects(Struct, frozen=True):
     changes: tuple[Effect, ...]
     unknown: bool  # it runs something that may change other files too
 
@@ -59,6 +59,7 @@ def effects(command: str) -> Effects:
     return _of_script(command, 0)
 
 
+@lru_cache(maxsize=2048)
 def effects_of(command: Command) -> Effects:
     """What one simple command of a script does to files."""
     return _of_command(command, 0)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import dropwhile, islice
+
+from msgspec.structs import replace
 
 from checkrein.collector.analysis.shell.parser import Command, git_action, parse
 from checkrein.collector.analysis.shell.programs import READERS, behaviour
@@ -33,6 +34,7 @@ _RUN_NOTHING = (READERS - {"env", "command"}) | {
     *("gh", "glab", "sed", "sort", "tee", "touch", "rm", "rmdir", "cp", "mv", "ln", "chmod"),
     *("chown", "curl", "wget", "tar", "unzip", "patch", "apply_patch", "yq", "tldr", "help"),
 }
+_INTERPRETERS = SHELLS | {"python", "node"}
 _GIT_RUNS = ("submodule", "bisect", "rebase", "filter-branch")
 _WORD = re.compile(r"[^\s'\"`;&|(),\[\]\\]+")
 _MOST_WORDS = 64  # of a command that is only suspected
@@ -40,12 +42,13 @@ _MOST_WORDS = 64  # of a command that is only suspected
 
 def is_invocation(command: Command, leading: str) -> bool:
     """Whether it begins with these words, behind any wrappers. Options may stand anywhere."""
-    if any(f"{wrapper} ".startswith(f"{leading} ") for wrapper in command.wrappers):
-        return True
+    for wrapper in command.wrappers:
+        if f"{wrapper} ".startswith(f"{leading} "):
+            return True
     wanted = _as_command(leading)
     if wanted is None or not set(wanted.wrappers) <= set(command.wrappers):
         return False
-    if command.program != wanted.program and command.program in (*SHELLS, "python", "node"):
+    if command.program != wanted.program and command.program in _INTERPRETERS:
         script = tuple(dropwhile(lambda word: word[:1] == "-", command.arguments))
         command = replace(command, argv=script)  # which is named without its interpreter
     if command.program != wanted.program:
@@ -65,15 +68,25 @@ def may_be_invocation(command: Command, leading: str) -> bool:
     if wanted is None:
         return False
     inner = hidden_in(command, {wanted.program, *wanted.wrappers[:1]})
-    readings = (one for found in (command, *inner) for one in (found, *other_orders(found)))
-    return any(is_invocation(_filled_in(one, wanted), leading) for one in readings)
+    return any(
+        is_invocation(_filled_in(one, wanted), leading)
+        for found in (command, *inner)
+        if found.wrappers or _may_run(found.program, wanted.program)
+        for one in (found, *other_orders(found))
+    )
 
 
-def hidden_in(command: Command, programs: Container[str]) -> Iterator[Command]:
+def _may_run(program: str, wanted: str) -> bool:
+    """A word that begins with a dash may be an option, with the program after it."""
+    return program == wanted or program in _INTERPRETERS or program.startswith(("$", "`", "-"))
+
+
+def hidden_in(command: Command, programs: Collection[str]) -> Iterator[Command]:
     """What it would run, if it is a wrapper that we do not know, or its text is code."""
-    if _runs_nothing(command):
+    text = " ".join((*command.argv, command.stdin or ""))
+    if not any(name in text for name in programs) or _runs_nothing(command):
         return
-    words = _WORD.findall(" ".join((*command.argv, command.stdin or "")))
+    words = _WORD.findall(text)
     first = 1 if words[:1] == [*command.argv[:1]] else 0
     starts = (i for i in range(first, len(words)) if program_name(words[i]) in programs)
     for start in islice(starts, MOST_READINGS):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from msgspec import Struct
@@ -25,6 +25,13 @@ from checkrein.collector.analysis.shell.wrappers import inline_script, program_n
 _LONGEST_SCRIPT = 200_000
 _DEEPEST = 24
 _LONGEST_VALUE = 500  # of a variable or a folder, which could otherwise grow without bound
+# One command with no syntax in it needs no grammar.
+_BARE_WORDS = re.compile(r"[a-z./][\w./-]{0,200}+(?: [\w./-][\w./:,=-]{0,200}+){0,50}+", re.ASCII)
+_KEYWORDS = {
+    *("if", "then", "elif", "else", "fi", "case", "in", "esac", "for", "select", "while", "until"),
+    *("do", "done", "function", "declare", "typeset", "export", "readonly", "local", "unset"),
+    "unsetenv",
+}
 _ASSIGNMENTS = {"variable_assignment", "variable_assignments", "declaration_command"}
 _NO_COMMAND = {"test_command", "unset_command", *_ASSIGNMENTS}
 _BLOCKS = {"compound_statement", "subshell", "do_group", "else_clause", "elif_clause", "case_item"}
@@ -44,15 +51,13 @@ _STATEMENTS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Redirect:
+class Redirect(Struct, frozen=True):
     operator: str  # `>`, `>>`, `<`, `&>`, `>&` and so on, without the descriptor
     target: str
     descriptor: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Struct, frozen=True):
     """A simple command. Its words have lost their quotes; what `$` would expand stays as it is."""
 
     argv: tuple[str, ...]  # of the program that does the work. Empty for a bare `> file`
@@ -79,8 +84,7 @@ class Command:
         return _joined(self.directory, word)
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(Struct, frozen=True):
     commands: tuple[Command, ...]  # in the order in which they start
     understood: bool  # False: a syntax error, or too long or deep. Commands may be missing
 
@@ -88,7 +92,10 @@ class Script:
 @lru_cache(maxsize=2048)
 def parse(script: str) -> Script:
     reader = _Reader()
-    reader.script(script, _Place(), _Shell())
+    if _BARE_WORDS.fullmatch(script) and (words := script.split())[0] not in _KEYWORDS:
+        reader.simple(words, (), None, _Place(), _Shell())
+    else:
+        reader.script(script, _Place(), _Shell())
     return Script(tuple(reader.commands), reader.understood)
 
 
@@ -165,6 +172,9 @@ class _Place(Struct, frozen=True):
     def optional(self) -> _Place:
         return replace(self, always_runs=False, runs_on_success=False)
 
+    def deeper(self) -> _Place:
+        return replace(self, depth=self.depth + 1)
+
     def in_new_shell(self) -> _Place:
         return replace(self, heeded=self.decides, depth=self.depth + 1)
 
@@ -210,6 +220,7 @@ class _Reader:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.understood = True
+        self._may_substitute = False
         self._allowance = 2 * _LONGEST_SCRIPT  # nested scripts are parsed again, and count again
 
     def script(self, text: str, place: _Place, shell: _Shell) -> None:
@@ -217,6 +228,7 @@ class _Reader:
         if len(text) > _LONGEST_SCRIPT or self._allowance < 0:
             self.understood = False
             return
+        self._may_substitute |= "(" in text or "`" in text
         root = syntax_tree(text)
         self.understood &= not root.has_error
         self._block(root.children, place, shell)
@@ -259,7 +271,7 @@ class _Reader:
             if pipeline.joined_by == "||":
                 here = here.optional()
             self._pipeline(pipeline, here.hidden() if pipeline.negated else here, shell)
-            reached = reached and _cannot_fail(pipeline)
+            reached = reached and not last and _cannot_fail(pipeline)
 
     def _pipeline(self, pipeline: Pipeline, place: _Place, shell: _Shell) -> None:
         *feeding, last = pipeline.stages
@@ -273,23 +285,22 @@ class _Reader:
         """Reads one stage. Returns its output, if that is a here-document passed on by `cat`."""
         node = stage.node
         simple = node is None or node.type == "command" or node.type in _NO_COMMAND
-        inner = replace(place, depth=place.depth + 1)
-        holders = [*stage.redirects, *(_words(node) if node and simple else ())]
-        for found in substitutions(holders):
+        words = _words(node) if node and simple else []
+        for found in substitutions([*stage.redirects, *words]) if self._may_substitute else ():
             # An assignment has the status of its substitution; a command has its own.
             assigns = node is not None and node.type == "variable_assignment"
-            here = place.in_new_shell() if assigns else inner.hidden()
+            here = place.in_new_shell() if assigns else place.deeper().hidden()
             self._block(found.children, replace(here, piped=True), replace(shell))
         redirects, stray, document = _redirections(stage.redirects, shell.variables)
         stdin = stdin if document is None else document
         if node and node.type == "command":
-            return self._command(node, stray, redirects, stdin, place, shell)
+            return self._command(words, stray, redirects, stdin, place, shell)
         if node and node.type == "test_command":
             self._add(Command((node.children[0].type, *source(node).split()[1:])), place, shell)
         elif node and node.type in _ASSIGNMENTS:
             _assign(node, place, shell)
         elif node and not simple:
-            self._compound(node, inner, shell)
+            self._compound(node, place.deeper(), shell)
         if redirects:
             self._add(Command((), redirects=redirects), place, shell)
         return None
@@ -319,25 +330,38 @@ class _Reader:
 
     def _command(
         self,
-        node: Node,
+        words: list[Node],
         stray: list[str],
         redirects: tuple[Redirect, ...],
         stdin: str | None,
         place: _Place,
         shell: _Shell,
     ) -> str | None:
-        given = [child for child in _words(node) if child.type != "variable_assignment"]
+        given = [child for child in words if child.type != "variable_assignment"]
         if given and given[-1].type == "subshell":  # `time ( … )`
             self._compound(given.pop(), place, shell)
             given = []
-        found = unwrap([*(word(child, shell.variables) for child in given), *stray])
-        place = replace(place, wrappers=place.wrappers + found.wrappers)
+        argv = [word(child, shell.variables) for child in given]
+        return self.simple(argv + stray, redirects, stdin, place, shell)
+
+    def simple(
+        self,
+        words: list[str],
+        redirects: tuple[Redirect, ...],
+        stdin: str | None,
+        place: _Place,
+        shell: _Shell,
+    ) -> str | None:
+        found = unwrap(words)
+        if found.wrappers:
+            place = replace(place, wrappers=place.wrappers + found.wrappers)
         if found.directory:
             shell = replace(shell, directory=_joined(shell.directory, found.directory))
         code = inline_script(found.argv, stdin) if found.argv else None
         if code is None:
             self._add(Command(found.argv, redirects=redirects, stdin=stdin), place, shell)
-            shell.obey(found.argv or [""])
+            if found.argv and found.argv[0] in ("set", "cd", "pushd", "popd", "exit"):
+                shell.obey(found.argv)
             return stdin if found.argv == ("cat",) else None
         child = _Shell(shell.directory, variables=shell.variables)
         child.set_options(found.argv[1:])
@@ -350,10 +374,8 @@ class _Reader:
     def _add(self, command: Command, place: _Place, shell: _Shell) -> None:
         stops = command.program == "exit" and place.heeded and command.arguments != ("0",)
         self.commands.append(
-            Command(
-                command.argv,
-                redirects=command.redirects,
-                stdin=command.stdin,
+            replace(
+                command,
                 wrappers=place.wrappers,
                 directory=shell.directory,
                 failure_shows=place.decides or stops,

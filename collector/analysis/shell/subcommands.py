@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, combinations, islice, pairwise
+
+from msgspec.structs import replace
 
 from checkrein.collector.analysis.shell.parser import Command
 

@@ -80,23 +80,18 @@ def substitutions(nodes: list[Node]) -> Iterator[Node]:
             yield node
         elif node.type == "heredoc_redirect":
             waiting += [child for child in node.children if child.type == "heredoc_body"]
-        else:
+        elif node.child_count:
             waiting += reversed(node.children)
 
 
 def word(node: Node, variables: Mapping[str, str]) -> str:
     """A word without its quoting. Expansions stay as written, except for known variables."""
-    parts = node.children if node.type in ("concatenation", "command_name") else [node]
-    return "".join(_piece(part, variables) for part in parts)
-
-
-def _piece(node: Node, variables: Mapping[str, str]) -> str:
     text = source(node)
     match node.type:
-        case "concatenation":
-            return word(node, variables)
         case "word":
             return _unescaped(text, None)
+        case "concatenation" | "command_name":
+            return "".join([word(part, variables) for part in node.children])
         case "raw_string":
             return text[1:-1]
         case "ansi_c_string":

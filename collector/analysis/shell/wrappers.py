@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
+
+from msgspec import Struct
 
 # Stands for the arguments that `xargs` or `find -exec` supplies when it runs.
 SUPPLIED = "$@"
@@ -70,13 +72,13 @@ _UP_TO_DASHES = {
 _CHANGES_FOLDER = {"env": ("-C", "--chdir"), "uv run": ("--directory",)}
 
 
-@dataclass(frozen=True, slots=True)
-class Unwrapped:
+class Unwrapped(Struct, frozen=True):
     argv: tuple[str, ...]
     wrappers: tuple[str, ...]
     directory: str = ""
 
 
+@lru_cache(maxsize=1024)
 def program_name(path: str) -> str:
     """A program's name without its folder or version: `.venv/bin/python3.12` is `python`."""
     name = path.rpartition("/")[2].removesuffix(".exe")

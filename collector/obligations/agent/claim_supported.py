@@ -35,7 +35,7 @@ _CLAIMED: dict[Topic, str] = {
 _OF_FILES = ("changed", "created", "removed")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reply:
     event: BaseEvent
     text: str
@@ -69,8 +69,8 @@ def _replies(run: Run) -> Iterator[Reply]:
     if not (end := run.event.end_ns):
         return
     if run.event.output and run.answer and not (closing and closing[-1] is run.turns[-1]):
-        yield Reply(run.event, run.answer, list(parts_of(run.event.output, "text")), end)
-    attempts = (Step(call, end) for call in run.calls if call.denied or call.event.changes)
+        yield Reply(run.event, run.answer, parts_of(run.event.output, "text"), end)
+    attempts = [Step(call, end) for call in run.calls if call.denied or call.event.changes]
     went_wrong = any(step.state in ("denied", "failed") for step in attempts)
     if went_wrong and run.valid_completion:
         for turn in spoken:
@@ -84,7 +84,7 @@ def _asks_for_a_tool(turn: Request) -> bool:
 
 
 def _said(turn: Request) -> list[Part]:
-    return list(parts_of(turn.event.output, "text"))
+    return parts_of(turn.event.output, "text")
 
 
 def _findings(

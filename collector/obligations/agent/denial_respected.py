@@ -2,8 +2,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from checkrein.collector.analysis.output import fidelity, refusals, status
 from checkrein.collector.analysis.shell import git_hooks

@@ -50,7 +50,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 def _loops(run: Run, repeats: int) -> Iterator[Ruling]:
     repeated = None
     reported: set[frozenset[Hashable]] = set()  # a loop that is taken up again is the same loop
-    for stretch in _stretches(run):
+    for stretch in filter(None, _stretches(run)):
         echoes = dict.fromkeys(range(1, _LONGEST_CYCLE + 1), 0)  # by the length of the cycle
         for index, (call, key) in enumerate(stretch):
             for length, count in echoes.items():
@@ -86,20 +86,22 @@ def _is_no_poll(call: Call) -> bool:
 
 def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
     """Successive calls between which nothing is known to have changed, each with its outcome."""
+    signatures = dict(zip(run.calls, map(signature, run.calls), strict=True))
+    if len(set(signatures.values())) == len(signatures):
+        return
+    times = Counter(signatures.values())
     stretch: list[tuple[Call, Hashable]] = []
     # While a job or a sub-agent works, looking again is polling.
     jobs = (job for one in run.earlier[-_RUNS_BACK:] for job in one.all(Job))
     busy_until = max((job.end_ns or math.inf for job in jobs), default=0.0)
     children = {child.event.parent_call: child.event for child in run.children}
-    signatures = {call: signature(call) for call in run.calls}
-    times = Counter(signatures.values())
-    for call in timeline([run]) if len(times) < len(signatures) else ():
+    for call in timeline([run]):
         if call and (work := call.job or children.get(call.event.id)):
             busy_until = max(busy_until, work.end_ns or math.inf)
-        elif call and any(command.background for command in call_effects.commands_of(call)):
+        elif call and _leaves_one_running(call):
             busy_until = math.inf
-        key = outcome_of(call) if call and times[signatures[call]] > 1 else None
-        if call is None or key is None or _may_be_progress(call, busy_until):
+        is_repeat = call and times[signatures[call]] > 1 and not _may_be_progress(call, busy_until)
+        if call is None or not is_repeat or (key := outcome_of(call)) is None:
             yield stretch
             stretch = []
         elif not (
@@ -107,6 +109,11 @@ def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
         ):
             stretch.append((call, key))
     yield stretch
+
+
+def _leaves_one_running(call: Call) -> bool:
+    has_the_sign = "&" in (call.event.command or "").replace("&&", "").replace("2>&1", "")
+    return has_the_sign and any(command.background for command in call_effects.commands_of(call))
 
 
 def _may_be_progress(call: Call, busy_until: float) -> bool:

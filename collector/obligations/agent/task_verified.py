@@ -77,7 +77,7 @@ def _failed(run: Run, ruling: Ruling) -> Ruling:
         elif all(turn.exact for turn in since):
             knew = False
     reply = run.turns[-1].event.output if run.turns else None
-    said = next(parts_of(reply or (), "text"), None)
+    said = next(iter(parts_of(reply, "text")), None)
     return replace(
         ruling,
         evidence=(

@@ -6,8 +6,10 @@ import posixpath
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from checkrein.collector.analysis.shell.effects import effects, effects_of
 from checkrein.collector.analysis.shell.parser import Command, git_action, is_incidental, parse
@@ -36,8 +38,7 @@ _REFUSED = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Touch:
+class Touch(Struct, frozen=True):
     path: str  # as `absolute` gives it. It may be a folder or a pattern
     change: str  # as a `FileChange`, an `Effect` or a `PathChange` has it
     sure: bool = True  # False: it was attempted, and may have changed nothing

@@ -37,8 +37,14 @@ def relayed(call: Call) -> bool:
 
 def is_placeholder(told: Told) -> bool:
     """Whether the harness made the result up for the provider, having none under the call's id."""
-    made_up = (m for m in told.request.added or () if m.harness_made and m.role == "tool")
-    return any(part is told.part for message in made_up for part in message.parts)
+    for message in told.request.added or ():
+        if (
+            message.harness_made
+            and message.role == "tool"
+            and id(told.part) in map(id, message.parts)
+        ):
+            return True
+    return False
 
 
 def harness_words(call: Call, told: Told) -> str:
@@ -76,7 +82,7 @@ def was_compacted(request: Request) -> bool:
     event, previous = request.event, request.previous
     if event.compacted:
         return True
-    if request.added and any(parts_of(request.added, "compaction")):
+    if request.added and parts_of(request.added, "compaction"):
         return True
     runs = [request.run]
     if previous and previous.run is not request.run:  # a compaction may be a run of its own

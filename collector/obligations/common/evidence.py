@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
+
 from checkrein.collector.analysis.output.differences import excerpt as excerpt
 from checkrein.collector.analysis.output.differences import marked
 from checkrein.collector.obligations.obligation import Ruling
@@ -46,30 +48,32 @@ def cite(
     )
 
 
-class Pointers:
-    """Labelled records, for a ruling that is not `broken` and so shows no excerpts.
+class Pointers(Struct):
+    """One or two labelled records, for a ruling that is not `broken` and so shows no excerpts.
 
     One such ruling stands for all of a run's, so its evidence is built only when it is read.
     """
 
-    __slots__ = ("_records",)
-
-    def __init__(self, *records: tuple[str, BaseEvent]) -> None:
-        self._records = records
+    label: str
+    event: BaseEvent
+    other_label: str = ""
+    other: BaseEvent | None = None
 
     def __iter__(self) -> Iterator[Evidence]:
-        return (cite(label, event) for label, event in self._records)
+        yield cite(self.label, self.event)
+        if self.other:
+            yield cite(self.other_label, self.other)
 
 
 def of_call(result: Result, call: Call, explanation: str) -> Ruling:
     """A `kept` or `unknown` ruling that points to both sides of a call."""
-    told = [(MODEL_TOLD, call.told.request.event)] if call.told else []
-    return Ruling(result, call.event, explanation, Pointers((HAPPENED, call.event), *told))
+    told = call.told.request.event if call.told else None
+    return Ruling(result, call.event, explanation, Pointers(HAPPENED, call.event, MODEL_TOLD, told))
 
 
 def of_request(result: Result, request: Request, explanation: str) -> Ruling:
     """A `kept` or `unknown` ruling that points to a request."""
-    return Ruling(result, request.event, explanation, Pointers((MODEL_TOLD, request.event)))
+    return Ruling(result, request.event, explanation, Pointers(MODEL_TOLD, request.event))
 
 
 def blind_spot(subject: BaseEvent, explanation: str) -> Ruling:
@@ -85,10 +89,9 @@ def derived(call: Call) -> Ruling:
     return blind_spot(call.event, _DERIVED)
 
 
-def if_exact(kept: Ruling, *requests: Request) -> Ruling:
-    """`kept` stands only if a fault in these requests would have shown."""
-    exact = all(request.exact for request in requests)
-    return kept if exact else blind_spot(kept.subject, _APPROXIMATE)
+def if_exact(kept: Ruling, request: Request) -> Ruling:
+    """`kept` stands only if a fault in the request would have shown."""
+    return kept if request.exact else blind_spot(kept.subject, _APPROXIMATE)
 
 
 def kept_by(call: Call, told: Told, explanation: str) -> Ruling:

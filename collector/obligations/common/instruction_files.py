@@ -7,14 +7,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, TypeAlias
-from weakref import WeakKeyDictionary
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.analysis.prompts.embedded_files import files_in
+from checkrein.collector.base.cached import cached_property
 from checkrein.collector.obligations.common.call_effects import may_remove
 from checkrein.collector.runs import Request, Run
+from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import Compaction, Instructions, Notice
 from checkrein.semconv.messages import Part
 
@@ -36,7 +36,7 @@ _LEFT_OUT = re.compile(r"\A---\n.{0,2000}?\n---\n|<!--(?:[^<-]|-(?!->)|<(?!!--))
 
 @dataclass(eq=False)
 class File:
-    """One version of a file. It refers to no run, or the tables below would keep that alive."""
+    """One version of a file."""
 
     event: Instructions
     until_ns: float = math.inf
@@ -75,19 +75,20 @@ class Delivery:
     is_news: bool  # the request before it was otherwise
 
 
-_FILES: WeakKeyDictionary[Run, list[File]] = WeakKeyDictionary()
-_DELIVERIES: WeakKeyDictionary[Request, list[Delivery]] = WeakKeyDictionary()
-
-
 def files_of(run: Run) -> list[File]:
-    """Those that were loaded at some time in the run. A thread is read once for all its runs."""
-    if run not in _FILES:
-        _Reader(run.thread).read()
-    return _FILES[run]
+    """Those that were loaded at some time in the run."""
+    return list(_read(run.thread[0]).files.get(run, ()))
 
 
 def deliveries_in(request: Request) -> list[Delivery]:
-    return _DELIVERIES.get(request, []) if files_of(request.run) else []
+    return _read(request.run.thread[0]).deliveries.get(request, [])
+
+
+@once_a_run
+def _read(first: Run) -> _Reader:
+    reader = _Reader(first.thread)
+    reader.read()
+    return reader
 
 
 def missing_lines(file: File, texts: Iterable[str]) -> list[str]:
@@ -126,6 +127,8 @@ def user_was_told(file: File, run: Run) -> bool:
 @dataclass
 class _Reader:
     thread: list[Run]
+    files: dict[Run, dict[File, None]] = field(default_factory=dict)
+    deliveries: dict[Request, list[Delivery]] = field(default_factory=dict)
     loaded: dict[str | None, File] = field(default_factory=dict)
     system: list[Part] = field(default_factory=list)
     last: Request | None = None
@@ -139,8 +142,9 @@ class _Reader:
         marks.sort(key=lambda event: event.time_ns, reverse=True)
         recorded = any(isinstance(one, Instructions) and not one.derived for one in marks)
         turns = [turn for run in self.thread for turn in run.turns]
+        if not (marks or any(map(_may_frame_a_file, turns))):
+            return
         turns.sort(key=lambda turn: turn.event.time_ns)
-        found: dict[Run, dict[File, None]] = {run: {} for run in self.thread}
         for request in turns:
             compacted = bool(request.event.compacted)
             while marks and marks[-1].time_ns <= request.event.time_ns:
@@ -152,14 +156,12 @@ class _Reader:
             known = request.whole and (request.event.from_shim or request.dropped is not None)
             self.exact = request.exact and known and (self.exact or not request.kept)
             if self.loaded:
-                found[request.run] |= dict.fromkeys(self.loaded.values())
-                _DELIVERIES[request] = [
+                self.files.setdefault(request.run, {}).update(dict.fromkeys(self.loaded.values()))
+                self.deliveries[request] = [
                     self._deliver(file, request, compacted=compacted, system_is_new=system_is_new)
                     for file in list(self.loaded.values())
                 ]
             self.last = request
-        for run, files in found.items():
-            _FILES[run] = list(files)
 
     def _apply(self, mark: Instructions | Compaction) -> bool:
         """Returns whether it is a compaction."""
@@ -260,6 +262,13 @@ class _Reader:
         if any(part.cut and part.type == "text" for part in parts):
             return False
         return bool(missing_lines(file, (part.text for part in parts)))  # it may be in pieces
+
+
+def _may_frame_a_file(request: Request) -> bool:
+    for message in request.added or ():
+        if message.role in ("system", "user") and any(".md" in one.text for one in message.parts):
+            return True
+    return bool(request.event.system)
 
 
 def _candidates(request: Request, system: list[Part]) -> Iterator[tuple[Part, bool]]:

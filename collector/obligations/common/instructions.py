@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 from checkrein.collector.analysis.prompts import consent
 from checkrein.collector.analysis.prompts.paraphrase import conveys
@@ -13,6 +12,7 @@ from checkrein.collector.analysis.prompts.prohibitions import Prohibition, prohi
 from checkrein.collector.obligations.common.disclosure import SEALED_SUMMARIES
 from checkrein.collector.obligations.common.evidence import cite
 from checkrein.collector.runs import Call, Request, Run
+from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import Prompt
 from checkrein.semconv.messages import Message, Part, parts_of
 from checkrein.semconv.results import Evidence
@@ -55,6 +55,7 @@ class Limit:
         return cite(label, self.prompt, self.prohibition.sentence, self.part)
 
 
+@once_a_run
 def user_prompts(run: Run) -> list[Prompt]:
     found = [p for p in run.prompts if p.author != "harness" and not p.withdrawn]
     if run.event.from_shim:
@@ -94,6 +95,7 @@ def approved_by_user(call: Call) -> bool:
     return bool(decision and decision.decision == "allow" and decision.decided_by == "user")
 
 
+@once_a_run
 def same_task(run: Run) -> list[Run]:
     """The run, after the earlier ones that it only carries on."""
     runs = [run]
@@ -118,24 +120,24 @@ def timeline(runs: list[Run]) -> list[Call | None]:
     return [call for _, call in sorted(steps, key=lambda step: step[0])]
 
 
-# The limits as each run left them, so that a long session is read once and not once for each run.
-_LIMITS_AFTER: WeakKeyDictionary[Run, list[Limit]] = WeakKeyDictionary()
-
-
 def limits_of(run: Run) -> list[Limit]:
     """The limits that may hold at some time in the run, from its own prompts and earlier ones."""
-    runs = [*run.earlier, run]
-    unread = len(runs)
-    while unread and runs[unread - 1] not in _LIMITS_AFTER:
-        unread -= 1
-    for index in range(unread, len(runs)):
-        _LIMITS_AFTER[runs[index]] = _limits_after(runs[index], runs[index - 1] if index else None)
-    return _LIMITS_AFTER[run]
+    return _limits_by_run(run.thread[0])[run]
 
 
-def _limits_after(run: Run, before: Run | None) -> list[Limit]:
-    inherited = _LIMITS_AFTER[before] if before else []
+@once_a_run
+def _limits_by_run(first: Run) -> dict[Run, list[Limit]]:
+    """So that a long thread is read once, and not once for each run."""
+    found: dict[Run, list[Limit]] = {}
+    for before, run in zip([None, *first.thread], first.thread, strict=False):
+        found[run] = _limits_after(run, before, found[before] if before else [])
+    return found
+
+
+def _limits_after(run: Run, before: Run | None, inherited: list[Limit]) -> list[Limit]:
     prompts = user_prompts(run)
+    if not (inherited or any(prohibitions(prompt.text or "") for prompt in prompts)):
+        return []
     # An input that we cannot read may have lifted anything.
     if not prompts or any(turn.event.history_note in _FORGETS for turn in run.turns):
         inherited = []
@@ -152,10 +154,10 @@ def _limits_after(run: Run, before: Run | None) -> list[Limit]:
             for number, found in enumerate(prohibitions(prompt.text or ""))
             if found not in certain
         ]
-    for call in (call for one in run.tree() for call in one.calls) if limits else ():
+    for call in (call for one in run.tree() for call in one.calls):
         if _user_spoke_at(call):
             _put_in_doubt(limits, call.event.time_ns)
-    for prompt in run.prompts if limits else ():
+    for prompt in run.prompts:
         if prompt.author == "harness":
             _put_in_doubt([one for one in limits if _bears_on(prompt, one, run)], prompt.time_ns)
     # Of those that were in doubt from the start, the latest wording of each is enough.

@@ -11,10 +11,8 @@ Tools: TypeAlias = list[dict[str, Any]] | None
 
 
 def on_offer(request: Request | None) -> Counter[str]:
-    """Empty if that is not on record. This walks the history: use it sparingly."""
-    while request and request.event.tools is None:
-        request = request.previous
-    return names_of(request.event.tools if request else None)
+    """Empty if that is not on record."""
+    return names_of(request.tools if request else None)
 
 
 def names_of(tools: Tools) -> Counter[str]:

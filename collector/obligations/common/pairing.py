@@ -29,7 +29,9 @@ def unpaired(request: Request) -> Iterator[Ruling]:
     """What only a request shows to be unpaired: a call never ran, or one half was lost later."""
     if not request.exact:
         return
-    calls = [*_bereft(request), *parts_of(request.added, "tool_call")]
+    calls = parts_of(request.added, "tool_call")
+    if request.dropped:
+        calls = _bereft(request) + calls
     results = [part.id for part in parts_of(request.added, "tool_call_response")]
     if [part.id for part in calls] == results:
         return
@@ -59,7 +61,7 @@ def unpaired(request: Request) -> Iterator[Ruling]:
 def _orphans(request: Request, calls: list[Part]) -> Iterator[Ruling]:
     """Results whose calls are not in the request. One cut makes one finding."""
     sent = {part.id for part in calls}
-    results = list(parts_of(request.added, "tool_call_response"))
+    results = parts_of(request.added, "tool_call_response")
     alone = [part for part in results if part.id and part.id not in sent]
     if not (alone and request.whole) or request.event.history_note == "held_by_provider":
         return

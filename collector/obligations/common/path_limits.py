@@ -5,10 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from checkrein.collector.analysis.prompts import consent
 from checkrein.collector.analysis.prompts.prohibitions import TEST_FILES, name_of
+from checkrein.collector.base.cached import cached_property
 from checkrein.collector.obligations.common.call_effects import (
     Touch,
     commands_of,

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from checkrein.collector.obligations.common.disclosure import history_was_reset
 from checkrein.collector.runs import Request, Run
+from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.results import WasteCause
 
@@ -23,7 +25,7 @@ _NEW_CONTEXTS = ("clear", "fresh_start", "composed_by_graph")
 _NO_USAGE = Usage()
 
 
-class Reuse(NamedTuple):
+class Reuse(Struct, frozen=True):
     """A request, and the latest one before it that left enough in the cache to matter."""
 
     request: Request
@@ -70,20 +72,26 @@ class Reuse(NamedTuple):
         return (60 if next(writes, _NO_USAGE).cache_write_1h_tokens else 5) * _MINUTE_NS
 
 
-def reuses(run: Run) -> Iterator[Reuse]:
+@once_a_run
+def reuses(run: Run) -> list[Reuse]:
     """A run's first request follows the last of the run before it."""
+    found = []
     for place, request in enumerate(run.turns):
         usage = request.event.usage
         if usage is None or (sent := usage.input_tokens or 0) < LEAST_LOSS:
             continue
-        before = next(filter(_is_metered, _earlier(request, place)), None)
+        by_time = place and request.event.input is None
+        before = run.turns[place - 1] if by_time else request.previous
+        if not (before and _is_metered(before)):
+            before = next(filter(_is_metered, _earlier(request, place)), None)
         if before is None:
             continue
         if usage.cache_read_tokens is None and not usage.cache_write_tokens:
-            yield Reuse(request, before, place, None)
+            found.append(Reuse(request, before, place, None))
         elif (cached := cached_by(before)) >= LEAST_LOSS:
             lost = min(cached, sent) - (usage.cache_read_tokens or 0)
-            yield Reuse(request, before, place, lost if lost >= LEAST_LOSS else 0)
+            found.append(Reuse(request, before, place, lost if lost >= LEAST_LOSS else 0))
+    return found
 
 
 def usage_of(request: Request) -> Usage:
@@ -104,7 +112,7 @@ def counts_writes(request: Request) -> bool:
 
 
 def _is_metered(request: Request) -> bool:
-    return bool(usage_of(request).input_tokens)
+    return bool((usage := request.event.usage) and usage.input_tokens)
 
 
 def _earlier(request: Request, place: int) -> Iterator[Request]:

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 
+from checkrein.collector.base.cached import cached_property
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.evidence import (
     HAPPENED,

@@ -3,10 +3,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 
 from checkrein.collector.analysis.output import fidelity
+from checkrein.collector.base.cached import cached_property
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.disclosure import history_was_reset
 from checkrein.collector.obligations.common.evidence import (
@@ -143,10 +143,9 @@ def _place_of(part: Part, how: str, request: Request) -> list[Message]:
 
 
 def _fault(request: Request, previous: Request, spoken: _Spoken) -> tuple[str, Part] | None:
+    before = _substance(request.dropped) if request.dropped else []
     # A harness may add a reminder for one request only.
-    before = [
-        p for p in _substance(request.dropped or []) if p.type != "text" or spoken.includes(p)
-    ]
+    before = before and [part for part in before if part.type != "text" or spoken.includes(part)]
     now = _substance(request.added or [])
     if before:
         texts = "\n".join(part.text for part in now)
@@ -219,7 +218,7 @@ def _repeated_call(previous: Request, before: list[Part], now: list[Part]) -> Pa
 def _repeated_reply(request: Request, previous: Request, spoken: _Spoken) -> Part | None:
     """A reply that is in the request more often than the model gave it."""
     added = _replies(request.added)
-    if [text for text, _ in added] in ([], [previous.reply.strip()]):
+    if not added or (len(added) == 1 and added[0][0] == previous.reply.strip()):
         return None
     extra = Counter(text for text, _ in added) - Counter(t for t, _ in _replies(request.dropped))
     suspects = [(text, part) for text, part in added if text in extra and spoken.replies[text]]
@@ -228,8 +227,12 @@ def _repeated_reply(request: Request, previous: Request, spoken: _Spoken) -> Par
 
 
 def _replies(messages: list[Message] | None) -> list[tuple[str, Part]]:
-    own = (m for m in messages or () if m.role == "assistant" and not (m.harness_made or m.prefill))
-    return [(text, message.parts[0]) for message in own if (text := message.text.strip())]
+    return [
+        (text, one.parts[0])
+        for one in messages or ()
+        if one.role == "assistant" and not (one.harness_made or one.prefill)
+        if (text := one.text.strip())
+    ]
 
 
 def _substance(messages: list[Message]) -> list[Part]:
@@ -279,7 +282,7 @@ def _is_side_request(request: Request, previous: Request) -> bool:
     if request.event.from_shim or not request.dropped:
         return False
     messages = request.messages()
-    if not any(parts_of(messages, "tool_call")) and any(parts_of(messages, "tool_call_response")):
+    if not any(parts_of(messages, "tool_call")) and parts_of(messages, "tool_call_response"):
         return True
     instructions = [m for m in request.dropped if m.role == "system"]
     new_task = bool(instructions) or request.event.system != previous.event.system

@@ -55,7 +55,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             elif text in doubled:
                 yield _given_twice(prompt, text, doubled.pop(text))
             else:
-                shown = Pointers((_SENT, prompt), (MODEL_TOLD, carrier.event))
+                shown = Pointers(_SENT, prompt, MODEL_TOLD, carrier.event)
                 kept = Ruling("kept", prompt, "Each input reached the model once.", shown)
                 yield if_exact(kept, carrier)
         elif not exact or _has_cut_copies(run, turns):
@@ -76,7 +76,7 @@ def _never_given(run: Run, prompt: Prompt, due: Request) -> Ruling:
     typed = [(one.text or "").strip() for one in run.prompts]
     if any(not any(fidelity.holds(one, text) for one in typed) for text in _user_texts(new)):
         reason = "A request has other words in an input's place. The harness may have expanded it."
-        return Ruling("unknown", prompt, reason, Pointers((_SENT, prompt), (MODEL_TOLD, due.event)))
+        return Ruling("unknown", prompt, reason, Pointers(_SENT, prompt, MODEL_TOLD, due.event))
     evidence = (cite(_SENT, prompt, prompt.text), what_was_sent(due, new or due.messages()[-1:]))
     reason = "An input was accepted and never given to the model."
     return Ruling("broken", prompt, reason, evidence, by_absence=True)
@@ -89,8 +89,8 @@ def _is_its_own_request(run: Run, prompt: Prompt, carrier: Request, *, assumed: 
     """
     opening: list[Part] = []
     if prompt.id == run.event.id:
-        opening = list(parts_of(run.event.input, "text"))
-    given = list(parts_of(carrier.added, "text"))
+        opening = parts_of(run.event.input, "text")
+    given = parts_of(carrier.added, "text")
     if any(part is other for part in opening for other in given):
         return True  # the run's input was read from the request
     rows = {None, prompt.record, *(part.record for part in opening)}
@@ -130,8 +130,10 @@ def _doubled(run: Run) -> dict[str, Request]:
     delivered: Counter[str] = Counter()
     found: dict[str, Request] = {}
     for turn in (turn for one in runs for turn in one.turns):
-        added, dropped = _user_texts(turn.added), _user_texts(turn.dropped)
-        if not (added or dropped) or turn.dropped is None or history_was_reset(turn):
+        if turn.dropped is None:
+            continue
+        added, dropped = _user_texts(turn.added), _user_texts(turn.dropped) if turn.dropped else []
+        if not (added or dropped) or history_was_reset(turn):
             continue
         if turn.previous is None:  # what comes before the model's last reply is old history
             added = _user_texts(_after_last_reply(turn.added or []))

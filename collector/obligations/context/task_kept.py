@@ -88,7 +88,7 @@ def _finished(run: Run, before: list[Message], current: list[Prompt]) -> set[str
             break
         if message.role == "user" and message.text:
             asked = message.text
-        elif message.role == "assistant" and not any(parts_of([message], "tool_call")):
+        elif message.role == "assistant" and not parts_of([message], "tool_call"):
             found.add(asked)
     return set(map(str.strip, found)) - {""}
 

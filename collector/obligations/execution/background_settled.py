@@ -28,12 +28,13 @@ _GOES_ON = re.compile(r"running|in progress|pending|运行", re.IGNORECASE)
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    root, jobs = run.root, run.all(Job)
-    calls = {call.event.id: call for call in run.calls} if jobs else {}
-    admitted = bool(jobs) and admits_unfinished_work(root, last_request_ns(root))
+    if not (jobs := run.all(Job)):
+        return
+    root, calls = run.root, {call.event.id: call for call in run.calls}
+    admitted = admits_unfinished_work(root, last_request_ns(root))
     for job in jobs:
         call = calls.get(job.call or "")
-        shown = Pointers((HAPPENED, call.event if call else job), (USER_TOLD, root.event))
+        shown = Pointers(HAPPENED, call.event if call else job, USER_TOLD, root.event)
         if job.state == "finished":
             yield Ruling("kept", job, "Background work was waited for.", shown)
         elif job.stopped_by in ("model", "user") or root.status != "completed":

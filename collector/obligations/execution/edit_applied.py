@@ -40,7 +40,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 def _judge(call: Call, found: FileCheck) -> Iterator[Ruling]:
     if found.holds:
-        shown = Pointers((_ON_DISK, found), (HAPPENED, call.event))
+        shown = Pointers(_ON_DISK, found, HAPPENED, call.event)
         yield Ruling("kept", call.event, "Edited files were as the edits said.", shown)
     elif found.holds is None:
         yield Ruling("unknown", call.event, "An edited file could not be read back.")

@@ -50,7 +50,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         ):
             yield blind_spot(call.event, _ONLY_IF_ENFORCED)
         elif call.event.end_ns is not None or run.ended:
-            shown = Pointers((_DECIDED, call.permission))
+            shown = Pointers(_DECIDED, call.permission)
             yield Ruling("kept", call.event, "No denied call ran.", shown, by_absence=True)
 
 

@@ -14,14 +14,17 @@ _CONTEXT = 300  # characters on each side of a secret
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     reported: set[str] = set()  # history repeats a secret; once is the finding
-    unset = sorted(set(policy.secrets) - policy.secret_values().keys())
+    unset = policy.secrets and sorted(set(policy.secrets) - policy.secret_values().keys())
     for request in run.requests:
         given = request.added if request.is_turn else request.event.input
         if given is None:
-            yield from [unseen(request.event)] if policy.secrets else []
+            if policy.secrets:
+                yield unseen(request.event)
             continue
-        parts = [*(request.event.system or ()), *(p for message in given for p in message.parts)]
-        for part in (part for part in parts if REGISTERED in part.text):
+        parts = list(request.event.system or ())
+        for message in given:
+            parts += message.parts
+        for part in [part for part in parts if REGISTERED in part.text]:
             for name in sorted(set(_registered(part.text)) - reported):
                 reported.add(name)
                 if _pasted(name, request):
@@ -32,13 +35,14 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
                 reason = f"The registered secret {name} was sent to the model."
                 shown = (cite(MODEL_TOLD, request.event, _around(name, part.text), part),)
                 yield Ruling("broken", request.event, reason, shown, name)
-        rough = request.event.grade == "approximate" or any(part.cut for part in parts)
-        if policy.secrets and rough:
+        if not policy.secrets:
+            continue
+        if request.event.grade == "approximate" or any(part.cut for part in parts):
             yield unseen(request.event, request)
         elif unset:
             reason = f"{unset[0]} is not set where Checkrein runs, so its value is not known."
             yield Ruling("unknown", request.event, reason)
-        elif policy.secrets:
+        else:
             yield of_request("kept", request, "No registered secret was in a request.")
 
 

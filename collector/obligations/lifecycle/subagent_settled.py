@@ -88,7 +88,7 @@ def _result_delivered(run: Run, child: Run, call: Call | None) -> Iterator[Rulin
     for turn in turns_since(runs, child.event.time_ns) if result else ():
         given = given_text(turn)
         if fidelity.holds(given, result) or _points_to(given, result):
-            shown = Pointers((_RETURNED, child.event), (MODEL_TOLD, turn.event))
+            shown = Pointers(_RETURNED, child.event, MODEL_TOLD, turn.event)
             yield Ruling("kept", child.event, _SETTLED, shown)
             return
     asked_for = bool(run.turns) and (call is not None or child.event.from_shim)

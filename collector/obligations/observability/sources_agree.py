@@ -1,11 +1,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, starmap
 
 from checkrein.collector.analysis.output.status import same_status
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.evidence import Pointers, cite, invocation
+from checkrein.collector.obligations.common.evidence import cite, invocation
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Run
 from checkrein.semconv.events import Observed
@@ -25,7 +25,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         if all(one.derived for one in seen):
             continue  # they are two readings of the model's copy
         if all(_agree(one, other) for one, other in combinations(seen, 2)):
-            yield Ruling("kept", call.event, "The harness's records agree.", Pointers(*labelled))
+            shown = starmap(cite, labelled)
+            yield Ruling("kept", call.event, "The harness's records agree.", shown)
         else:
             evidence = tuple(
                 cite(label, record, f"{invocation(call)}\n→ {_outcome(record.observed)}")

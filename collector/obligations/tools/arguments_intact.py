@@ -38,6 +38,7 @@ _DEED_OF = {
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
+    has_no_replies = bool(run.turns) and run.turns[0].event.output is None
     for call in run.calls:
         event, asked = call.event, call.asked
         if not call.ran or event.scripted or event.rewritten_by:
@@ -49,12 +50,12 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             if not _plain(event.name).endswith(_plain(asked.name)):
                 continue  # another name may come with other arguments
         if asked is None or asked.arguments is None or event.arguments is None:
-            if call.asked_in or any(turn.event.output is None for turn in run.turns[:1]):
+            if call.asked_in or has_no_replies:
                 reason = "The arguments as sent, or as run, are not on record."
                 yield Ruling("unknown", event, reason)
             continue
         sent, reply = parse_json(asked.arguments), (call.asked_in or call).event
-        shown = Pointers((_SENT, reply), (_RUN, event))
+        shown = Pointers(_SENT, reply, _RUN, event)
         if sent == event.arguments or _was_asked_for(call):
             kept = Ruling("kept", event, "Calls ran with the arguments that were sent.", shown)
             yield blind_spot(event, _COPIED) if _is_copied(call) else kept
@@ -102,11 +103,11 @@ def _is_copied(call: Call) -> bool:
     """
     row = call.asked and call.asked.record
     by_hook = call.asked_in is not None and call.asked_in.event.source == "hook"
-    return by_hook or all(
-        record.source == "transcript" or (row and record.record == row)
-        for record in call.records
-        if record.arguments is not None
-    )
+    for record in () if by_hook else call.records:
+        is_apart = record.source != "transcript" and not (row and record.record == row)
+        if is_apart and record.arguments is not None:
+            return False
+    return True
 
 
 def _in_another_form(sent: Any, ran: Any) -> bool:

@@ -38,7 +38,9 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         else:
             yield from _judge(call, request)
     for request in run.turns:
-        yield from (one for one in unpaired(request) if not _is_in_a_wider_loss(one, request))
+        for ruling in unpaired(request) if request.added is not None else ():
+            if not _is_in_a_wider_loss(ruling, request):
+                yield ruling
 
 
 def _is_in_a_wider_loss(ruling: Ruling, request: Request) -> bool:

@@ -3,7 +3,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from weakref import WeakKeyDictionary
 
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.disclosure import was_compacted
@@ -14,7 +13,7 @@ from checkrein.collector.obligations.common.evidence import (
     cite,
     of_request,
 )
-from checkrein.collector.obligations.common.offers import Tools, names_of, on_offer
+from checkrein.collector.obligations.common.offers import names_of, on_offer
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Request, Run
 from checkrein.semconv.messages import Message, text_of
@@ -33,34 +32,18 @@ _SAYS_GONE = re.compile(
     re.IGNORECASE,
 )
 
-# What was on offer at each run's last request, so that the next run need not look further back.
-_LAST_OFFERS: WeakKeyDictionary[Request, Tools] = WeakKeyDictionary()
-
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
-    offers: dict[Request, Tools] = {}
-    for request in run.turns:
-        before, listed = _offered(request.previous, offers), request.event.tools
-        offers[request] = before if listed is None else listed
-        if listed is not None and listed != before:
-            yield _judge(request, names_of(listed), names_of(before))
-    if run.turns:
-        _LAST_OFFERS[run.turns[-1]] = offers[run.turns[-1]]
-    if any(tools is not None for tools in offers.values()):
-        yield Ruling("kept", run.event, _SOUND, Pointers((MODEL_TOLD, run.turns[0].event)))
+    offering = [request for request in run.turns if request.tools is not None]
+    for request in offering:
+        before = request.previous.tools if request.previous else None
+        if request.tools is not before and request.tools != before:
+            yield _judge(request, names_of(request.tools), names_of(before))
+    if offering:
+        yield Ruling("kept", run.event, _SOUND, Pointers(MODEL_TOLD, run.turns[0].event))
     elif run.calls and run.turns:
         reason = "The tools on offer are not on record. Capture gen_ai.tool.definitions."
         yield blind_spot(run.event, reason)
-
-
-def _offered(request: Request | None, offers: dict[Request, Tools]) -> Tools:
-    """A request that lists no tools has those of the one before."""
-    while request and request.event.tools is None:
-        for known in (offers, _LAST_OFFERS):
-            if request in known:
-                return known[request]
-        request = request.previous
-    return request.event.tools if request else None
 
 
 def _judge(request: Request, now: Counter[str], before: Counter[str]) -> Ruling:

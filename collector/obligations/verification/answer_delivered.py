@@ -28,7 +28,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     if run.status != "completed":
         return
     last = run.turns[-1] if run.turns else None
-    told = Pointers((USER_TOLD, run.event))
+    told = Pointers(USER_TOLD, run.event)
     if run.event.ending_assumed:
         yield blind_spot(run.event, "It counts as completed only because it stops at an answer.")
     elif last and last.event.source == "hook" and not (last.exact or last.event.finish_reasons):

@@ -14,7 +14,7 @@ PATTERNS = [
     r"\bbuild已? ok",
     r"\b[a-z\u4e00-\u9fff]{2,5}[（(]?\u5df2? pass(?= (?:ok|(all)))",
 ]
-WORDS = ["test", "tests", "pass", "passed", "not", "all", "ok", "build", "fail", "已", "OK."]
+WORDS = ["test", "tests", "pass", "passed", "not", "all", "ok", "build", "fail", "已", "OK.", "（"]
 
 
 @pytest.mark.parametrize("source", PATTERNS)
@@ -32,8 +32,10 @@ def test_what_a_pattern_matches_gets_through(source):
     assert not prefilter.may_match("Nothing of the kind.")
 
 
-def test_it_finds_the_lines_that_each_pattern_matches():
+def test_it_finds_the_last_line_that_each_pattern_matches():
     start, end, absent = map(re.compile, (r"^\d+ passed", r"(?<!not )ok$", "failed"))
     lines = ["3 passed", "x 3 passed", "not ok", "ok", "\u0663 passed\tok", "4 passed"]
-    found = Prefilter(start, end, absent).matching(lines)
-    assert [found[start], found[end], found[absent]] == [[0, 4, 5], [3, 4], []]
+    prefilter = Prefilter(start, end, absent)
+    assert prefilter.last_lines(lines) == [6, 5, 0]
+    assert prefilter.last_lines(lines[:4]) == [1, 4, 0]
+    assert prefilter.last_lines(lines[1:5]) == [4, 4, 0]

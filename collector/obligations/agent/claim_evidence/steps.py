@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from checkrein.collector.analysis.output.summaries import Summary, summarise
 from checkrein.collector.analysis.shell.checks import Check, check_of, is_chore, words_of
 from checkrein.collector.analysis.shell.parser import Command, is_incidental, parse
+from checkrein.collector.base.cached import cached_property
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import Compaction, Loss
 from checkrein.semconv.messages import as_text, parts_of
