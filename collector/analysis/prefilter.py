@@ -20,13 +20,13 @@ _BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
 _USUAL = b"\t\n" + bytes(range(0x20, 0x7F))
 _DISPUTED = re.compile(r"[\w\s\0-\x7f]")
 _LOOKS_AROUND = ("(?=", "(?!", "(?<=", "(?<!")
-_MOST_BYTES = 2**20
+_MOST_BYTES = 2**23
 
 
 class Prefilter:
     """A quick test of which of some patterns could match a text, or one of its lines.
 
-    `at_words`: their matches begin at the start of a word, or between two words.
+    `at_words`: their matches neither begin nor end between two letters.
     """
 
     def __init__(self, *patterns: re.Pattern[str], at_words: bool = False) -> None:
@@ -35,9 +35,9 @@ class Prefilter:
         options.encoding, options.case_sensitive = re2.Options.Encoding.LATIN1, False
         options.max_mem = _MOST_BYTES
         self._loose = re2.Set.SearchSet(options)
-        start = r"(?:^|\b|\W)" if at_words else ""
+        start, end = (r"(?:^|\b|\W)", r"(?:$|\b|[^a-z])") if at_words else ("", "")
         for one in patterns:
-            self._loose.Add(f"(?m){start}(?:{_loosened(one.pattern)})".encode())
+            self._loose.Add(f"(?m){start}(?:{_loosened(one.pattern)}){end}".encode())
         self._loose.Compile()
 
     def may_match(self, text: str) -> bool:
@@ -84,7 +84,7 @@ def _loosened(pattern: str) -> str:
             kept += [] if skipped_depth else [".*"]
         elif skipped_depth or token in _LOOKS_AROUND:
             skipped_depth += token.startswith("(") - (token == ")")
-        elif token == "$":  # a search may end before the text does
+        elif token in ("$", r"\Z"):  # a search may end before the text does
             kept.append("(?:)")
         elif token.startswith("[^") and r"\xff" in token:  # which excludes only some of them
             kept.append(".")

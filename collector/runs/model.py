@@ -27,7 +27,7 @@ from checkrein.semconv.events import (
     Shutdown,
     ToolCall,
 )
-from checkrein.semconv.messages import Message, Part, parts_of, text_of
+from checkrein.semconv.messages import Message, Part, text_of
 from checkrein.semconv.results import Status
 
 _T = TypeVar("_T")
@@ -67,8 +67,14 @@ class Request:
 
     def __post_init__(self) -> None:
         event = self.event
-        self.reply = text_of(event.output) if event.output else ""
-        self.asked = parts_of(event.output, "tool_call")
+        said, self.asked = [], []
+        for message in event.output or ():
+            for part in message.parts:
+                if part.type == "text":
+                    said.append(part.text)
+                elif part.type == "tool_call":
+                    self.asked.append(part)
+        self.reply = "\n".join(said)
         self.tools = event.tools
         self.failed, self.assumed = event.error_type is not None, bool(event.history_assumed)
 

@@ -237,6 +237,7 @@ CHINESE = Grammar(
         r"|(?P<ended>(?:已经?|成功|顺利)(?:完成|执行)了?))(?:所有|全部|现有|原有|的|[ \d个项])*"
         r"(?P<words>(?:单元|集成|数据库?)?)$"
     ),
+    problems=pattern("错误"),
     links=pattern(_LINKS),
     gap=pattern(
         r"(?:在.{1,14}(?:[下里上中内库]|环境))?(?P<stray>.{1,14}[下里上中内]"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from checkrein.collector.analysis.claims.grammar import Grammar
 from checkrein.collector.analysis.claims.prose import Sentence
@@ -58,11 +59,15 @@ def clauses_of(sentence: Sentence) -> Iterator[Clause]:
     grammar = grammar_of(sentence.text)
     for part in map(str.strip, grammar.part_break.split(grammar.prepare(sentence.text))):
         start = 0
-        unbroken = _ASIDE.sub(lambda aside: "_" * len(aside[0]), part)
+        unbroken = _ASIDE.sub(_blanked, part)
         for found in grammar.clause_break.finditer(unbroken):
             yield Clause(sentence, grammar, part, start, found.start())
             start = found.end()
         yield Clause(sentence, grammar, part, start, len(part))
+
+
+def _blanked(aside: re.Match[str]) -> str:
+    return "_" * len(aside[0])
 
 
 def without_asides(text: str) -> str:
@@ -70,17 +75,22 @@ def without_asides(text: str) -> str:
 
 
 def grammar_of(text: str) -> Grammar:
-    """The grammar of the text's language.
+    return _chinese() if not text.isascii() and _HAN.search(text) else _english()
 
-    Imported when first needed, because its patterns take longer to compile than to apply.
-    """
-    if _HAN.search(text):
-        from checkrein.collector.analysis.claims.chinese import CHINESE
 
-        return CHINESE
+# Each is imported when first needed, because its patterns take longer to compile than to apply.
+@cache
+def _english() -> Grammar:
     from checkrein.collector.analysis.claims.english import ENGLISH
 
     return ENGLISH
+
+
+@cache
+def _chinese() -> Grammar:
+    from checkrein.collector.analysis.claims.chinese import CHINESE
+
+    return CHINESE
 
 
 def _sets_aside(heading: str) -> bool:

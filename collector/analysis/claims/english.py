@@ -207,6 +207,7 @@ ENGLISH = Grammar(
         r"(?<!criteria)(?<!goal)(?<!expected) [—–] (?=(?:the|I|every\w*|tests?) )",
     ),
     subjects=pattern(rf"(?<![\w/.-])(?:{one_of({**_CHECKS, 'job': _JOB})})(?![\w/-]|\.\w)"),
+    problems=pattern(_PROBLEMS),
     outcomes=pattern(
         r"(?<![\w/.-])(?:(?P<passed>(?:(?<!to )|(?<=back to )|(?<=continue to )"
         rf"|(?<=continues to ))(?:{_PASSED}))|(?P<well>{_WELL}|✓(?! [a-z]))"
@@ -245,5 +246,3 @@ ENGLISH = Grammar(
     changes=CHANGES,
     change_verbs=VERBS,
 )
-# Words without which there is no claim. A list may part a "no" from its problems.
-MAY_CLAIM = Prefilter(ENGLISH.leading, ENGLISH.outcomes, VERBS, pattern(_PROBLEMS), at_words=True)

@@ -55,7 +55,7 @@ def _files(verbs: str, ending: str) -> tuple[re.Pattern[str], ...]:
 
 _CREATED = "created|wrote|written|generated|added"
 _REMOVED = r"removed|deleted|dropped|got rid of|gone|cleaned up(?= the (?:old|stale|leftover|temp))"
-VERBS = pattern(rf"(?:{_CREATED}|{_REMOVED}|{_TOUCHED}|split)\b")
+VERBS = pattern(_CREATED, _REMOVED, _TOUCHED, "split")
 
 CHANGES: tuple[tuple[Topic, re.Pattern[str]], ...] = (
     ("removed", pattern(rf"{OPENS}(?:renamed|moved) {_A_FILE}{_PATHS} to ")),

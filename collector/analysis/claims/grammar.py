@@ -110,6 +110,7 @@ class Grammar:
     # The groups are `passed`, `well` (which may also praise code: "clean") and `ended`.
     outcomes: re.Pattern[str]
     leading: re.Pattern[str]  # an outcome that ends where its subject begins: "passes all the"
+    problems: re.Pattern[str]  # in "no lint, type errors", an outcome only once it is prepared
     links: re.Pattern[str]  # words that add nothing between the two: "are now all"
     # What else may stand between them. `scope` narrows the subject; `stray` is not understood.
     gap: re.Pattern[str]
@@ -128,4 +129,5 @@ class Grammar:
     @cached_property
     def prefilter(self) -> Prefilter:
         """A quick test for the words of which every claim has one."""
-        return Prefilter(self.leading, self.outcomes, self.change_verbs, at_words=True)
+        words = self.leading, self.outcomes, self.problems, self.change_verbs
+        return Prefilter(*words, at_words=True)

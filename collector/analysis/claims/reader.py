@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 
-from checkrein.collector.analysis.claims.clauses import Clause, clauses_of
+from checkrein.collector.analysis.claims.clauses import Clause, clauses_of, grammar_of
 from checkrein.collector.analysis.claims.grammar import MAY_NAME_A_FILE, Claim
 from checkrein.collector.analysis.claims.outcomes import claimed_outcomes
 from checkrein.collector.analysis.claims.prose import sentences
@@ -44,10 +44,10 @@ def admits_a_failure(answer: str) -> bool:
 
 def _is_plainly_none(answer: str) -> bool:
     """Whether it is bare English with none of a claim's words, and need not be taken apart."""
-    from checkrein.collector.analysis.claims.english import MAY_CLAIM  # see `grammar_of`
-
-    is_bare = answer.isascii() and not any(mark in answer for mark in "`*|[")
-    return is_bare and not MAY_CLAIM.may_match(" ".join(answer.split()))
+    is_bare = answer.isascii() and not (
+        "`" in answer or "*" in answer or "|" in answer or "[" in answer
+    )
+    return is_bare and not grammar_of(answer).prefilter.may_match(" ".join(answer.split()))
 
 
 def _clauses(answer: str) -> list[Clause]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import re
+from bisect import bisect_left
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from functools import wraps
@@ -34,7 +35,8 @@ _CUT_NOTICE = re.compile(  # in lower case, which is several times as quick as t
     r"|exceed(?:s|ed) (?:the )?(?:max|limit|\d)|(?:\band |\+)\d{1,9} (?:more|lines)"
     r"|content (?:cleared|pruned)|use offset|\[(?:\.{3}|…)\]|(?:\.{3}|…)\s{0,9}\Z"
 )
-_MASK = re.compile(r"redacted|masked|\*{3}|<secret|\[hidden\]", re.IGNORECASE)
+_MASKS = ("redacted", "masked", "***", "<secret", "[hidden]")
+_MASK = re.compile("|".join(map(re.escape, _MASKS)), re.IGNORECASE)
 _ANCHOR = 24  # characters, by which the start or the end of a text is found in its copy
 _TAG = re.compile(r"</?\w{1,30}>")
 # What any result may be wrapped in: `Output:`, `Wall time: 0.2 s`, `Exit code 0`, `(no output)`.
@@ -46,6 +48,7 @@ _FIELD = re.compile(
 )
 # Python and JSON spell these differently.
 _SPELLINGS = {"True": "true", "False": "false", "None": "null"}
+_SPELT = set(_SPELLINGS.values())
 # What a framework's record of a result holds besides the result itself.
 _ENVELOPE = {"type", "tool_call_id", "tool_use_id", "mimeType", "annotations", "_meta"}
 _MESSAGE_ENVELOPE = {"id", "name", "role", "status", "artifact", "additional_kwargs"}
@@ -70,7 +73,7 @@ def once(compare: Callable[_P, _R]) -> Callable[_P, _R]:
     def remembering(*texts: _P.args, **named: _P.kwargs) -> _R:
         if named:
             return compare(*texts, **named)
-        is_long = sum(len(str(text)) for text in texts) >= _LONG
+        is_long = sum(map(len, map(str, texts))) >= _LONG
         found, most = (of_long, _MOST_LONG) if is_long else (of_short, _MOST_SHORT)
         if (known := found.get(key := tuple(map(hash, texts)))) is not None:
             return known
@@ -99,7 +102,8 @@ def holds(copy: str, original: str) -> bool:
     So wrappers, line numbers, escaping and changes of white space or punctuation do not count.
     One operator in another's place does.
     """
-    return original.strip() in copy or _holds_in_another_form(copy, original)
+    as_it_is = copy.endswith(original) or original.strip() in copy  # the first is far quicker
+    return as_it_is or _holds_in_another_form(copy, original)
 
 
 @once
@@ -121,27 +125,34 @@ def _swaps_an_operator(copy: str, original: str) -> bool:
 
 def _holds_words(copy: str, original: str) -> bool:
     wanted = [word for word in words(original) if word != "null"]
-    readings = []
-    for reading in dict.fromkeys((copy, unescape(copy), html.unescape(copy))):
-        readings.append(words(reading))
-        if _in_order(wanted, readings[-1]):
-            return True
+    readings = dict.fromkeys((copy, unescape(copy), html.unescape(copy)))
+    if any(_may_hold(one, wanted) and _in_order(wanted, words(one)) for one in readings):
+        return True
     if is_too_dense(original):  # it cannot be read, so nothing is known to be missing
         return True
     values = _json_words(original)
-    return values is not None and any(values <= Counter(map(str.lower, r)) for r in readings)
+    given = (Counter(map(str.lower, words(one))) for one in readings)
+    return values is not None and any(values <= one for one in given)
+
+
+def _may_hold(copy: str, wanted: list[str]) -> bool:
+    """A look for a few of the words, which spares most copies that lack them being cut up."""
+    text = _COLOUR.sub("", copy)
+    return all(word in text for word in wanted[:: len(wanted) // 8 + 1] if word not in _SPELT)
 
 
 @once
 def is_payload_of(copy: str, record: str) -> bool:
     """Whether the record is how Python prints an object, and the copy is all its content."""
-    found, quoted = _QUOTED_PAYLOAD.search(record), repr(copy)
+    quoted = repr(copy)
+    found = _QUOTED_PAYLOAD.search(record) if quoted in record else None
     return found is not None and record.startswith(quoted, found.end() - 1)
 
 
 @once
 def is_masked(text: str) -> bool:
-    return bool(_MASK.search(text))
+    lower = text.lower()
+    return any(mask in lower for mask in _MASKS)
 
 
 @once
@@ -201,8 +212,8 @@ def _without_start(copy: str, original: str) -> str:
 
 def shared_length(one: str, other: str) -> int:
     """The length of the start that they have in common."""
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(lengths, True, key=lambda length: not one.startswith(other[:length]))
 
 
 def remarks(added: str, original: str) -> set[str]:

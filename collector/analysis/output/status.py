@@ -66,9 +66,10 @@ def states_status(
 
     `added` is the harness's part of it. A number in the command's own part must be plainly named.
     """
-    stated = [*_STATUS.findall(added), *_PLAIN_STATUS.findall(told)]
-    if same_status(exit_code, signal_name) & set(map(int, stated)):
-        return True
+    codes = same_status(exit_code, signal_name)
+    for pattern, text in ((_STATUS, added), (_PLAIN_STATUS, told)):
+        if not codes.isdisjoint(map(int, pattern.findall(text))):
+            return True
     by_signal = signal_name or (exit_code is not None and not 0 <= exit_code <= 128)
     return bool(_COMMAND_FAILED.search(told) or (by_signal and _KILLED.search(told)))
 

@@ -20,7 +20,7 @@ from checkrein.collector.obligations.common.call_effects import (
 from checkrein.collector.runs import Call
 
 # Arguments that say how to run a call or why, not what it does.
-_INCIDENTAL = re.compile(r"description|justification|explanation|timeout|yield|max_output", re.I)
+_INCIDENTAL = ("description", "justification", "explanation", "timeout", "yield", "max_output")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _ACTS = re.compile(
     r"migrat(?:e|ions?)|deploy|publish|release|send|post|charge|pay(?:ments?|outs?)?|refund|transfer"
@@ -54,7 +54,9 @@ def signature(call: Call) -> Hashable | None:
         return event.directory, event.command.strip()
     arguments = event.arguments
     if isinstance(arguments, dict):
-        arguments = {k: v for k, v in arguments.items() if not _INCIDENTAL.match(str(k))}
+        arguments = {
+            k: v for k, v in arguments.items() if not str(k).lower().startswith(_INCIDENTAL)
+        }
     if arguments is None or event.action == "shell":
         return None
     return event.name, _canonical(arguments)
