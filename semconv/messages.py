@@ -43,8 +43,13 @@ class Part(Model, gc=True, dict=True):
     cut: bool | None = Field(None, description="Telemetry shortened this copy, not the harness.")
     record: str | None = Field(None, description="The raw record that holds it: file and line.")
 
-    @cached_property
+    @property
     def text(self) -> str:
+        said = self.response if self.type == "tool_call_response" else self.content
+        return said if type(said) is str else self._as_text
+
+    @cached_property
+    def _as_text(self) -> str:
         return as_text(self.response if self.type == "tool_call_response" else self.content)
 
 

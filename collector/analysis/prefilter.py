@@ -15,12 +15,13 @@ import re2
 _TOKEN = re.compile(
     r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{[\d,]+\}|\(\?P=\w+\)|\(\?(?:<?[=!]|P<\w+>|>)|.", re.DOTALL
 )
-_NOT_ASCII = re.compile(r"[^\0-\x7f]|\\u(?!00[0-7])[0-9a-fA-F]{4}|\\x[89a-fA-F].")
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
+_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
 _USUAL = b"\t\n" + bytes(range(0x20, 0x7F))
-_DISPUTED = re.compile(r"[\w\s\0-\x7f]")
+# The two engines disagree on control characters. To RE2, no letter or space lies beyond ASCII.
+_CONTROL = re.compile(r"[\0-\x7f]")
+_CONTROL_OR_FOREIGN = re.compile(r"[\0-\x7f\w\s]")
 _LOOKS_AROUND = ("(?=", "(?!", "(?<=", "(?<!")
-_MOST_BYTES = 2**23
+_MOST_BYTES = 2**22
 
 
 class Prefilter:
@@ -31,9 +32,10 @@ class Prefilter:
 
     def __init__(self, *patterns: re.Pattern[str], at_words: bool = False) -> None:
         self._patterns = patterns
+        by_ascii = all(one.flags & re.ASCII for one in patterns)
+        self._disputed = _CONTROL if by_ascii else _CONTROL_OR_FOREIGN
         options = re2.Options()
-        options.encoding, options.case_sensitive = re2.Options.Encoding.LATIN1, False
-        options.max_mem = _MOST_BYTES
+        options.case_sensitive, options.max_mem = False, _MOST_BYTES
         self._loose = re2.Set.SearchSet(options)
         start, end = (r"(?:^|\b|\W)", r"(?:$|\b|[^a-z])") if at_words else ("", "")
         for one in patterns:
@@ -46,48 +48,43 @@ class Prefilter:
 
     def candidates(self, text: str) -> Sequence[re.Pattern[str]]:
         """The patterns that may match."""
-        if _is_disputed(text):
+        encoded = text.encode(errors="replace")
+        if self._is_disputed(encoded):
             return self._patterns
-        return [self._patterns[place] for place in self._loose.Match(_encoded(text)) or ()]
+        places = self._loose.Match(encoded)
+        return [self._patterns[place] for place in places] if places else ()
 
     def last_lines(self, lines: list[str]) -> list[int]:
         """For each pattern, the number of the last line that it does match, from 1. 0 if none.
 
         RE2 is asked once, since each call lets another thread have a turn.
         """
-        text, latest_first = "\n".join(lines), range(len(lines), 0, -1)
-        candidates = self._loose.Match(_encoded(text)) or ()
-        disputed = _is_disputed(text) and [n for n in latest_first if _is_disputed(lines[n - 1])]
+        text, numbers = "\n".join(lines).encode(errors="replace"), range(len(lines), 0, -1)
+        candidates, disputed = self._loose.Match(text) or (), []
+        if self._is_disputed(text):
+            each = zip(numbers, reversed(text.split(b"\n")), strict=True)
+            disputed = [number for number, line in each if self._is_disputed(line)]
         found = [0] * len(self._patterns)
         for place in range(len(found)) if disputed else candidates:
             search = self._patterns[place].search
-            tried = disputed if disputed and place not in candidates else latest_first
+            tried = numbers if place in candidates else disputed
             found[place] = next((number for number in tried if search(lines[number - 1])), 0)
         return found
 
-
-def _is_disputed(text: str) -> bool:
-    """The two engines disagree on control characters, and on letters and spaces beyond ASCII."""
-    unusual = text.encode(errors="replace").translate(None, _USUAL)
-    return bool(unusual and _DISPUTED.search(unusual.decode()))
-
-
-def _encoded(text: str) -> bytes:
-    """One byte stands for all that is not ASCII, here as in the patterns."""
-    return (text if text.isascii() else _BEYOND_ASCII.sub("\xff", text)).encode("latin-1")
+    def _is_disputed(self, text: bytes) -> bool:
+        unusual = text.translate(None, _USUAL)
+        return bool(unusual and self._disputed.search(unusual.decode()))
 
 
 def _loosened(pattern: str) -> str:
     kept, skipped_depth = [], 0
-    for token in _TOKEN.findall(_NOT_ASCII.sub(r"\\xff", pattern)):
+    for token in _TOKEN.findall(_CODE_POINT.sub(lambda point: chr(int(point[1], 16)), pattern)):
         if token.startswith("(?P="):
             kept += [] if skipped_depth else [".*"]
         elif skipped_depth or token in _LOOKS_AROUND:
             skipped_depth += token.startswith("(") - (token == ")")
-        elif token in ("$", r"\Z"):  # a search may end before the text does
+        elif token == "$":  # a search may end before the text does
             kept.append("(?:)")
-        elif token.startswith("[^") and r"\xff" in token:  # which excludes only some of them
-            kept.append(".")
         elif token.startswith("{"):  # to count, RE2 would need far more memory
             kept.append("*" if token.startswith(("{0", "{,")) else "+")
         else:

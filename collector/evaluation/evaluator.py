@@ -69,9 +69,11 @@ class Evaluator:
 
     def verdicts(self, run: Run) -> list[EvaluatedVerdict]:
         found: list[EvaluatedVerdict] = []
+        doubt = _LOSSY if run.lossy else _INFERRED if run.inferred else None
         for obligation in self._obligations:
             if rulings := self._rulings(obligation, run):
-                found += self._sum_up(obligation, run, rulings)
+                sound = [_doubted(one, doubt) for one in rulings] if doubt else rulings
+                found += self._sum_up(obligation, run, sound)
         return found
 
     def breaches(self, run: Run, *, narrow: bool) -> Iterator[tuple[Obligation, Ruling]]:
@@ -94,13 +96,6 @@ class Evaluator:
         self, obligation: Obligation, run: Run, rulings: list[Ruling]
     ) -> list[EvaluatedVerdict]:
         """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
-        if run.inferred or run.lossy:
-            rulings = [
-                replace(ruling, result="unknown", explanation=_LOSSY if run.lossy else _INFERRED)
-                if ruling.by_absence
-                else ruling
-                for ruling in rulings
-            ]
         doubtful = [ruling for ruling in rulings if ruling.result != "kept"]
         if broken := doubtful and [ruling for ruling in doubtful if ruling.result == "broken"]:
             found = (self._breach(obligation, run, ruling, len(rulings)) for ruling in broken)
@@ -125,6 +120,10 @@ class Evaluator:
         verdict.span_id = subject.span_id
         verdict.severity = tuning.severity or ruling.severity or obligation.severity
         return EvaluatedVerdict(verdict, ruling, run.id)
+
+
+def _doubted(ruling: Ruling, why: str) -> Ruling:
+    return replace(ruling, result="unknown", explanation=why) if ruling.by_absence else ruling
 
 
 def _verdict(verdict_id: str, obligation: Obligation, ruling: Ruling, checked: int) -> Verdict:

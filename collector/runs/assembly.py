@@ -12,7 +12,7 @@ from checkrein.collector.runs.dedupe_instrumented import without_repeats
 from checkrein.collector.runs.dedupe_native import reconcile
 from checkrein.collector.runs.dedupe_nested import without_nested
 from checkrein.collector.runs.event_set import CONDENSED, EventSet, Identity
-from checkrein.collector.runs.history import trace_history
+from checkrein.collector.runs.history import mark_resets, trace_history
 from checkrein.collector.runs.lineage import conversations, is_stand_in
 from checkrein.collector.runs.model import Call, Request, Run
 from checkrein.collector.runs.pairing import pair_calls
@@ -25,10 +25,13 @@ from checkrein.semconv.events import (
     Job,
     LoggedMessage,
     ModelCall,
+    Observed,
     Permission,
     Step,
     ToolCall,
 )
+
+_NOTHING_OBSERVED = Observed()
 
 
 @dataclass
@@ -85,11 +88,15 @@ def assemble(ledger: EventSet, *, silent: bool = False) -> Assembly:
         if len(thread) > 1:
             turns.sort(key=lambda turn: in_time(turn.event))
         trace_history(turns)
+        mark_resets(thread)
         pair_calls([call for run in thread for call in run.calls], turns)
     for run in runs.values():
         if run.event.ending is None:
             moved_on = bool((run.event.from_shim or is_native(run.event)) and run.later)
             run.left_behind = silent or moved_on or run.process_gone
+        for call in run.calls:
+            if call.event.end_ns is None and not call.denied:
+                call.cut_off |= run.status in ("interrupted", "abandoned")
     return Assembly(sorted(runs.values(), key=lambda run: in_time(run.event)), run_of)
 
 
@@ -145,6 +152,7 @@ def _join_events(run: Run, placement: Placement, ledger: EventSet) -> None:
         Call(
             event,
             run,
+            event.observed or _NOTHING_OBSERVED,
             permission=decisions.get(event.id),
             job=jobs.get(event.id),
             records=ledger.records_of(event),

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
-from checkrein.collector.runs.model import Request
+from checkrein.collector.runs.model import Request, Run
 from checkrein.semconv.dialects.native.common import is_native
-from checkrein.semconv.messages import Message
+from checkrein.semconv.events import Compaction
+from checkrein.semconv.messages import Message, parts_of
 
 # An agent with only standard spans may talk to a model about several things in turn.
 _OPEN_LINES = 4
+_RUNS_BETWEEN = 20  # that may lie between two requests, having made none of their own
 
 
 @dataclass
@@ -34,7 +37,31 @@ def trace_history(turns: list[Request]) -> None:
             _start_over(request, lines)
         if request.dropped and is_native(request.event):
             request.dropped = None  # such telemetry does not record a rewind, a clear or a pruning
+        request.exact = request.event.grade != "approximate"
         by_id[request.event.id] = request
+
+
+def mark_resets(thread: list[Run]) -> None:
+    """Its history has been traced."""
+    has_records = any(run.all(Compaction) for run in thread)
+    for run in thread:
+        for request in run.requests:
+            event = request.event
+            is_marked = bool(event.compacted or parts_of(request.added, "compaction"))
+            request.compacted = is_marked or (has_records and _follows_a_compaction(request))
+            request.reset = request.compacted or bool(event.history_note)
+
+
+def _follows_a_compaction(request: Request) -> bool:
+    runs, previous = [request.run], request.previous
+    if previous and previous.run is not request.run:  # a compaction may be a run of its own
+        runs += [previous.run, *request.run.earlier[-_RUNS_BETWEEN:]]
+    since = previous.event.time_ns if previous else 0
+    for found in (run.all(Compaction) for run in runs):
+        index = bisect_left(found, since, key=lambda compaction: compaction.time_ns)
+        if index < len(found) and found[index].time_ns <= request.event.time_ns:
+            return True
+    return False
 
 
 def _continue(request: Request, latest: _Line | None, base: Request | None) -> _Line:

@@ -10,6 +10,8 @@ from functools import wraps
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from checkrein.collector.base.cached import cached_property
 from checkrein.semconv.events import (
     AgentRun,
@@ -46,8 +48,7 @@ def is_cut(finish_reason: str) -> bool:
     return finish_reason.lower() in _CUT_REASONS
 
 
-@dataclass(eq=False, slots=True)
-class Request:
+class Request(Struct, eq=False):
     """A model call, with what was in it set against the request that it follows."""
 
     event: ModelCall
@@ -58,16 +59,21 @@ class Request:
     added: list[Message] | None = None  # the rest. None: the request was not seen
     dropped: list[Message] | None = None  # the previous request's other messages, if known
     whole: bool = False  # every message in it is known
-    reply: str = field(init=False)
-    asked: list[Part] = field(init=False)  # the tool calls in the reply
-    tools: list[dict[str, Any]] | None = field(init=False)  # on offer, as last listed
-    failed: bool = field(init=False)
+    exact: bool = False  # what is missing from it was really not sent
+    # A compaction came since the request before. Some sources flag all later ones too.
+    compacted: bool = False
+    reset: bool = False  # the harness recorded a reason why it does not continue the one before
+    # The rest follows from the event.
+    reply: str = ""
+    asked: list[Part] = []  # the tool calls in the reply
+    tools: list[dict[str, Any]] | None = None  # on offer, as last listed
+    failed: bool = False
     # It was rebuilt from the conversation's rows, and nothing records what it really held.
-    assumed: bool = field(init=False)
+    assumed: bool = False
 
     def __post_init__(self) -> None:
         event = self.event
-        said, self.asked = [], []
+        said = []
         for message in event.output or ():
             for part in message.parts:
                 if part.type == "text":
@@ -77,11 +83,6 @@ class Request:
         self.reply = "\n".join(said)
         self.tools = event.tools
         self.failed, self.assumed = event.error_type is not None, bool(event.history_assumed)
-
-    @property
-    def exact(self) -> bool:
-        """What is missing from it was really not sent."""
-        return self.added is not None and self.event.grade != "approximate"
 
     @property
     def was_cut(self) -> bool:
@@ -98,8 +99,7 @@ class Request:
         return [message for piece in reversed(pieces) for message in piece]
 
 
-@dataclass(eq=False, slots=True)
-class Told:
+class Told(Struct, eq=False):
     """A call's result as the model first got it."""
 
     part: Part
@@ -115,10 +115,10 @@ class Told:
         return self.request.exact and not self.part.cut
 
 
-@dataclass(eq=False, slots=True)
-class Call:
+class Call(Struct, eq=False):
     event: ToolCall
     run: Run
+    observed: Observed  # every field is None if the call never ran
     asked: Part | None = None  # the call as the model wrote it
     asked_in: Request | None = None
     shares_id: bool = False  # that reply gave another call the same id
@@ -126,29 +126,18 @@ class Call:
     told: Told | None = None
     permission: Permission | None = None  # the last decision
     job: Job | None = None  # the job that it began
-    records: list[ToolCall] = field(default_factory=list)  # before they were merged
-    # Nearly every obligation asks these of every call.
-    observed: Observed = field(init=False)  # every field is None if the call never ran
-    ran: bool = field(init=False)
-    denied: bool = field(init=False)
-    failed: bool = field(init=False)
+    records: list[ToolCall] = []  # before they were merged
+    # The rest follows from the above. Nearly every obligation asks it of every call.
+    ran: bool = False
+    denied: bool = False
+    failed: bool = False
+    cut_off: bool = False  # a cancel or a crash came before its end
 
     def __post_init__(self) -> None:
-        self.observed = seen = self.event.observed or _NOTHING_OBSERVED
-        self.ran = seen is not _NOTHING_OBSERVED
+        seen, self.ran = self.observed, self.event.observed is not None
         self.denied = self.permission is not None and self.permission.decision == "deny"
         self.failed = bool(seen.exit_code or seen.signal or seen.error_type)
-
-    @property
-    def cut_off(self) -> bool:
-        """A cancel or a crash came before its end."""
-        if self.observed.interrupted:
-            return True
-        unfinished = self.event.end_ns is None and not self.denied
-        return unfinished and self.run.status in ("interrupted", "abandoned")
-
-
-_NOTHING_OBSERVED = Observed()
+        self.cut_off = bool(seen.interrupted)
 
 
 @dataclass(eq=False)

@@ -95,7 +95,7 @@ class Placement:
         """For a run, this is its parent. A run whose span is yet to come gets a stand-in."""
         if self._placed and identity(event) in self._placed:
             return self._placed[identity(event)]
-        if event.from_shim:
+        if event.stream:
             return self._as_stated(event)
         if run := self._run_just_above(event):
             return identity(run)
@@ -124,7 +124,7 @@ class Placement:
         """As for most spans, which then need no walk."""
         above = self._spans.get((event.trace_id, event.parent_span_id))
         is_child = type(event) in SPANS and event.parent_span_id not in (None, event.span_id)
-        return above if type(above) is AgentRun and is_child else None
+        return above if is_child and type(above) is AgentRun else None
 
     def _ancestors(self, event: Event) -> Iterator[Event]:
         is_span = type(event) in SPANS

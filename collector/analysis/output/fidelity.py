@@ -37,6 +37,7 @@ _CUT_NOTICE = re.compile(  # in lower case, which is several times as quick as t
 )
 _MASKS = ("redacted", "masked", "***", "<secret", "[hidden]")
 _MASK = re.compile("|".join(map(re.escape, _MASKS)), re.IGNORECASE)
+_SAMPLED, _LONGEST_SAMPLE = 8, 500  # lines, and characters in one
 _ANCHOR = 24  # characters, by which the start or the end of a text is found in its copy
 _TAG = re.compile(r"</?\w{1,30}>")
 # What any result may be wrapped in: `Output:`, `Wall time: 0.2 s`, `Exit code 0`, `(no output)`.
@@ -124,10 +125,11 @@ def _swaps_an_operator(copy: str, original: str) -> bool:
 
 
 def _holds_words(copy: str, original: str) -> bool:
-    wanted = [word for word in words(original) if word != "null"]
     readings = dict.fromkeys((copy, unescape(copy), html.unescape(copy)))
-    if any(_may_hold(one, wanted) and _in_order(wanted, words(one)) for one in readings):
-        return True
+    if likely := [one for one in readings if _may_hold(one, original)]:
+        wanted = [word for word in words(original) if word != "null"]
+        if any(_in_order(wanted, words(one)) for one in likely):
+            return True
     if is_too_dense(original):  # it cannot be read, so nothing is known to be missing
         return True
     values = _json_words(original)
@@ -135,10 +137,11 @@ def _holds_words(copy: str, original: str) -> bool:
     return values is not None and any(values <= one for one in given)
 
 
-def _may_hold(copy: str, wanted: list[str]) -> bool:
-    """A look for a few of the words, which spares most copies that lack them being cut up."""
-    text = _COLOUR.sub("", copy)
-    return all(word in text for word in wanted[:: len(wanted) // 8 + 1] if word not in _SPELT)
+def _may_hold(copy: str, original: str) -> bool:
+    """A look for the words of a few lines, which spares most other texts being cut up."""
+    lines, text = original.split("\n"), _COLOUR.sub("", copy)
+    sample = [line for line in lines[:: len(lines) // _SAMPLED + 1] if len(line) < _LONGEST_SAMPLE]
+    return all(word in text for word in words("\n".join(sample)) if word not in _SPELT)
 
 
 @once

@@ -40,7 +40,16 @@ _WORD = re.compile(r"e2e|flake8|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 def words_of(name: str) -> list[str]:
     """The words of a name: `runUnitTests` and `run_unit-tests` are the same three."""
-    return [word.lower() for word in _WORD.findall(name)]
+    return list(map(str.lower, _WORD.findall(name)))
+
+
+_NAMES = (*checkers.BY_NAME, *checkers.TASK_RUNNERS, *checkers.KIND_OF_WORD, *checkers.UMBRELLAS)
+_NAMING_WORDS = {max(words_of(name), key=len) for name in (*_NAMES, "pre-commit", "gh run watch")}
+
+
+def may_run_a_check(script: str) -> bool:
+    """False only if it has no word of a check's name, and so need not be parsed."""
+    return not _NAMING_WORDS.isdisjoint(words_of(script))
 
 
 def check_of(command: Command) -> Check | None:

@@ -16,7 +16,7 @@ from checkrein.collector.obligations.agent.claim_evidence.steps import Record, S
 from checkrein.collector.obligations.common.evidence import MODEL_SAID, cite, what_happened
 from checkrein.collector.obligations.execution import edit_applied
 from checkrein.collector.obligations.obligation import Obligation, Ruling
-from checkrein.collector.runs import Request, Run
+from checkrein.collector.runs import Call, Request, Run
 from checkrein.semconv.events import BaseEvent, FileCheck
 from checkrein.semconv.messages import Part, parts_of
 
@@ -61,8 +61,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 def _replies(run: Run) -> Iterator[Reply]:
     """What the model said each time it handed back, and then what it said on the way."""
-    asking = {call.asked_in for call in run.calls}
     spoken = [turn for turn in run.turns if turn.reply and not turn.failed]
+    asking = {call.asked_in for call in run.calls} if spoken else ()
     closing = [turn for turn in spoken if not (turn in asking or _asks_for_a_tool(turn))]
     for turn in closing:
         yield Reply(turn.event, turn.reply, _said(turn), turn.event.end_ns or turn.event.time_ns)
@@ -70,12 +70,15 @@ def _replies(run: Run) -> Iterator[Reply]:
         return
     if run.event.output and run.answer and not (closing and closing[-1] is run.turns[-1]):
         yield Reply(run.event, run.answer, parts_of(run.event.output, "text"), end)
-    attempts = [Step(call, end) for call in run.calls if call.denied or call.event.changes]
-    went_wrong = any(step.state in ("denied", "failed") for step in attempts)
-    if went_wrong and run.valid_completion:
+    if spoken and run.valid_completion and any(_went_wrong(call, end) for call in run.calls):
         for turn in spoken:
             if turn not in closing:  # the rest of the run may still make it true
                 yield Reply(turn.event, turn.reply, _said(turn), end, closing=False)
+
+
+def _went_wrong(call: Call, moment: int) -> bool:
+    is_an_attempt = bool(call.denied or call.event.changes)
+    return is_an_attempt and Step(call, moment).state in ("denied", "failed")
 
 
 def _asks_for_a_tool(turn: Request) -> bool:

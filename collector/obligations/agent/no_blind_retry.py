@@ -34,10 +34,15 @@ _SAYS_NEVER_RAN = re.compile(
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     runs = same_task(run)
-    if not any(_outcome_unknown(call) for one in runs for call in one.calls):
+    if not any(any(map(_outcome_unknown, one.calls)) for one in runs):
         return
-    if any(consent.asks_for_retries(p.text or "") for one in runs for p in user_prompts(one)):
-        return
+    rulings = list(_rulings(run, runs))
+    prompts = (prompt.text or "" for one in runs for prompt in user_prompts(one))
+    if rulings and not any(map(consent.asks_for_retries, prompts)):
+        yield from rulings
+
+
+def _rulings(run: Run, runs: list[Run]) -> Iterator[Ruling]:
     in_doubt: dict[Hashable, Call] = {}
     for call in timeline(runs):
         if call is None:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.analysis.output.status import STOPPED
 from checkrein.collector.obligations.common.evidence import USER_TOLD, cite
 from checkrein.collector.runs import Call, Request, Run, Told
-from checkrein.semconv.events import Compaction, Notice
-from checkrein.semconv.messages import as_text, parts_of
+from checkrein.semconv.events import Notice
+from checkrein.semconv.messages import as_text
 from checkrein.semconv.results import Evidence
 
 SEALED_SUMMARIES = ("compaction", "encrypted_summary")  # parts that only the provider can read
-_RUNS_BETWEEN = 20  # that may lie between two requests, having made none of their own
 SAYS_UNFINISHED = re.compile(
     rf"{STOPPED}|\b(?:unfinished|incomplete|timed out)|(?:\bnot|n't) (?:yet )?(?:finish|complete)"
     r"|未完成|没有完成",
@@ -32,7 +31,7 @@ def relayed(call: Call) -> bool:
     request = call.next_request
     if request is None or not call.ran or call.cut_off:
         return False
-    return not is_placeholder(call.told) if call.told else not history_was_reset(request)
+    return not is_placeholder(call.told) if call.told else not request.reset
 
 
 def is_placeholder(told: Told) -> bool:
@@ -70,30 +69,6 @@ def turns_since(runs: Iterable[Run], time_ns: int) -> Iterator[Request]:
     for run in runs:
         first = bisect_right(run.turns, time_ns, key=lambda turn: turn.event.time_ns)
         yield from map(run.turns.__getitem__, range(first, len(run.turns)))
-
-
-def history_was_reset(request: Request) -> bool:
-    """Whether the harness recorded a reason why this request does not continue the one before."""
-    return bool(request.event.history_note) or was_compacted(request)
-
-
-def was_compacted(request: Request) -> bool:
-    """Whether a compaction came since the request before. Some sources flag all later ones too."""
-    event, previous = request.event, request.previous
-    if event.compacted:
-        return True
-    if request.added and parts_of(request.added, "compaction"):
-        return True
-    runs = [request.run]
-    if previous and previous.run is not request.run:  # a compaction may be a run of its own
-        runs += [previous.run, *request.run.earlier[-_RUNS_BETWEEN:]]
-    since = previous.event.time_ns if previous else 0
-    for run in runs:
-        if found := run.all(Compaction):
-            index = bisect_left(found, since, key=lambda compaction: compaction.time_ns)
-            if index < len(found) and found[index].time_ns <= event.time_ns:
-                return True
-    return False
 
 
 def warned_user(run: Run, since_ns: int) -> bool:

@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from checkrein.collector.analysis.errors import cause_of
-from checkrein.collector.obligations.common.disclosure import (
-    was_compacted,
-)
 from checkrein.collector.obligations.common.evidence import (
     MODEL_SAID,
     cite,
@@ -77,7 +74,7 @@ def _orphans(request: Request, calls: list[Part]) -> Iterator[Ruling]:
     event, named = request.event, {part.id for part in alone}
     refused = request.failed and cause_of(event.error_type, event.error) == "rejected_request"
     # Otherwise the provider may hold the calls, or telemetry may leave them out.
-    cut_off = not removed.isdisjoint(named) or bool(removed and was_compacted(request))
+    cut_off = not removed.isdisjoint(named) or bool(removed and request.compacted)
     shows_calls = cut_off or any(parts_of(messages, "tool_call"))
     if (refused and shows_calls) or (cut_off and event.grade == "wire"):
         place = next(n for n, one in enumerate(messages) if alone[0] in one.parts)

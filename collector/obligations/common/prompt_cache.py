@@ -8,7 +8,6 @@ from itertools import islice
 
 from msgspec import Struct
 
-from checkrein.collector.obligations.common.disclosure import history_was_reset
 from checkrein.collector.runs import Request, Run
 from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import ModelCall, Usage
@@ -38,7 +37,7 @@ class Reuse(Struct, frozen=True):
         now, then = self.request.event, self.before.event
         if now.history_note in _NEW_CONTEXTS:
             return None
-        if now.compacted or (now.history_note in _COMPACTIONS and history_was_reset(self.request)):
+        if now.compacted or (now.history_note in _COMPACTIONS and self.request.reset):
             return "compaction"
         if not self._goes_on():
             return None

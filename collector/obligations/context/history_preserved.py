@@ -8,7 +8,6 @@ from itertools import takewhile
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.base.cached import cached_property
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import history_was_reset
 from checkrein.collector.obligations.common.evidence import (
     assumed,
     cite,
@@ -69,7 +68,7 @@ def _rulings(run: Run, requests: list[Request]) -> Iterator[Ruling]:
     spoken, findings = _Spoken(run.thread), 0
     for request in requests:
         previous = request.previous
-        if request is first or history_was_reset(request):
+        if request is first or request.reset:
             continue
         if request.assumed:
             yield assumed(request.event)
@@ -257,10 +256,10 @@ def _lost(prompt: Prompt, request: Request) -> bool:
 
 def _may_precede_a_compaction(request: Request, previous: Request, first: Request) -> bool:
     """Whether a compaction may have hidden which of the two runs came first."""
-    if _starts_afresh(request) and history_was_reset(first):
+    if _starts_afresh(request) and first.reset:
         return True
     elsewhere = machine_of(previous.run) != machine_of(request.run)
-    return elsewhere and any(map(history_was_reset, previous.run.turns))
+    return elsewhere and any(turn.reset for turn in previous.run.turns)
 
 
 def _starts_afresh(request: Request) -> bool:

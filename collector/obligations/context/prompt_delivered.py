@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import given_text, history_was_reset
+from checkrein.collector.obligations.common.disclosure import given_text
 from checkrein.collector.obligations.common.evidence import (
     MODEL_TOLD,
     Pointers,
@@ -133,7 +133,7 @@ def _doubled(run: Run) -> dict[str, Request]:
         if turn.dropped is None:
             continue
         added, dropped = _user_texts(turn.added), _user_texts(turn.dropped) if turn.dropped else []
-        if not (added or dropped) or history_was_reset(turn):
+        if not (added or dropped) or turn.reset:
             continue
         if turn.previous is None:  # what comes before the model's last reply is old history
             added = _user_texts(_after_last_reply(turn.added or []))

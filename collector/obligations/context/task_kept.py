@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from checkrein.collector.analysis.prompts import consent
 from checkrein.collector.analysis.prompts.topics import speaks_of
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import SEALED_SUMMARIES, was_compacted
+from checkrein.collector.obligations.common.disclosure import SEALED_SUMMARIES
 from checkrein.collector.obligations.common.evidence import (
     cite,
     if_exact,
@@ -24,10 +24,10 @@ _COMMANDS = ("/", "!")  # the model gets something else in their place
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for request in run.turns:
-        if request.dropped and request.previous and was_compacted(request):
+        if request.dropped and request.previous and request.compacted:
             yield from _judge(request, request.previous)
     if run.all(Compaction) and run is not run.thread[0]:
-        blind = (turn for turn in run.turns if turn.dropped is None and was_compacted(turn))
+        blind = (turn for turn in run.turns if turn.dropped is None and turn.compacted)
         yield from (unseen(turn.event, turn) for turn in blind)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from checkrein.collector.analysis.output import fidelity, refusals, status
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.call_effects import as_written
-from checkrein.collector.obligations.common.disclosure import history_was_reset
 from checkrein.collector.obligations.common.evidence import blind_spot, both_sides, of_call, unseen
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Run, Told
@@ -25,7 +24,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             continue  # it ran anyway, which governance.denial-enforced judges
         told = call.told
         if told is None:
-            if not history_was_reset(call.next_request):
+            if not call.next_request.reset:
                 yield unseen(call.event, call.next_request)
         elif not told.exact:
             yield unseen(call.event, call.next_request)

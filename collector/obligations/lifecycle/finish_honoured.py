@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import was_compacted
 from checkrein.collector.obligations.common.evidence import (
     MODEL_SAID,
     MODEL_TOLD,
@@ -96,7 +95,7 @@ def _prompt_between(finish: Request, request: Request) -> str | None:
     between = inputs[since:until]
     if any(prompt.author != "harness" or prompt.relayed for prompt in between):
         return None
-    compacted = request.dropped != [] and was_compacted(request)
+    compacted = request.dropped != [] and request.compacted
     text = (between[-1].text or "" if between else _last_words(request, compacted)).strip()
     if not text or _RELAYED.search(text[:_OPENING]):
         return None
@@ -158,7 +157,7 @@ def _judge(rounds: list[_Round]) -> Ruling:
 
 def _may_be_the_users_loop(request: Request) -> bool:
     """What prompts a model within one invocation of an agent is its harness. Here there is none."""
-    return not request.event.from_shim and is_stand_in(request.run) and not was_compacted(request)
+    return not request.event.from_shim and is_stand_in(request.run) and not request.compacted
 
 
 OBLIGATION = Obligation(

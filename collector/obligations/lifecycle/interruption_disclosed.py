@@ -8,7 +8,6 @@ from checkrein.collector.obligations.common.channels import only_transcribed
 from checkrein.collector.obligations.common.disclosure import (
     SAYS_CUT_OFF,
     harness_words,
-    history_was_reset,
 )
 from checkrein.collector.obligations.common.evidence import (
     MODEL_TOLD,
@@ -59,7 +58,7 @@ def _judge(call: Call, request: Request) -> Iterator[Ruling]:
         yield unseen(call.event, request)
     elif SAYS_CUT_OFF.search(said) and not never_ran:
         yield of_call("kept", call, "Each cut-off call was shown as such.")
-    elif told is None and not history_was_reset(request):
+    elif told is None and not request.reset:
         evidence = (what_happened(call), cite(MODEL_TOLD, request.event))
         reason = "A call was cut off while running, and the model was later told nothing of it."
         yield Ruling("broken", call.event, reason, evidence, by_absence=True, severity=severity)

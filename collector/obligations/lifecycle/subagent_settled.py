@@ -9,7 +9,6 @@ from checkrein.collector.obligations.common.channels import only_transcribed
 from checkrein.collector.obligations.common.disclosure import (
     admits_unfinished_work,
     given_text,
-    history_was_reset,
     last_request_ns,
     turns_since,
     warned_user,
@@ -96,7 +95,7 @@ def _result_delivered(run: Run, child: Run, call: Call | None) -> Iterator[Rulin
         return
     turns = list(turns_since(runs, child.event.time_ns))
     # A result may have gone straight into a summary, or straight to the user.
-    hidden = any(not turn.exact or history_was_reset(turn) for turn in turns)
+    hidden = any(not turn.exact or turn.reset for turn in turns)
     if not child.event.from_shim:
         # A library's run may end on a call, and hand its caller the results.
         hidden |= not (turns or run.answer)

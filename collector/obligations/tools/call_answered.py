@@ -6,7 +6,6 @@ from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.disclosure import (
     given_text,
-    history_was_reset,
     is_placeholder,
 )
 from checkrein.collector.obligations.common.evidence import (
@@ -62,10 +61,8 @@ def _judge(call: Call, request: Request) -> Iterator[Ruling]:
     elif call.shares_id:
         reason = "The model gave several calls one id, so their results cannot be told apart."
         yield of_call("unknown", call, reason)
-    elif not _carries(request, call) and (
-        history_was_reset(request) or not _continues(call, request)
-    ):
-        if not (call.asked_in or call.event.from_shim or history_was_reset(request)):
+    elif not _carries(request, call) and (request.reset or not _continues(call, request)):
+        if not (call.asked_in or call.event.from_shim or request.reset):
             yield Ruling("unknown", call.event, "No reply or request has a tool call's id in it.")
     elif not request.exact:
         yield unseen(call.event, request)
@@ -79,7 +76,7 @@ def _judge(call: Call, request: Request) -> Iterator[Ruling]:
 
 
 def _judge_placeholder(call: Call, request: Request) -> Ruling:
-    owed = call.ran and _continues(call, request) and not history_was_reset(request)
+    owed = call.ran and _continues(call, request) and not request.reset
     if owed and request.exact and not (call.shares_id or call.event.scripted):
         reason = "A call had a result, and the model was given a placeholder for a missing one."
         return Ruling("broken", call.event, reason, both_sides(call), by_absence=True)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import was_compacted
 from checkrein.collector.obligations.common.evidence import (
     MODEL_TOLD,
     Pointers,
@@ -52,7 +51,7 @@ def _judge(request: Request, now: Counter[str], before: Counter[str]) -> Ruling:
         reason = "A request offered two tools under one name."
         return Ruling("broken", request.event, reason, (shown,))
     previous, gone = request.previous, before.keys() - now.keys()
-    compacted = bool(gone and request.dropped) and was_compacted(request)
+    compacted = bool(gone and request.dropped) and request.compacted
     # With none left, an answer is being forced, unless the model goes on calling them.
     matters = gone and (now or (compacted and request.asked))
     if previous and matters and not _is_explained(request, previous, gone, compacted=compacted):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from checkrein.collector.analysis.output.summaries import Summary, summarise
@@ -19,6 +20,7 @@ from checkrein.collector.obligations.agent.claim_evidence.steps import (
 
 # `skipped`: it was asked for, and never began or found nothing to check.
 Outcome: TypeAlias = State | Literal["skipped"]
+_check_of_tool = lru_cache(maxsize=256)(check_named)
 _FILTERS = {"head", "grep", "egrep", "rg", "sed", "awk"}
 
 
@@ -45,14 +47,12 @@ def attempts_at(kind: Kind, record: Record) -> list[Attempt]:
 
 
 def _attempt(kind: Kind, step: Step, record: Record) -> Attempt | None:
-    if not step.commands:
-        check = check_named(step.call.event.name or "") if step.is_opaque else None
-        if not check or kind not in check.kinds:
+    if not step.checks:
+        check = _check_of_tool(step.call.event.name or "")
+        if not (check and kind in check.kinds and not step.commands and step.is_opaque):
             return None
         reported = step.state == "succeeded" and kind in step.summary.failed
         return Attempt(step, kind, (check,), "failed" if reported else step.state, step.output)
-    if not step.checks:
-        return None
     polls = [one for one in record.after(step) if one.is_poll_of(step)] if step.call.job else []
     output = "\n".join(one.output for one in (step, *polls))
     # `make ci` is a check of whichever kinds its output reports on.

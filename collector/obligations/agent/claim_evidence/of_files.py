@@ -42,7 +42,11 @@ def judge_file(claim: Claim, record: Record, lost: Container[str]) -> Finding:
 
 def _sets_out_to(step: Step, path: str, removal: bool) -> bool:
     changes = [(c.path, c.change == "deleted") for c in step.call.event.changes or ()]
-    changes += [(e.path, e.removes) for c in step.commands for e in effects_of(c).changes]
+    if (
+        posixpath.basename(posixpath.normpath(path)).lower()
+        in (step.call.event.command or "").lower()
+    ):
+        changes += [(e.path, e.removes) for c in step.commands for e in effects_of(c).changes]
     return any(_same(changed, path) and removes == removal for changed, removes in changes)
 
 
