@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import cast
+from typing import TypeAlias, cast
 
 from checkrein.collector.analysis.claims.clauses import Clause, without_asides
 from checkrein.collector.analysis.claims.grammar import TOOLCHAINS, Claim, Grammar, Topic, pattern
+
+Earlier: TypeAlias = Callable[[], list[Clause]]  # the clauses just before, which few outcomes need
 
 _MOST_IN_A_CLAUSE = 8
 _NUMBER = re.compile(r"(?<![A-Za-z0-9_.])\d{1,6}(?![A-Za-z0-9_.%])")
@@ -58,7 +60,7 @@ def _job_names(words: str, grammar: Grammar) -> tuple[str, ...]:
     )
 
 
-def claimed_outcomes(clause: Clause, earlier: list[Clause], *, may_lead: bool) -> Iterator[Claim]:
+def claimed_outcomes(clause: Clause, earlier: Earlier, *, may_lead: bool) -> Iterator[Claim]:
     """`may_lead`: an outcome may stand before its subject."""
     grammar, text = clause.grammar, clause.text
     outcomes = list(grammar.outcomes.finditer(text))[:_MOST_IN_A_CLAUSE]
@@ -115,7 +117,7 @@ def _of_named(clause: Clause, subjects: list[Subject], outcome: re.Match[str]) -
         return
 
 
-def _of_unnamed(clause: Clause, outcome: re.Match[str], earlier: list[Clause]) -> Iterator[Claim]:
+def _of_unnamed(clause: Clause, outcome: re.Match[str], earlier: Earlier) -> Iterator[Claim]:
     """The claims of an outcome with no noun: in "they pass", whatever was named last."""
     grammar, kind = clause.grammar, outcome.lastgroup
     own = _FRESH_START.split(clause.text[: outcome.start()])[-1]
@@ -125,9 +127,10 @@ def _of_unnamed(clause: Clause, outcome: re.Match[str], earlier: list[Clause]) -
     count, every = _count(said), bool(grammar.every.search(said))
     stands_alone = kind == "passed" and bool(grammar.pronoun.search(said))
     of_checks = stands_alone and _OF_CHECKS.search(said)
-    recent = {clause.sentence, *(one.sentence for one in earlier[-1:])}
+    before = earlier()
+    recent = {clause.sentence, *(one.sentence for one in before[-1:])}
     opening = replace(clause, end=clause.start + outcome.start())
-    for other in (opening, *reversed(earlier)):
+    for other in (opening, *reversed(before)):
         subjects = [s for s in _subjects_of(other) if s.topic != "job" or not of_checks]
         if not subjects:
             continue

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 
 from msgspec import Struct
 
-from checkrein.collector.analysis.shell.checks import check_of
+from checkrein.collector.analysis.shell.checks import check_of, may_run_a_check
 from checkrein.collector.analysis.shell.parser import parse
 
 # No one claims anything in a longer sentence, and the bound keeps every pattern linear.
@@ -30,6 +30,9 @@ _NOT_NOW = re.compile(
     r"\**(?:before|baseline|expected|target|goal|(?:修[改复]|之)前|预期|目标)", re.I
 )
 _TALLY = re.compile(r"\d+ (?:passed|passing|failed|failing)(?:, \d+ \w+)*(?: in [\d.]+s)?")
+_HAS_AN_OUTCOME = re.compile(r"\b(?:pass|fail|succe|green|clean$)")
+_IS_NO_COMMAND = re.compile(r"pass|fail|succe|[(=:]")
+_NAME = re.compile(r"[A-Za-z][\w.]*")
 _NOUN = {
     "tests": "tests",
     "build": "build",
@@ -127,14 +130,14 @@ def _code(found: re.Match[str]) -> str:
     code = found[1].strip()
     if (" " not in code and not code.startswith("./")) or _TALLY.fullmatch(code):
         return code
-    commands = parse(code).commands
+    commands = parse(code).commands if may_run_a_check(code) else ()
     checks = [check for command in commands if (check := check_of(command))]
-    if not checks or re.search(r"\b(?:pass|fail|succe|green|clean$)", code):
+    if not checks or _HAS_AN_OUTCOME.search(code):
         if " " not in code:
             return code
-        runs = commands and commands[0].program and not re.search(r"pass|fail|succe|[(=:]", code)
-        names = re.findall(r"[A-Za-z][\w.]*", code)[:3]
-        return f"{' '.join(names)} command" if runs else "QUOTE"
+        commands = () if _IS_NO_COMMAND.search(code) else parse(code).commands
+        runs = commands and commands[0].program
+        return f"{' '.join(_NAME.findall(code)[:3])} command" if runs else "QUOTE"
     return " & ".join(
         " ".join((*check.subset[:2], noun))
         for check in checks

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 
 from checkrein.collector.analysis.claims.clauses import Clause, clauses_of, grammar_of
@@ -16,19 +16,28 @@ from checkrein.collector.analysis.output.summaries import summarise
 _MOST_TEXT = 40_000
 _MOST_CLAUSES = 1_000
 _MOST_CLAIMS = 50
+_REFERS_BACK = 3  # clauses, in which "they pass" may find its subject
 
 
 @lru_cache(maxsize=256)
 def claims_in(answer: str) -> tuple[Claim, ...]:
     if _is_plainly_none(answer[:_MOST_TEXT]):
         return ()
-    clauses = _clauses(answer)
+    said = list(sentences(answer[:_MOST_TEXT]))
+    clauses_in = cache(lambda place: list(clauses_of(said[place])))
+
+    def earlier(place: int, index: int) -> list[Clause]:
+        before = [one for other in range(place)[-_REFERS_BACK:] for one in clauses_in(other)]
+        return [*before, *clauses_in(place)[:index]][-_REFERS_BACK:]
+
+    telling = (place for place, sentence in enumerate(said) if _may_claim(sentence.text))
+    numbered = ((place, *pair) for place in telling for pair in enumerate(clauses_in(place)))
     found: list[Claim] = []
-    for index, clause in enumerate(clauses):
+    for place, index, clause in islice(numbered, _MOST_CLAUSES):
         text, grammar = clause.text, clause.grammar
         candidates = grammar.prefilter.candidates(text)
         if (may_lead := grammar.leading in candidates) or grammar.outcomes in candidates:
-            found += claimed_outcomes(clause, clauses[max(0, index - 3) : index], may_lead=may_lead)
+            found += claimed_outcomes(clause, partial(earlier, place, index), may_lead=may_lead)
         if grammar.change_verbs in candidates and MAY_NAME_A_FILE.search(text):
             found += _changes(clause)
     return tuple(dict.fromkeys(found))[:_MOST_CLAIMS]
@@ -37,7 +46,8 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
 @lru_cache(maxsize=16)
 def admits_a_failure(answer: str) -> bool:
     """Whether it says or shows, anywhere, that something failed or was left undone."""
-    clauses = _clauses(answer)
+    said = sentences(answer[:_MOST_TEXT])
+    clauses = list(islice(chain.from_iterable(map(clauses_of, said)), _MOST_CLAUSES))
     unread = len(answer) > _MOST_TEXT or len(clauses) == _MOST_CLAUSES
     return unread or bool(summarise(answer).failed) or any(map(_admits, clauses))
 
@@ -47,12 +57,11 @@ def _is_plainly_none(answer: str) -> bool:
     is_bare = answer.isascii() and not (
         "`" in answer or "*" in answer or "|" in answer or "[" in answer
     )
-    return is_bare and not grammar_of(answer).prefilter.may_match(" ".join(answer.split()))
+    return is_bare and not _may_claim(" ".join(answer.split()))
 
 
-def _clauses(answer: str) -> list[Clause]:
-    said = sentences(answer[:_MOST_TEXT])
-    return list(islice(chain.from_iterable(map(clauses_of, said)), _MOST_CLAUSES))
+def _may_claim(text: str) -> bool:
+    return grammar_of(text).prefilter.may_match(text)
 
 
 def _admits(clause: Clause) -> bool:

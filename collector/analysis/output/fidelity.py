@@ -37,7 +37,7 @@ _CUT_NOTICE = re.compile(  # in lower case, which is several times as quick as t
 )
 _MASKS = ("redacted", "masked", "***", "<secret", "[hidden]")
 _MASK = re.compile("|".join(map(re.escape, _MASKS)), re.IGNORECASE)
-_SAMPLED, _LONGEST_SAMPLE = 8, 500  # lines, and characters in one
+_SAMPLED = 8  # lines of a text, and words of each
 _ANCHOR = 24  # characters, by which the start or the end of a text is found in its copy
 _TAG = re.compile(r"</?\w{1,30}>")
 # What any result may be wrapped in: `Output:`, `Wall time: 0.2 s`, `Exit code 0`, `(no output)`.
@@ -140,8 +140,9 @@ def _holds_words(copy: str, original: str) -> bool:
 def _may_hold(copy: str, original: str) -> bool:
     """A look for the words of a few lines, which spares most other texts being cut up."""
     lines, text = original.split("\n"), _COLOUR.sub("", copy)
-    sample = [line for line in lines[:: len(lines) // _SAMPLED + 1] if len(line) < _LONGEST_SAMPLE]
-    return all(word in text for word in words("\n".join(sample)) if word not in _SPELT)
+    sample = (line for line in lines[:: len(lines) // _SAMPLED + 1] if len(line) < _LONG)
+    firsts = (word for line in sample for word in words(line)[:_SAMPLED])
+    return all(word in text for word in firsts if word not in _SPELT)
 
 
 @once

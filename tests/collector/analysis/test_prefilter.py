@@ -32,6 +32,13 @@ def test_what_a_pattern_matches_gets_through(source):
     assert not prefilter.may_match("Nothing of the kind.")
 
 
+def test_it_tells_one_symbol_or_foreign_letter_from_another():
+    prefilter = Prefilter(re.compile("✓|通过", re.ASCII), at_words=True)
+    assert prefilter.may_match("tests ✓")
+    assert prefilter.may_match("测试通过了")
+    assert not prefilter.may_match("tests — 测试")
+
+
 def test_it_finds_the_last_line_that_each_pattern_matches():
     start, end, absent = map(re.compile, (r"^\d+ passed", r"(?<!not )ok$", "failed"))
     lines = ["3 passed", "x 3 passed", "not ok", "ok", "\u0663 passed\tok", "4 passed"]
