@@ -35,7 +35,10 @@ class Finder(Protocol):
     @property
     def clue(self) -> str:
         """For RE2, which looks for every finder's in one pass over the still escaped bytes, in any
-        case. Without its clue, a finder is not asked."""
+        case. Without its clue, a finder is not asked.
+
+        A `.*` in one doubles the states that RE2 builds.
+        """
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Of the secrets, in order."""
@@ -311,7 +314,8 @@ RULES: tuple[Finder, ...] = (
         r"""(?i)(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]+[^a-z]+value""",
     ),
     _placed(
-        rf"value{_GAP_CLUE}:.*(?:name|key){_GAP_CLUE}:{_GAP_CLUE}[\w.-]*{WORD}",
+        rf'value{_GAP_CLUE}:{_GAP_CLUE}[^"\n]*(?:"[^"\n]*")?(?:name|key)'
+        rf"{_GAP_CLUE}:{_GAP_CLUE}[\w.-]*{WORD}",
         rf""""(?i:value)"{_IS}"(?P<secret>[^\s",:][^"\r\n]*+)",\s*+"""
         rf""""(?i:name|key)"{_IS}"(?P<name>[\w.-]++)""",
         _is_named,
@@ -336,15 +340,17 @@ RULES: tuple[Finder, ...] = (
     ),
     # Programs and files that mark a password in a way of their own.
     _placed(
-        r"(?:mysql|mariadb).* -p",
+        "mysql|mariadb",
         rf"\b(?:mysql(?:dump|admin)?|mariadb){_IN_COMMAND}-p{_ARGUMENT}",
         _is_given,
+        "mysql|mariadb",
     ),
     _placed(
-        r"sshpass -p|login .*-p |redis-cli.* -a ",
+        "sshpass -p|(?:docker|podman|registry|az) login|redis-cli",
         rf"\b(?:sshpass -p|(?:docker|podman|registry|az) login{_IN_COMMAND}-p"
         rf"|redis-cli{_IN_COMMAND}-a) {_ARGUMENT}",
         _is_given,
+        "sshpass|docker|podman|registry|az login|redis-cli",
     ),
     _placed(
         r"""(?: -u|--user)[ =]?[^\s:]*:""",
