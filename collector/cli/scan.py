@@ -70,6 +70,7 @@ def scan(
         if json:
             print_json(imported.reports_named(backend.store, [name for _, name in sorted(listed)]))
         lines = [] if json else digest(backend.store, tally)
+    collect_less_often()  # or Python would search all that is left for garbage as it exits
     if json or not found:
         for gap in summary.gaps(tally):
             warn(gap)

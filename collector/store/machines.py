@@ -8,7 +8,6 @@ from hashlib import blake2b
 from typing import Any, Literal, TypeAlias, get_args
 
 from sqlalchemy import ColumnElement, Connection, case, delete, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from checkrein.collector.store import tables
 from checkrein.collector.store.database import Store
@@ -29,6 +28,8 @@ def put_heartbeats(connection: Connection, heard: Iterable[Heard]) -> None:
     """The one received last stays, in whatever order a cluster's workers come to them."""
     in_order = sorted(heard, key=lambda one: one.received_ns)
     if rows := {row["key"]: row for row in map(_row_of, in_order)}:
+        from sqlalchemy.dialects import postgresql, sqlite  # slow to load, and seldom needed
+
         is_local = connection.engine.name == "sqlite"
         new = (sqlite.insert if is_local else postgresql.insert)(tables.machines)
         later = new.on_conflict_do_update(
