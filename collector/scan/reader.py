@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Raw
+
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import Evaluator
-from checkrein.collector.evaluation.parts import in_parts
+from checkrein.collector.evaluation.parts import fullness, in_parts
+from checkrein.collector.runs import EventSet
 from checkrein.collector.runs.correlation import part_id, session_key
 from checkrein.collector.scan.owners import Claim, Owners
-from checkrein.collector.scan.spill import SpillFile
+from checkrein.collector.scan.spill import SpillFile, Trace, decode
 from checkrein.collector.service.known_secrets import known_secrets
 from checkrein.collector.store.packing import pack_events, pack_report
 from checkrein.collector.store.writer import in_chunks
@@ -24,6 +27,8 @@ from checkrein.shims.home import Home
 from checkrein.shims.identity.resource import Identity
 from checkrein.shims.relay.backfill import PastSession, Reading
 from checkrein.shims.relay.coverage import Coverage
+
+_GROWTH = 4  # allows for redaction, which puts long placeholders for short secrets
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,7 @@ class Reader:
             for trace in own:
                 contents.own.setdefault(trace.mark, []).append(trace.id)
             pickle.dump(contents, file)
-            traces = (list(spill.records(trace)) for trace in own)
-            for part in self._judged(claim.key, traces) if own else ():
+            for part in self._judged(claim.key, spill, own) if own else ():
                 pickle.dump(part, file)
         unfinished.rename(result)
 
@@ -85,14 +89,23 @@ class Reader:
         with path.open("rb") as file:
             return pickle.load(file), _parts_in(path, file.tell())
 
-    def _judged(self, key: str, traces: Iterable[list[Event]]) -> Iterator[PackedPart]:
-        for name, events in in_parts(traces):
-            case_id = part_id(key, name) if name else key
-            chunks = in_chunks(case_id, list(events.records()))
-            evidence = [pack_events(records) for _, records in chunks]
-            reports = list(map(pack_report, self._evaluator.reports(events)))
-            del events, chunks  # before the next part is loaded
-            yield PackedPart(case_id, evidence, reports)
+    def _judged(self, key: str, spill: SpillFile, own: list[Trace]) -> Iterator[PackedPart]:
+        if fullness(spill.count, spill.size * _GROWTH) < 1:
+            # Most sessions are one part, and their records are stored without encoding them again.
+            records = [record for trace in own for record in spill.records(trace)]
+            events = EventSet(decode(records))
+            yield self._packed(key, events, map(Raw, records))
+            return
+        for name, events in in_parts(decode(list(spill.records(trace))) for trace in own):
+            part = self._packed(part_id(key, name) if name else key, events, events.records())
+            del events  # before the next part is loaded
+            yield part
+
+    def _packed(self, case_id: str, events: EventSet, records: Iterable[Event | Raw]) -> PackedPart:
+        evidence = [pack_events(chunk) for _, chunk in in_chunks(case_id, records)]
+        return PackedPart(
+            case_id, evidence, list(map(pack_report, self._evaluator.reports(events)))
+        )
 
     @cached_property
     def _redactor(self) -> Redactor:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 
@@ -39,11 +38,12 @@ class SpillFile:
     def __init__(self, redactor: Redactor, scratch: IO[bytes], identity: Identity) -> None:
         self.traces: dict[str | None, Trace] = {}
         self.threads: set[str] = set()  # of its sub-agents
+        self.count = self.size = 0  # of all its records, and their bytes before redaction
         self._redactor = redactor
         self._scratch = scratch
         self._identity = identity
         self._resource = {attributes.HOST_NAME: socket.gethostname(), attributes.ORIGIN: "imported"}
-        self._loose_bytes = 0
+        self._shelved_size = 0
 
     def add(self, event: Event) -> None:
         if isinstance(event, AgentRun):
@@ -57,25 +57,25 @@ class SpillFile:
             limits.shorten(event)
             record = msgspec.json.encode(event)
         self._trace_of(event).loose.append(record)
-        self._loose_bytes += len(record)
+        self.count += 1
+        self.size += len(record)
 
     def tidy(self) -> None:
         """Move what is in memory to the disk, if that is much."""
-        if self._loose_bytes < _LOOSE_BYTES:
+        if self.size - self._shelved_size < _LOOSE_BYTES:
             return
         for trace in self.traces.values():
             if trace.loose:
                 packed = zstandard.compress(b"\n".join(self._take_loose(trace)), 1)
                 trace.shelved.append((self._scratch.seek(0, 2), self._scratch.write(packed)))
-        self._loose_bytes = 0
+        self._shelved_size = self.size
 
-    def records(self, trace: Trace) -> Iterator[Event]:
-        """Redacted. They can be read once."""
+    def records(self, trace: Trace) -> Iterator[bytes]:
+        """As redacted JSON. They can be read once."""
         for offset, length in trace.shelved:
             self._scratch.seek(offset)
-            lines = zstandard.decompress(self._scratch.read(length)).split(b"\n")
-            yield from map(_event, lines)
-        yield from map(_event, self._take_loose(trace))
+            yield from zstandard.decompress(self._scratch.read(length)).split(b"\n")
+        yield from self._take_loose(trace)
 
     def _take_loose(self, trace: Trace) -> list[bytes]:
         """Redacted, which is quicker for many in a row than for each as it is translated."""
@@ -92,10 +92,20 @@ class SpillFile:
         return trace
 
 
-def _event(record: bytes) -> Event:
+def decode(records: list[bytes]) -> list[Event]:
+    """A record that the store could not read is mended in `records` too."""
+    events = []
+    for place, record in enumerate(records):
+        try:
+            events.append(_DECODER.decode(record))
+        except msgspec.DecodeError:
+            events.append(_mended(record))
+            records[place] = msgspec.json.encode(events[-1])
+    return events
+
+
+def _mended(record: bytes) -> Event:
     """Pydantic has the last word on a value that is not plainly right."""
-    with suppress(msgspec.DecodeError):
-        return _DECODER.decode(record)
     try:
         return _EVENT.validate_json(record)
     except ValidationError:

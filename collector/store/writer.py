@@ -74,7 +74,7 @@ def in_groups(values: Iterable[_T], size: int = _PARAMETERS) -> Iterator[list[_T
     return (listed[start : start + size] for start in range(0, len(listed), size))
 
 
-def in_chunks(case_id: str, records: list[Event]) -> list[tuple[str, list[Event]]]:
+def in_chunks(case_id: str, records: Iterable[_T]) -> list[tuple[str, list[_T]]]:
     return [(case_id, group) for group in in_groups(records, _CHUNK_RECORDS)]
 
 
