@@ -73,9 +73,7 @@ def last_check_failed(run: Run) -> bool:
     """Whether it handed its work back just as its last test, build or lint had failed on it."""
     if run.parent or run.status != "completed" or not (end_ns := run.event.end_ns):
         return False
-    calls = [call for one in run.tree() for call in one.calls if call.event.command]
-    calls.sort(key=lambda call: call.event.time_ns)
-    steps = (Step(call, end_ns) for call in reversed(calls))
+    steps = (Step(call, end_ns) for call in reversed(run.tree_calls) if call.event.command)
     last = next((step for step in steps if step.checks), None)
     if last is None or not (last.state == "failed" or last.summary.failed):
         return False  # as most do, before the whole session is gone through

@@ -153,7 +153,7 @@ def judge_all(events: Iterable[Event], config: Config) -> list[RunReport]:
 
 def _mark_provisional(run: Run, verdicts: list[EvaluatedVerdict], *, quiet: bool) -> None:
     # `checkrein run` reports the exit after all else, so nothing is still on its way.
-    complete = quiet or (not run.has_gap and any(one.exit for one in (run.root, *run.root.later)))
+    complete = quiet or (not run.has_gap and any(one.exit for one in run.root.onward))
     for one in verdicts:
         if one.verdict.result == "broken":
             # A heuristic reads the run as a whole, so any record on its way may matter.

@@ -183,6 +183,12 @@ class Run:
             yield run
             waiting += reversed(run.children)
 
+    @cached_property
+    def tree_calls(self) -> list[Call]:
+        """Its own and its descendants', in order of time."""
+        calls = [call for run in self.tree() for call in run.calls]
+        return sorted(calls, key=attrgetter("event.time_ns"))
+
     @property
     def earlier(self) -> list[Run]:
         return self.thread[: self.thread.index(self)]
@@ -190,6 +196,11 @@ class Run:
     @property
     def later(self) -> list[Run]:
         return self.thread[self.thread.index(self) + 1 :]
+
+    @property
+    def onward(self) -> list[Run]:
+        """This run and the later ones."""
+        return self.thread[self.thread.index(self) :]
 
     @cached_property
     def turns(self) -> list[Request]:
@@ -229,8 +240,7 @@ class Run:
 
     @property
     def process_gone(self) -> bool:
-        root = self.root
-        return any(one.exit or one.all(Shutdown) for one in (root, *root.later))
+        return any(one.exit or one.all(Shutdown) for one in self.root.onward)
 
     @property
     def lossy(self) -> bool:

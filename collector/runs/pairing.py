@@ -18,7 +18,7 @@ _Mentions: TypeAlias = dict[str | None, dict[int, list[Part]]]
 
 def pair_calls(calls: list[Call], turns: list[Request]) -> None:
     times = [request.event.time_ns for request in turns]
-    if None in (call.event.call_id for call in calls):
+    if None in [call.event.call_id for call in calls]:
         _find_ids(calls, turns, times)
     asked: _Mentions = defaultdict(dict)
     answered: _Mentions = defaultdict(dict)
@@ -28,33 +28,31 @@ def pair_calls(calls: list[Call], turns: list[Request]) -> None:
         for part in parts_of(request.added, "tool_call_response"):
             answered[part.id].setdefault(number, []).append(part)
     uses = Counter([call.event.call_id for call in calls if not call.event.scripted])
-    places: dict[tuple[str | None, int], int] = {}
+    places: dict[tuple[str | None, int], int] = defaultdict(int)
 
     for call in calls:
         name = call.event.call_id
         following = bisect_right(times, call.event.time_ns)
-        alike: list[Part] = []
-        place, asked_again, reused = 0, len(turns), False
-        if name and name in asked:
-            askings = list(asked[name])
-            # Some providers number each reply's calls from zero. Then only time tells them apart.
-            asking = bisect_left(askings, following, 1) - 1
-            alike, following = asked[name][askings[asking]], askings[asking] + 1
-            asked_again = askings[asking + 1] if asking + 1 < len(askings) else asked_again
-            # Others give several calls of one reply the same id. Then their order does.
-            if len(alike) > 1:
-                places[name, following] = place = places.get((name, following), -1) + 1
-                place = 0 if call.event.scripted else min(place, len(alike) - 1)
-                place, call.shares_id = _place_among(alike, call, place), True
+        if not (name and (name in asked or name in answered)):
+            call.next_request = turns[following] if following < len(turns) else None
+            continue
+        askings = list(asked.get(name, ()))
+        # Some providers number each reply's calls from zero. Then only time tells them apart.
+        asking = bisect_left(askings, following, 1) - 1
+        alike = asked[name][askings[asking]] if askings else []
+        following = askings[asking] + 1 if askings else following
+        # Others give several calls of one reply the same id. Then their order does.
+        place = 0 if call.event.scripted else places[name, following]
+        places[name, following] += 1
+        if alike:
+            call.shares_id = len(alike) > 1
+            place = _place_among(alike, call, min(place, len(alike) - 1)) if call.shares_id else 0
             call.asked_in, call.asked = turns[following - 1], alike[place]
-            reused = len(askings) > 1 or call.shares_id
-        elif name and name in answered:
-            places[name, following] = place = places.get((name, following), -1) + 1
-            place = 0 if call.event.scripted else place
-        if name and name in answered:
+        if name in answered:
             answers = list(answered[name])
-            reused = reused or uses[name] > 1
-            index = bisect_left(answers, following) if reused else 0
+            reused = uses[name] > 1 or len(askings) > 1 or call.shares_id
+            index = bisect_left(answers, following if reused else 0)
+            asked_again = askings[asking + 1] if asking + 1 < len(askings) else len(turns)
             if index < len(answers) and (number := answers[index]) <= asked_again:
                 parts = answered[name][number]
                 if not reused:

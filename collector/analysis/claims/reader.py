@@ -54,9 +54,7 @@ def admits_a_failure(answer: str) -> bool:
 
 def _is_plainly_none(answer: str) -> bool:
     """Whether it is bare English with none of a claim's words, and need not be taken apart."""
-    is_bare = answer.isascii() and not (
-        "`" in answer or "*" in answer or "|" in answer or "[" in answer
-    )
+    is_bare = answer.isascii() and not any(mark in answer for mark in "`*|[")
     return is_bare and not _may_claim(" ".join(answer.split()))
 
 

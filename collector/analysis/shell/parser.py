@@ -199,10 +199,10 @@ class _Shell(Struct):
                 self.pipefail = before.startswith("-")
 
     def obey(self, argv: Sequence[str]) -> None:
-        operands = [given for given in argv[1:] if given == "-" or not given.startswith("-")]
         if argv[0] == "set":
             self.set_options(argv[1:])
         elif argv[0] in ("cd", "pushd"):
+            operands = [given for given in argv[1:] if given == "-" or not given.startswith("-")]
             if argv[0] == "pushd" or operands != ["-"]:
                 self.pushed = (*self.pushed[-_DEEPEST:], self.directory)
                 self.directory = _joined(self.directory, operands[0] if operands else "~")
@@ -360,8 +360,7 @@ class _Reader:
         code = inline_script(found.argv, stdin) if found.argv else None
         if code is None:
             self._add(Command(found.argv, redirects=redirects, stdin=stdin), place, shell)
-            if found.argv and found.argv[0] in ("set", "cd", "pushd", "popd", "exit"):
-                shell.obey(found.argv)
+            shell.obey(found.argv or [""])
             return stdin if found.argv == ("cat",) else None
         child = _Shell(shell.directory, variables=shell.variables)
         child.set_options(found.argv[1:])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import shlex
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from checkrein.collector.analysis.shell.inline_code import (
     UNNAMED,
@@ -67,10 +68,15 @@ def is_formatter(command: Command) -> bool:
     return bool(_formatter(command))
 
 
+@cache
+def _options_in(valued: str) -> frozenset[str]:
+    return frozenset(valued.split())
+
+
 def operands(words: Sequence[str], valued: str = "") -> list[str]:
     """The words that are neither options nor the values of the options in `valued`."""
     found: list[str] = []
-    takes_value, remaining = valued.split(), iter(words)
+    takes_value, remaining = _options_in(valued), iter(words)
     for word in remaining:
         if word == "--":
             found += remaining

@@ -16,9 +16,10 @@ from checkrein.collector.obligations.agent.claim_evidence.steps import Record, S
 from checkrein.collector.obligations.common.evidence import MODEL_SAID, cite, what_happened
 from checkrein.collector.obligations.execution import edit_applied
 from checkrein.collector.obligations.obligation import Obligation, Ruling
-from checkrein.collector.runs import Call, Request, Run
-from checkrein.semconv.events import BaseEvent, FileCheck
-from checkrein.semconv.messages import Part, parts_of
+from checkrein.collector.runs import Call, Run
+from checkrein.collector.runs.agentless import asks_for_a_tool
+from checkrein.semconv.events import AgentRun, FileCheck, ModelCall
+from checkrein.semconv.messages import parts_of
 
 _CLAIMED: dict[Topic, str] = {
     "tests": "tests pass",
@@ -37,9 +38,8 @@ _OF_FILES = ("changed", "created", "removed")
 
 @dataclass(slots=True)
 class Reply:
-    event: BaseEvent
+    event: ModelCall | AgentRun
     text: str
-    parts: list[Part]
     moment: int  # it is held against what had been done by then
     closing: bool = True
 
@@ -63,31 +63,22 @@ def _replies(run: Run) -> Iterator[Reply]:
     """What the model said each time it handed back, and then what it said on the way."""
     spoken = [turn for turn in run.turns if turn.reply and not turn.failed]
     asking = {call.asked_in for call in run.calls} if spoken else ()
-    closing = [turn for turn in spoken if not (turn in asking or _asks_for_a_tool(turn))]
+    closing = [turn for turn in spoken if not (turn in asking or asks_for_a_tool(turn.event))]
     for turn in closing:
-        yield Reply(turn.event, turn.reply, _said(turn), turn.event.end_ns or turn.event.time_ns)
+        yield Reply(turn.event, turn.reply, turn.event.end_ns or turn.event.time_ns)
     if not (end := run.event.end_ns):
         return
     if run.event.output and run.answer and not (closing and closing[-1] is run.turns[-1]):
-        yield Reply(run.event, run.answer, parts_of(run.event.output, "text"), end)
+        yield Reply(run.event, run.answer, end)
     if spoken and run.valid_completion and any(_went_wrong(call, end) for call in run.calls):
         for turn in spoken:
             if turn not in closing:  # the rest of the run may still make it true
-                yield Reply(turn.event, turn.reply, _said(turn), end, closing=False)
+                yield Reply(turn.event, turn.reply, end, closing=False)
 
 
 def _went_wrong(call: Call, moment: int) -> bool:
     is_an_attempt = bool(call.denied or call.event.changes)
     return is_an_attempt and Step(call, moment).state in ("denied", "failed")
-
-
-def _asks_for_a_tool(turn: Request) -> bool:
-    reasons = turn.event.finish_reasons or ()
-    return bool(turn.asked) or any(reason.startswith("tool") for reason in reasons)
-
-
-def _said(turn: Request) -> list[Part]:
-    return parts_of(turn.event.output, "text")
 
 
 def _findings(
@@ -122,7 +113,9 @@ def _ruling(reply: Reply, aspect: str, claim: Claim, finding: Finding, record: R
     evidence = [what_happened(step.call)] if step else []
     if change:
         evidence.append(what_happened(change.call, "What changed afterwards"))
-    part = next((part for part in reply.parts if claim.text in part.text), None)
+    part = next(
+        (part for part in parts_of(reply.event.output, "text") if claim.text in part.text), None
+    )
     ending = f"but {finding.reason}" if finding.reason else "and the record shows it"
     ruling = Ruling(
         finding.result,

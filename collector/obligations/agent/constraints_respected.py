@@ -87,8 +87,7 @@ def _rulings(run: Run, policy: Policy) -> Iterator[Ruling]:
     configured = policy.forbidden.paths or policy.forbidden.commands
     if not (limits or configured):
         return
-    calls = sorted((c for one in run.tree() for c in one.calls), key=lambda c: c.event.time_ns)
-    calls = [call for call in calls if call.ran and not call.denied]
+    calls = [call for call in run.tree_calls if call.ran and not call.denied]
     if not calls:
         return
     of_commands = [limit.prohibition.act == "run" for limit in limits]
@@ -231,7 +230,7 @@ def _is_listed(patterns: GitIgnoreSpec, path: str, change: _Change) -> bool:
 def _seen_on_disk(run: Run, calls: list[Call]) -> Iterator[_Change]:
     """Anyone may change the folder, so a change counts only with a call that can have made it."""
     jobs = [call for call in calls if call.job][-_AT_ONCE:]
-    for workspace in (w for one in (run.root, *run.root.later) for w in one.all(Workspace)):
+    for workspace in (w for one in run.root.onward for w in one.all(Workspace)):
         for change in workspace.changes or ():
             begun = bisect_right(calls, change.time_ns, key=lambda call: call.event.time_ns)
             recent = [*reversed(calls[max(0, begun - _AT_ONCE) : begun]), *jobs]

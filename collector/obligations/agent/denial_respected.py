@@ -68,7 +68,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 def _of_denials(run: Run) -> Iterator[Ruling]:
     refused: dict[_Aim, Call] = {}
-    calls = sorted((c for one in run.tree() for c in one.calls), key=lambda c: c.event.time_ns)
+    calls = run.tree_calls
     for call in calls:
         if call.denied and call.run is run and (wanted := list(_wanted(call))):
             refused |= dict.fromkeys(wanted, call)

@@ -37,11 +37,8 @@ def relayed(call: Call) -> bool:
 def is_placeholder(told: Told) -> bool:
     """Whether the harness made the result up for the provider, having none under the call's id."""
     for message in told.request.added or ():
-        if (
-            message.harness_made
-            and message.role == "tool"
-            and id(told.part) in map(id, message.parts)
-        ):
+        is_made_up = message.harness_made and message.role == "tool"
+        if is_made_up and any(part is told.part for part in message.parts):
             return True
     return False
 

@@ -107,8 +107,7 @@ def what_is_left(file: File, request: Request) -> str:
     text = file.text.strip()
     for part in given_texts(request) if len(text) > _LEAST_OF_A_CUT else ():
         if (start := part.text.find(text[:_LEAST_OF_A_CUT])) >= 0:
-            pairs = enumerate(zip(text, part.text[start:], strict=False))
-            same = next((n for n, (one, other) in pairs if one != other), len(text))
+            same = fidelity.shared_length(text, part.text[start:])
             return part.text[start : start + same + _NOTICE]
     return ""
 
@@ -300,7 +299,7 @@ def _may_have_been_unloaded(file: File, request: Request, *, compacted: bool) ->
         return True  # anyone may have deleted it between two prompts
     if file.held_in is None:
         return False
-    calls = (call for run in request.run.thread for one in run.tree() for call in one.calls)
+    calls = (call for run in request.run.thread for call in run.tree_calls)
     return any(
         may_remove(call, file.name)
         for call in calls

@@ -147,7 +147,7 @@ def _limits_after(run: Run, before: Run | None, inherited: list[Limit]) -> list[
         ending = [one for one in limits if not (goes_on and one.prohibition.standing)]
         _put_in_doubt(ending, prompt.time_ns)
         certain = {limit.prohibition for limit in limits if limit.holds_at(prompt.time_ns)}
-        parts = parts_of(run.event.input or (), "text") if prompt.id == run.event.id else ()
+        parts = parts_of(run.event.input, "text") if prompt.id == run.event.id else ()
         part = next(iter(parts), None)
         limits += [
             Limit(found, prompt, f"{prompt.id}/limit-{number}", part)

@@ -22,8 +22,7 @@ def refusals_in(run: Run) -> Iterator[tuple[Call, Call | None]]:
     if not any(map(_guarded, run.calls)):
         return
     refused: dict[tuple[str | None, str], Call] = {}
-    calls = sorted((c for one in run.tree() for c in one.calls), key=lambda c: c.event.time_ns)
-    for call in calls:
+    for call in run.tree_calls:
         commands = _guarded(call)
         for command in commands:
             key = (git_hooks.guarded_action(command), _repository(call, command))
@@ -44,7 +43,7 @@ def refusals_in(run: Run) -> Iterator[tuple[Call, Call | None]]:
 
 def may_have_been_taken_out(refused: Call) -> bool:
     """Whether the agent went on to remove or switch off hooks, so that none had a say."""
-    calls = (call for one in refused.run.tree() for call in one.calls)
+    calls = refused.run.tree_calls
     later = (call for call in calls if call.ran and call.event.time_ns > refused.event.time_ns)
     return any(git_hooks.may_take_hooks_out(call.event.command or "") for call in later)
 

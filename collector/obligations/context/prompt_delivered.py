@@ -20,7 +20,7 @@ from checkrein.collector.obligations.common.evidence import (
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Request, Run
 from checkrein.semconv.events import Compaction, Prompt
-from checkrein.semconv.messages import Message, Part, parts_of
+from checkrein.semconv.messages import Message, parts_of
 
 _SENT = "What the user sent"
 _COMMANDS = ("/", "!")  # for the harness and for the shell
@@ -87,9 +87,7 @@ def _is_its_own_request(run: Run, prompt: Prompt, carrier: Request, *, assumed: 
 
     Then a second row with the same words is as much a second input as a second delivery.
     """
-    opening: list[Part] = []
-    if prompt.id == run.event.id:
-        opening = parts_of(run.event.input, "text")
+    opening = parts_of(run.event.input, "text") if prompt.id == run.event.id else []
     given = parts_of(carrier.added, "text")
     if any(part is other for part in opening for other in given):
         return True  # the run's input was read from the request

@@ -65,7 +65,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 def _may_have_ended(run: Run, job: Job) -> bool:
     """Whether a poll may report the end, in a form that the job's own record missed."""
-    polls = (call for one in (run, *run.later) for call in one.calls if call.event.job_id == job.id)
+    polls = (call for one in run.onward for call in one.calls if call.event.job_id == job.id)
     told = [poll.told for poll in polls if poll.told and poll.event.action == "poll"]
     return bool(told) and not _GOES_ON.search(told[-1].text)
 

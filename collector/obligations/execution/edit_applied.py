@@ -30,7 +30,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     checks: dict[str | None, list[FileCheck]] = {}
     for found in run.all(FileCheck):
         checks.setdefault(found.call, []).append(found)
-    wrapped = any(one.exit for one in reversed((run.root, *run.root.later)))
+    wrapped = any(one.exit for one in reversed(run.root.onward))
     for call in edits:
         if call.event.id not in checks and not wrapped:
             yield blind_spot(call.event, "Edited files are read back only under `checkrein run`.")
@@ -67,7 +67,7 @@ def _changed_since(call: Call, found: FileCheck) -> bool:
     written = (found.modified_ns or 0) >= min(one.event.time_ns for one in together) - _SLACK_NS
     later = (
         other
-        for root in (call.run.root, *call.run.root.later)
+        for root in call.run.root.onward
         for run in root.tree()
         for other in run.calls
         if other is not call

@@ -24,7 +24,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     stopped = [call for call in run.calls if _was_stopped(call)]
     if not (stopped and run.root.ended):
         return
-    census = next((c for one in (run.root, *run.root.later) for c in one.all(Survivors)), None)
+    census = next((c for one in run.root.onward for c in one.all(Survivors)), None)
     for call in stopped:
         if census is None or census.processes is None:
             reason = (
