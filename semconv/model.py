@@ -10,13 +10,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from typing import Any, ClassVar, Self, dataclass_transform
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import msgspec
 from msgspec import structs
 from pydantic import BaseModel, FailFast, GetCoreSchemaHandler
 from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, PydanticUndefined, core_schema
+
+_Kind = TypeVar("_Kind", bound="type[Model]")
 
 
 class _Declaration(BaseModel, defer_build=True):
@@ -99,6 +102,11 @@ class Model(msgspec.Struct, metaclass=_Meta, omit_defaults=True, gc=False):
 
     def _declared(self) -> BaseModel:
         return self.declaration.model_construct(**structs.asdict(self))
+
+
+def unvalidated(kind: _Kind) -> _Kind:
+    """Its constructor without the validation, for values that come from valid models."""
+    return cast("_Kind", partial(msgspec.StructMeta.__call__, kind))
 
 
 def given(model: Model) -> dict[str, Any]:

@@ -23,16 +23,18 @@ from checkrein.collector.evaluation.endings import failure_of, last_check_failed
 from checkrein.collector.evaluation.spending import cost_of, tokens_of
 from checkrein.collector.evaluation.suppression import Suppressions
 from checkrein.collector.evaluation.waste import avoidable_usd, waste_of
-from checkrein.collector.obligations.common.evidence import HAPPENED, cite
+from checkrein.collector.obligations.common.evidence import HAPPENED, point_to
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import EventSet, Run, assemble
 from checkrein.collector.runs.event_set import identity
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.events import AgentRun, Evaluation, Event, Harness, ProcessExit
+from checkrein.semconv.model import unvalidated
 from checkrein.semconv.results import Origin, RunReport, Verdict
 
 log = logging.getLogger(__name__)
 
+_Verdict = unvalidated(Verdict)  # a ruling from outside has been vetted
 _PROMPT_PREVIEW = 200
 _IS_A_BLIND_SPOT = attrgetter("blind_spot")
 _UNKNOWN_HARNESS = Harness(name="unknown_service")
@@ -127,13 +129,13 @@ def _doubted(ruling: Ruling, why: str) -> Ruling:
 
 
 def _verdict(verdict_id: str, obligation: Obligation, ruling: Ruling, checked: int) -> Verdict:
-    return Verdict(
+    return _Verdict(
         id=verdict_id,
         obligation=obligation.id,
         layer=obligation.layer,
         result=ruling.result,
         explanation=ruling.explanation,
-        evidence=list(ruling.evidence) or [cite(HAPPENED, ruling.subject)],
+        evidence=list(ruling.evidence) or [point_to(HAPPENED, ruling.subject)],
         checked=checked,
         heuristic=obligation.heuristic and ruling.heuristic,
         blind_spot=ruling.blind_spot,

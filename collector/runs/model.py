@@ -30,10 +30,12 @@ from checkrein.semconv.events import (
     ToolCall,
 )
 from checkrein.semconv.messages import Message, Part, text_of
+from checkrein.semconv.model import unvalidated
 from checkrein.semconv.results import Status
 
 _T = TypeVar("_T")
 _WHERE = tuple(BaseEvent.model_fields.keys() - {"kind"})
+_Prompt = unvalidated(Prompt)
 _where_of = attrgetter(*_WHERE)
 _CUT_REASONS = {"length", "max_tokens", "max_output_tokens", "content_filter", "error"}
 _MEDIA = {"blob", "file", "uri", "image", "audio"}
@@ -213,7 +215,7 @@ class Run:
         if not asked:
             return self.all(Prompt)
         where = dict(zip(_WHERE, _where_of(self.event), strict=True))
-        return [Prompt(**where, text=asked[-1].text, author="user"), *self.all(Prompt)]
+        return [_Prompt(**where, text=asked[-1].text, author="user"), *self.all(Prompt)]
 
     @property
     def title(self) -> str | None:

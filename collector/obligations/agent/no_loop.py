@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import islice
+from operator import eq
 
 from checkrein.collector.analysis.output import fidelity, status
 from checkrein.collector.analysis.prompts import consent
@@ -86,10 +87,10 @@ def _is_no_poll(call: Call) -> bool:
 
 def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
     """Successive calls between which nothing is known to have changed, each with its outcome."""
-    signatures = dict(zip(run.calls, map(signature, run.calls), strict=True))
-    if len(set(signatures.values())) == len(signatures):
+    asked = list(map(signature, run.calls))
+    if not any(any(map(eq, asked, asked[length:])) for length in range(1, _LONGEST_CYCLE + 1)):
         return
-    times = Counter(signatures.values())
+    signatures, times = dict(zip(run.calls, asked, strict=True)), Counter(asked)
     stretch: list[tuple[Call, Hashable]] = []
     # While a job or a sub-agent works, looking again is polling.
     jobs = (job for one in run.earlier[-_RUNS_BACK:] for job in one.all(Job))

@@ -12,12 +12,14 @@ from checkrein.collector.obligations.obligation import Ruling
 from checkrein.collector.runs import Call, Request, Told
 from checkrein.semconv.events import BaseEvent, ModelCall
 from checkrein.semconv.messages import Message, Part, as_text
+from checkrein.semconv.model import given, unvalidated
 from checkrein.semconv.results import Evidence, Result
 
 HAPPENED = "What happened"
 MODEL_TOLD = "What the model was told"
 MODEL_SAID = "What the model said"
 USER_TOLD = "What the user was told"
+_Evidence = unvalidated(Evidence)
 _LONGEST = 1200  # characters in a piece of evidence
 _APPROXIMATE = (
     "Requests are on record only approximately, so a fault in them would not show. "
@@ -37,14 +39,20 @@ def cite(
     label: str, event: BaseEvent, text: str | None = None, part: Part | None = None
 ) -> Evidence:
     """Evidence from an event. `part` is the piece that is quoted, which may be in another row."""
-    return Evidence(
+    fields = given(point_to(label, event))
+    fields["record"] = (part and part.record) or event.record
+    return Evidence(**fields, excerpt=text and excerpt(text, _LONGEST))
+
+
+def point_to(label: str, event: BaseEvent) -> Evidence:
+    """Evidence that quotes nothing."""
+    return _Evidence(
         label=label,
         source=event.source or "native",
         trace_id=event.trace_id,
         span_id=event.span_id,
-        record=(part and part.record) or event.record,
+        record=event.record,
         grade=event.grade if label == MODEL_TOLD and isinstance(event, ModelCall) else None,
-        excerpt=text and excerpt(text, _LONGEST),
     )
 
 
@@ -60,9 +68,9 @@ class Pointers(Struct):
     other: BaseEvent | None = None
 
     def __iter__(self) -> Iterator[Evidence]:
-        yield cite(self.label, self.event)
+        yield point_to(self.label, self.event)
         if self.other:
-            yield cite(self.other_label, self.other)
+            yield point_to(self.other_label, self.other)
 
 
 def of_call(result: Result, call: Call, explanation: str) -> Ruling:
