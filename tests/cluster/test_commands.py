@@ -140,7 +140,7 @@ def test_the_widest_run_fits_the_indexes_and_its_last_attribute_still_holds_a_re
     root = stored_run(**longest, resource=resource, kept=catalog, tokens=1, tree_cost_usd=0.1)
     child = stored_run(parent_id=root.id, broken=catalog, attribution="harness_only")
     put(cluster.store, [root, child])
-    [(blame, below, _)] = listing.blames(
+    [(blame, below)] = listing.blames(
         View(cluster.store, {"team": "a"}), [root.id, child.id]
     ).values()
     assert (blame, len(below)) == ("harness_only", len(catalog))
