@@ -23,7 +23,7 @@ from checkrein.shims import frames
 
 FORMAT = 1
 _CACHED_PAGES = 64
-Sift: TypeAlias = Callable[[Signal, bytes], bytes]  # gives what is to be kept of a batch, if any
+BatchFilter: TypeAlias = Callable[[Signal, bytes], bytes]  # gives what to keep, if anything
 
 # AUTOINCREMENT keeps an offset from being used again once its entry is trimmed.
 _SCHEMA = f"""
@@ -101,9 +101,9 @@ class Journal:
     largest_batch = None
 
     def __init__(
-        self, path: Path, *, lock_timeout: float = 5.0, sift: Sift = lambda _, body: body
+        self, path: Path, *, lock_timeout: float = 5.0, keep: BatchFilter = lambda _, body: body
     ) -> None:
-        self.path, self._sift = path, sift
+        self.path, self._keep = path, keep
         _create_private(path)
         # Two connections, so that readers never wait for a commit to reach the disk.
         self._writer = _Connection(path, lock_timeout)
@@ -144,11 +144,11 @@ class Journal:
         now = time.time_ns()
         with self._writer.use() as db:
             disk.require_room(self.path)
-            db.execute("BEGIN IMMEDIATE")  # before sifting, or a batch could slip past `rewrite`
+            db.execute("BEGIN IMMEDIATE")  # before filtering, or a batch could slip past `rewrite`
             rows = [
                 (signal, now, frames.compress(kept))
                 for signal, body in batches
-                if (kept := self._sift(signal, body)) or not body
+                if (kept := self._keep(signal, body)) or not body
             ]
             db.executemany(
                 "INSERT INTO entries (signal, received_ns, body) VALUES (?, ?, ?)",
@@ -234,7 +234,7 @@ class Journal:
         self.shrink()
         return dropped
 
-    def rewrite(self, sift: Sift) -> None:
+    def rewrite(self, keep: BatchFilter) -> None:
         """Each entry keeps its offset, or goes if nothing is left of it. No cursor moves."""
         with self._writer.use() as db:
             db.execute("BEGIN IMMEDIATE")  # waits for an append that is under way
@@ -243,7 +243,7 @@ class Journal:
             with self._reader.use() as db:
                 rows = db.execute("SELECT signal, body FROM entries WHERE id = ?", key).fetchall()
             for signal, packed in rows:  # none if it has been trimmed since
-                if (kept := frames.rewritten(packed, partial(sift, signal))) != packed:
+                if (kept := frames.rewritten(packed, partial(keep, signal))) != packed:
                     with self._writer.use() as db:
                         if kept is None:
                             db.execute("DELETE FROM entries WHERE id = ?", key)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 30
-_TIDY_SECONDS = 60
+_TRIM_SECONDS = 60
 _UNDELIVERED_SECONDS = 120  # after which the next event's relay tries again
 # A bare interpreter, which takes a twentieth of a relay's memory. It goes by the clock, since a
 # machine may sleep, and ends once a later relay has taken its file away.
@@ -69,14 +69,14 @@ def ship(home: Home) -> int | None:
         return None
     with closing((Judging if endpoint.verdicts else Relaying)(home)) as work:
         delivery = endpoint.delivery(home)
-        active = tidied = time.monotonic()
+        active = trimmed = time.monotonic()
         idle_limit = _IDLE_SECONDS
         while Endpoint.load(home) == endpoint:
             idle = time.monotonic() - active > idle_limit
-            if tidy := idle or time.monotonic() - tidied > _TIDY_SECONDS:
-                tidied = time.monotonic()
+            if trim := idle or time.monotonic() - trimmed > _TRIM_SECONDS:
+                trimmed = time.monotonic()
             try:
-                is_busy = work.step(tidy=tidy, last=idle)
+                is_busy = work.step(trim=trim, last=idle)
             finally:  # what was judged earlier goes, even if the store has failed
                 idle_limit = _IDLE_SECONDS if delivery.drain(5) else _UNDELIVERED_SECONDS
             if is_busy:

@@ -111,7 +111,7 @@ def _uncount(
 ) -> bool:
     """Takes a verdict out of its tally, `unless` it is there at that severity and under that run.
 
-    Returns whether it did. A finding may begin under a stand-in for its run.
+    Returns whether it did. A finding may begin under a placeholder for its run.
     """
     own = _key(report, verdict)
     for opened in tracker.of_kind("obligation"):

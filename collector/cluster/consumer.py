@@ -11,7 +11,7 @@ from dataclasses import replace
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from checkrein.collector.cluster.journal import entry_of
-from checkrein.collector.cluster.kafka import PATIENCE_SECONDS, Kafka
+from checkrein.collector.cluster.kafka import TIMEOUT_SECONDS, Kafka
 from checkrein.collector.cluster.leaving import leave_group
 from checkrein.collector.journal import Entry
 from checkrein.semconv.otlp.values import Signal
@@ -39,7 +39,7 @@ class GroupLog:
         ends = [TopicPartition(self._topic, *head) for head in heads.items()]
         with self._kafka.reporting():
             asked = [TopicPartition(self._topic, number) for number in heads]
-            committed = self._consumer.committed(asked, PATIENCE_SECONDS)
+            committed = self._consumer.committed(asked, TIMEOUT_SECONDS)
         if all(one.offset < 0 for one in committed):
             with suppress(KafkaException):  # another member has just done it, and joined
                 self._consumer.commit(offsets=ends, asynchronous=False)

@@ -17,7 +17,7 @@ class Ingest(Delivery[Entry, Export]):
     """A delivery to the journal, so its offsets move only once Kafka has the redacted result."""
 
     def __init__(self, topic: str, source: GroupLog, ingester: Ingester) -> None:
-        super().__init__(f"ingest {topic}", source, _Intake(ingester), backoff=Backoff(longest=2))
+        super().__init__(f"ingest {topic}", source, _Journal(ingester), backoff=Backoff(longest=2))
 
     def run(self, poll: float = 0.1) -> None:
         """Nothing wakes it, and the grace period is short."""
@@ -25,7 +25,7 @@ class Ingest(Delivery[Entry, Export]):
 
 
 @dataclass(frozen=True)
-class _Intake:
+class _Journal:
     ingester: Ingester
 
     def encode(self, entries: Sequence[Entry]) -> list[Export]:

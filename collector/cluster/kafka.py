@@ -28,7 +28,7 @@ from checkrein.collector.base.errors import UserError
 from checkrein.collector.config.env import expand
 from checkrein.collector.journal import JournalUnavailable
 
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 _EVERY_CLIENT = {"client.id": "checkrein", "reconnect.backoff.max.ms": 1000, "log_level": 2}
 _CONSUMERS = {
     "auto.offset.reset": "earliest",
@@ -84,20 +84,20 @@ class Kafka:
         asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
         with self.reporting():
             [answer] = self._admin.describe_configs(
-                [asked], request_timeout=PATIENCE_SECONDS
+                [asked], request_timeout=TIMEOUT_SECONDS
             ).values()
             return {name: entry.value for name, entry in answer.result().items()}
 
     def committed(self, topic: str, prefix: str) -> dict[str, dict[int, int]]:
         """The offsets of each group whose name starts so, by partition."""
-        found, patience = {}, {"request_timeout": PATIENCE_SECONDS}
+        found, timeout = {}, {"request_timeout": TIMEOUT_SECONDS}
         with self.reporting():
-            groups = self._admin.list_consumer_groups(**patience).result()
+            groups = self._admin.list_consumer_groups(**timeout).result()
             for error in groups.errors or ():
                 raise KafkaException(error)
             for name in (one.group_id for one in groups.valid if one.group_id.startswith(prefix)):
                 asked = [ConsumerGroupTopicPartitions(name)]
-                answer = self._admin.list_consumer_group_offsets(asked, **patience)[name].result()
+                answer = self._admin.list_consumer_group_offsets(asked, **timeout)[name].result()
                 places = (one for one in answer.topic_partitions if one.topic == topic)
                 found[name] = {one.partition: one.offset for one in places}
         return found
@@ -105,12 +105,12 @@ class Kafka:
     def drop_before(self, topic: str, partition: int, offset: int) -> None:
         asked = [TopicPartition(topic, partition, offset)]
         with self.reporting():
-            [answer] = self._admin.delete_records(asked, request_timeout=PATIENCE_SECONDS).values()
+            [answer] = self._admin.delete_records(asked, request_timeout=TIMEOUT_SECONDS).values()
             answer.result()
 
     def extent(self, topic: str) -> Extent:
         """Waits for a topic that has just been made, and for a partition's new leader."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             try:
                 with self.reporting():
@@ -125,7 +125,7 @@ class Kafka:
         described = self._describe(topic)
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         asked = {TopicPartition(topic, one.id): latest for one in described.partitions}
-        answers = self._admin.list_offsets(asked, request_timeout=PATIENCE_SECONDS)
+        answers = self._admin.list_offsets(asked, request_timeout=TIMEOUT_SECONDS)
         heads = {where.partition: one.result().offset for where, one in answers.items()}
         self._trouble = ""
         return Extent(str(described.topic_id), heads)
@@ -144,11 +144,11 @@ class Kafka:
     def _describe(self, topic: str) -> Any:
         self._admin.poll(0)
         asked = TopicCollection([topic])
-        return self._admin.describe_topics(asked, request_timeout=PATIENCE_SECONDS)[topic].result()
+        return self._admin.describe_topics(asked, request_timeout=TIMEOUT_SECONDS)[topic].result()
 
     def _create(self, new: NewTopic) -> None:
         try:
-            self._admin.create_topics([new], request_timeout=PATIENCE_SECONDS)[new.topic].result()
+            self._admin.create_topics([new], request_timeout=TIMEOUT_SECONDS)[new.topic].result()
         except KafkaException as failure:
             if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise

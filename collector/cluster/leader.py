@@ -30,7 +30,7 @@ _SILENT_HOLDER = "15s"  # after which PostgreSQL ends its connection, and so fre
 
 
 class LeaderElection:
-    name = "duties"
+    name = "leader"
 
     def __init__(self, url: URL) -> None:
         self.makers: list[Callable[[Store], Sequence[Worker]]] = []
@@ -75,7 +75,7 @@ class LeaderElection:
 
     def _wait_for_lock(self, store: Store) -> bool:
         store.rows(select(func.set_config("idle_session_timeout", _SILENT_HOLDER, False)))
-        while not store.rows(select(func.pg_try_advisory_lock(Lock.DUTIES.value)))[0][0]:
+        while not store.rows(select(func.pg_try_advisory_lock(Lock.LEADER.value)))[0][0]:
             if not self._rest():
                 return False
         return True

@@ -8,10 +8,10 @@ from confluent_kafka import Consumer, KafkaException
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
-def leave_group(consumer: Consumer, seconds: float = _PATIENCE_SECONDS) -> None:
+def leave_group(consumer: Consumer, seconds: float = _TIMEOUT_SECONDS) -> None:
     """If that takes longer, it goes on in the background, and does not keep the process alive."""
     leaving = threading.Thread(target=_leave, args=(consumer,), name="leaving", daemon=True)
     leaving.start()

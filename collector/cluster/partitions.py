@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from checkrein.collector.cluster.journal import entry_of
-from checkrein.collector.cluster.kafka import PATIENCE_SECONDS, Kafka
+from checkrein.collector.cluster.kafka import TIMEOUT_SECONDS, Kafka
 from checkrein.collector.cluster.leaving import leave_group
 from checkrein.collector.journal import Entry
 from checkrein.collector.processor.local import STEP_BYTES
@@ -38,11 +38,11 @@ def read_up_to(kafka: Kafka, topic: str, ends: Mapping[int, int]) -> Iterator[li
     with kafka.reporting(), closing(kafka.consumer(f"{topic}.workers")) as consumer:
         for number, end in ends.items():  # it is assigned, so it does not join the group
             partition = TopicPartition(topic, number)
-            first, head = consumer.get_watermark_offsets(partition, PATIENCE_SECONDS)
+            first, head = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
             consumer.assign([TopicPartition(topic, number, first)])
             entries, room, end = [], STEP_BYTES, min(end, head)
             while first < end:
-                if (message := consumer.poll(PATIENCE_SECONDS)) is None:
+                if (message := consumer.poll(TIMEOUT_SECONDS)) is None:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
                 if error := message.error():
                     raise KafkaException(error)

@@ -48,7 +48,7 @@ class Lock(IntEnum):
     LAST_WORD = 0x63686B02  # taken last in a transaction, so its holders commit one by one
     STEPS = 0x63686B03
     RETENTION = 0x63686B04
-    DUTIES = 0x63686B05
+    LEADER = 0x63686B05
     DELETION = 0x63686B06
     INCIDENTS = 0x63686B07
 

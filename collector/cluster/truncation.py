@@ -8,7 +8,7 @@ from checkrein.collector.cluster import offsets
 from checkrein.collector.cluster.kafka import Kafka
 from checkrein.collector.cluster.partitions import read_up_to
 from checkrein.collector.journal import JournalUnavailable
-from checkrein.collector.processor.sifting import without_deleted
+from checkrein.collector.processor.deleted_entries import without_deleted
 from checkrein.collector.store import Store
 from checkrein.shims.tombstones import Tombstones
 
@@ -31,7 +31,7 @@ def truncate(kafka: Kafka, topic: str, store: Store, tombstones: Tombstones) -> 
     for number, head in extent.heads.items():
         for entries in read_up_to(kafka, topic, {number: head}):
             pairs = zip(entries, without_deleted(tombstones, entries), strict=True)
-            for entry in (whole for whole, sifted in pairs if whole != sifted):
+            for entry in (whole for whole, filtered in pairs if whole != filtered):
                 found.setdefault(number, []).append(entry.offset)
                 latest_ns = max(latest_ns, entry.received_ns)
     store.sync()

@@ -36,7 +36,7 @@ class Place(Protocol):
     @property
     def tombstones(self) -> Tombstones: ...
 
-    def alone(self) -> AbstractContextManager[object]:
+    def locked(self) -> AbstractContextManager[object]:
         """Keeps other deletions out."""
 
     def no_processing(self) -> AbstractContextManager[object]: ...
@@ -61,7 +61,7 @@ class Eraser:
 
     def erase(self, run_ids: Collection[str], given_as: str | None = None) -> list[str]:
         """Deletes these runs' sessions. Says what remains, and until when."""
-        with self._place.alone():
+        with self._place.locked():
             run_ids = [*run_ids, *(self._left_in_the_store() if self.is_unfinished() else ())]
             self._tombstones.add([_UNFINISHED, *([_run_name(given_as)] if given_as else [])])
             for group in in_groups(run_ids):

@@ -23,7 +23,7 @@ class InCluster:
         self.store, self.tombstones = backend.store, backend.tombstones
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         with reporting(self.store.engine), self._outside_transactions() as connection:
             connection.execute(select(func.pg_advisory_lock(Lock.DELETION.value)))
             try:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from checkrein.collector.runs.correlation import scoped
 from checkrein.collector.runs.deleted import Owned, Scope, deleted_among
-from checkrein.collector.runs.sieve import sift
+from checkrein.collector.runs.deletion_filter import remove_deleted
 from checkrein.collector.scan.importer import workspace
 from checkrein.collector.service.local import LocalBackend
 from checkrein.semconv.results import RunReport
@@ -25,7 +25,7 @@ class InHome:
         self._backend, self._home = backend, backend.home
         self.store, self.tombstones = backend.store, backend.tombstones
 
-    def alone(self) -> AbstractContextManager[object]:
+    def locked(self) -> AbstractContextManager[object]:
         """Keeps other deletions and scans out. What a killed scan left goes too."""
         return workspace(self._home)
 
@@ -42,7 +42,7 @@ class InHome:
     def purge(self) -> list[str]:
         relay = self._backend.relay
         relay.forget_deleted()
-        relay.outbox.rewrite(partial(sift, self.tombstones))
+        relay.outbox.rewrite(partial(remove_deleted, self.tombstones))
         self._sweep_journal()
         for path in (self._home.relay, self._home.journal, self._home.store):
             _rebuild(path)
@@ -55,7 +55,7 @@ class InHome:
         """
         while True:
             traces: set[Owned] = set()
-            self._backend.journal.rewrite(partial(sift, self.tombstones, traces=traces))
+            self._backend.journal.rewrite(partial(remove_deleted, self.tombstones, traces=traces))
             traces -= deleted_among(self.tombstones, traces)
             keys = {one: scoped(one.key, one.scope.token or None) for one in traces}
             in_use = self.store.cases_of(keys.values())

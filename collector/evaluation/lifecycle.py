@@ -63,7 +63,7 @@ class VerdictState:
         return self.received_ns + int(timing.abandon_seconds * 1e9)
 
     def verdicts(self) -> dict[str, Verdict]:
-        """By verdict, not by run: a finding outlives the stand-in run that first held it."""
+        """By verdict, not by run: a finding outlives the placeholder run that first held it."""
         return {v.id: v for report in self.reports.values() for v in report.verdicts}
 
     def revise(

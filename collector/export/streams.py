@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 
 from checkrein.collector.config.exporters import Exporter
 from checkrein.collector.export.agent_traces import AgentTraces, Recall
+from checkrein.collector.export.filtered_journal import FilteredJournal
 from checkrein.collector.export.loop_detection import ReturnMark, drop_own
-from checkrein.collector.export.sifted import Sifted
 from checkrein.collector.journal import Entry
 from checkrein.collector.store.feed import Feed, Item, changes_in
 from checkrein.exporters.delivery import Delivery, Outcome, Positioned, Retry, Source
@@ -71,7 +71,7 @@ def forwarding(
     if journal.cursor(exporter.label) is None:  # what was recorded earlier was not meant for it
         journal.advance(exporter.label, journal.head())
     source: Source[Entry] = journal if exporter.content else known
-    source = Sifted(source, tombstones) if tombstones else source
+    source = FilteredJournal(source, tombstones) if tombstones else source
     timeout = exporter.timeout_seconds
     return Delivery(exporter.label, source, destination, timeout=timeout, edition=edition)
 

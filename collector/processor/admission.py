@@ -25,7 +25,7 @@ _ANY_MACHINE = "*"  # the scope of services, in a trace that a harness's machine
 
 
 @dataclass(slots=True)
-class Arrival:
+class RecordGroup:
     """One author's records that name the same session and trace."""
 
     author: Author
@@ -58,7 +58,7 @@ class Arrival:
         return [scoped(key, token), *shared, scoped(key, token, machine)]
 
 
-def arrivals_of(batches: Iterable[Batch]) -> list[Arrival]:
+def group_records(batches: Iterable[Batch]) -> list[RecordGroup]:
     """In the order in which each began to come."""
     alike: dict[Hashable, tuple[Author, Sender, list[Received]]] = {}
     for sender, records, received_ns in batches:
@@ -68,7 +68,7 @@ def arrivals_of(batches: Iterable[Batch]) -> list[Arrival]:
                 alike[key] = author, sender, []
             alike[key][2].append((one, received_ns))
     return [
-        Arrival(author, sender.resource, keys, received)
+        RecordGroup(author, sender.resource, keys, received)
         for author, sender, received in alike.values()
         if (keys := keys_of(received[0][0]))
     ]
@@ -77,45 +77,45 @@ def arrivals_of(batches: Iterable[Batch]) -> list[Arrival]:
 class Admission:
     """For one step."""
 
-    def __init__(self, store: Store, cache: SessionCache, arrivals: Sequence[Arrival]) -> None:
+    def __init__(self, store: Store, cache: SessionCache, groups: Sequence[RecordGroup]) -> None:
         self._cache, self._known = cache, cache.by_key
-        wanted = {key for one in arrivals for key in self._worth_asking(one)}
+        wanted = {key for one in groups for key in self._worth_asking(one)}
         self._stored = store.cases_of(wanted - self._known.keys())
 
-    def _worth_asking(self, arrival: Arrival) -> Iterator[str]:
-        for key in arrival.keys:
-            if not self._is_at_home(arrival, key):
-                yield from (key, *arrival.scopes_of(key))
+    def _worth_asking(self, group: RecordGroup) -> Iterator[str]:
+        for key in group.keys:
+            if not self._is_at_home(group, key):
+                yield from (key, *group.scopes_of(key))
 
-    def _is_at_home(self, arrival: Arrival, key: str) -> bool:
+    def _is_at_home(self, group: RecordGroup, key: str) -> bool:
         """As nearly all are: the session is in memory, and has had no other author."""
-        session = self._known.get(scoped(key, arrival.author.token))
-        return session is not None and session.members.has_only(arrival.author)
+        session = self._known.get(scoped(key, group.author.token))
+        return session is not None and session.members.has_only(group.author)
 
-    def keys_for(self, arrival: Arrival) -> list[str]:
+    def keys_for(self, group: RecordGroup) -> list[str]:
         """The cases of these keys are in memory, and may all be joined."""
-        if all(self._is_at_home(arrival, key) for key in arrival.keys):
-            return [scoped(key, arrival.author.token) for key in arrival.keys]
+        if all(self._is_at_home(group, key) for key in group.keys):
+            return [scoped(key, group.author.token) for key in group.keys]
         keys, joined = list[str](), list[SessionState]()
-        for key in arrival.keys:
-            for name in self._choices(arrival, key):
+        for key in group.keys:
+            for name in self._choices(group, key):
                 if (session := self._case(name)) is None:
                     keys.append(name)
                     break
-                if self._takes(session, arrival, joined):
+                if self._takes(session, group, joined):
                     keys.append(name)
                     joined.append(session)
                     break
         return keys
 
-    def _choices(self, arrival: Arrival, key: str) -> list[str]:
+    def _choices(self, group: RecordGroup, key: str) -> list[str]:
         """The keys in use, the narrowest first, and then those that are free."""
-        names = arrival.scopes_of(key)
+        names = group.scopes_of(key)
         used = [name for name in reversed(names) if self._case(name)]
-        if arrival.author.token and self._case(key):  # it may be from before tokens had names
+        if group.author.token and self._case(key):  # it may be from before tokens had names
             used.append(key)
-        if arrival.are_remarks and len(used) > 1:
-            used.sort(key=lambda name: not self._has_the_subject(name, arrival))
+        if group.are_remarks and len(used) > 1:
+            used.sort(key=lambda name: not self._has_the_subject(name, group))
         return [*used, *(name for name in names if name not in used)]
 
     def _case(self, key: str) -> SessionState | None:
@@ -123,19 +123,19 @@ class Admission:
             self._cache.get(self._stored[key])
         return self._known.get(key)
 
-    def _has_the_subject(self, key: str, arrival: Arrival) -> bool:
+    def _has_the_subject(self, key: str, group: RecordGroup) -> bool:
         self._cache.make_whole(session := self._known[key])
-        spans = {one.span_id for one, _ in arrival.records} - {None}
+        spans = {one.span_id for one, _ in group.records} - {None}
         return any(event.span_id in spans for event in session.event_set.events.values())
 
-    def _takes(self, session: SessionState, arrival: Arrival, joined: list[SessionState]) -> bool:
+    def _takes(self, session: SessionState, group: RecordGroup, joined: list[SessionState]) -> bool:
         if session in joined:
             return True
-        author, members = arrival.member, session.members
-        records = [one for one, _ in arrival.records if not isinstance(one, SpanStub)]
-        if members.may_be_upgraded_to(author) and not (joined or arrival.are_remarks):
+        author, members = group.member, session.members
+        records = [one for one, _ in group.records if not isinstance(one, SpanStub)]
+        if members.may_be_upgraded_to(author) and not (joined or group.are_remarks):
             self._cache.make_whole(session)
-            members.claim(author, arrival.resource, session.event_set, records)
+            members.claim(author, group.resource, session.event_set, records)
         sides = [[author], *(other.members.authors for other in joined)]
         if not all(may_share(members.authors, side) for side in sides):
             return False

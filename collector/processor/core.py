@@ -15,15 +15,15 @@ from checkrein.collector.evaluation.evaluator import Evaluator
 from checkrein.collector.evaluation.lifecycle import Update, VerdictState
 from checkrein.collector.journal import Entry
 from checkrein.collector.processor import sweeping
-from checkrein.collector.processor.admission import Admission, Arrival, Batch, arrivals_of
+from checkrein.collector.processor.admission import Admission, Batch, RecordGroup, group_records
 from checkrein.collector.processor.attempts import TOO_OFTEN, Attempts
 from checkrein.collector.processor.cache import SessionCache
 from checkrein.collector.processor.changes import Changes, Storing, announce
+from checkrein.collector.processor.deleted_entries import without_deleted
 from checkrein.collector.processor.incomplete import LostEntries
 from checkrein.collector.processor.reported import ReportedRuns
 from checkrein.collector.processor.run_ids import RunIds
 from checkrein.collector.processor.session import SHORT, SessionState
-from checkrein.collector.processor.sifting import without_deleted
 from checkrein.collector.runs.correlation import REPORTED, aside_key
 from checkrein.collector.store import Store, suppressions
 from checkrein.semconv.dialects import read_by_sender
@@ -186,25 +186,25 @@ class ProcessorCore:
             found, reported = self._read(entry, changes)
             batches += found
             reports += [(one, entry.received_ns) for one in reported]
-        arrivals = arrivals_of(batches)
-        scores = self._reported.scores_among(arrivals)
+        groups = group_records(batches)
+        scores = self._reported.scores_among(groups)
         changes.add_reported(self._reported.take(reports, scores, changes.run_ids))
-        admission, known = Admission(self._store, self._cache, arrivals), self._cache.by_key
+        admission, known = Admission(self._store, self._cache, groups), self._cache.by_key
         links = []  # which open no session, so they go last
-        for arrival in arrivals:
-            if all(type(one) in _LINKS for one, _ in arrival.records):
-                links.append(arrival)
-            elif keys := admission.keys_for(arrival):
-                self._file(keys, arrival, changes)
-        for arrival in links:
-            if not known.keys().isdisjoint(keys := admission.keys_for(arrival)):
-                self._file(keys, arrival, changes)
+        for group in groups:
+            if all(type(one) in _LINKS for one, _ in group.records):
+                links.append(group)
+            elif keys := admission.keys_for(group):
+                self._file(keys, group, changes)
+        for group in links:
+            if not known.keys().isdisjoint(keys := admission.keys_for(group)):
+                self._file(keys, group, changes)
             elif keys:
-                self._hold([cast("Step | SpanStub", one) for one, _ in arrival.records], keys[-1])
+                self._hold([cast("Step | SpanStub", one) for one, _ in group.records], keys[-1])
 
-    def _file(self, keys: list[str], arrival: Arrival, changes: Changes) -> None:
-        session, records = self._session_for(keys, changes), arrival.records
-        session.members.add(arrival.member, {} if arrival.are_remarks else arrival.resource)
+    def _file(self, keys: list[str], group: RecordGroup, changes: Changes) -> None:
+        session, records = self._session_for(keys, changes), group.records
+        session.members.add(group.member, {} if group.are_remarks else group.resource)
         held = [(step, records[0][1]) for key in keys for step in self._held.pop(key, ())]
         changes.grown.setdefault(session, [])
         add: Callable[[Event, int, SessionState, Changes], bool] = self._add

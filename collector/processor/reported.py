@@ -15,7 +15,7 @@ from checkrein.collector.evaluation.attribution import INCOMPLETE, attributed_ag
 from checkrein.collector.evaluation.evaluator import Evaluator
 from checkrein.collector.evaluation.lifecycle import Update, VerdictState, is_undecided
 from checkrein.collector.evaluation.scores import scored
-from checkrein.collector.processor.admission import Arrival
+from checkrein.collector.processor.admission import RecordGroup
 from checkrein.collector.processor.run_ids import RunIds
 from checkrein.collector.runs.authors import Author
 from checkrein.collector.runs.correlation import reported_key
@@ -104,10 +104,10 @@ class ReportedRuns:
         self._store, self._config, self._evaluator = store, config, evaluator
 
     def take(
-        self, arrivals: Iterable[tuple[Reported, int]], scores: list[Score], run_ids: RunIds
+        self, received: Iterable[tuple[Reported, int]], scores: list[Score], run_ids: RunIds
     ) -> list[ReportedSession]:
-        """Each arrival is a record and its time of receipt. Only a run's latest one counts."""
-        keyed = [(_key_of(one.report), one, received_ns) for one, received_ns in arrivals]
+        """Each record comes with its time of receipt. Only a run's latest one counts."""
+        keyed = [(_key_of(one.report), one, received_ns) for one, received_ns in received]
         # The cases first: in a cluster, their revisions vouch for all that is read after them.
         runs = [*(one.report for _, one, _ in keyed), *(one.run for one in scores)]
         sessions = self._sessions(set(map(_case_of, runs)))
@@ -143,22 +143,22 @@ class ReportedRuns:
             self._revise(session, session.latest.values(), now)
         return changed
 
-    def scores_among(self, arrivals: list[Arrival]) -> list[Score]:
-        """Takes the evaluations of these runs out of `arrivals`."""
-        remarks = [one for one in arrivals if one.are_remarks]
+    def scores_among(self, groups: list[RecordGroup]) -> list[Score]:
+        """Takes the evaluations of these runs out of `groups`."""
+        remarks = [one for one in groups if one.are_remarks]
         named = {session_id for one in remarks if (session_id := one.records[0][0].session_id)}
         runs = [one.report for one in reported.of_sessions(self._store, named) if not one.gone]
         scores, stored = [], reported.stored_runs(self._store, [run.id for run in runs])
         runs = [run for run in runs if run.id in stored and stored[run.id][1].judged_on]
-        for arrival in remarks if runs else ():
+        for group in remarks if runs else ():
             others = []
-            for record, received_ns in arrival.records:
-                if type(record) is Evaluation and (run := _subject(record, arrival, runs)):
+            for record, received_ns in group.records:
+                if type(record) is Evaluation and (run := _subject(record, group, runs)):
                     scores.append(Score(run, record, received_ns))
                 else:
                     others.append((record, received_ns))
-            arrival.records = others
-        arrivals[:] = [one for one in arrivals if one.records]
+            group.records = others
+        groups[:] = [one for one in groups if one.records]
         return scores
 
     def give_up_on(self, case_ids: Collection[str], now: int) -> list[ReportedSession]:
@@ -224,9 +224,9 @@ class ReportedRuns:
         return attributed_again(report.model_copy(update={"verdicts": verdicts, "chains": chains}))
 
 
-def _subject(evaluation: Evaluation, arrival: Arrival, runs: list[RunReport]) -> RunReport | None:
+def _subject(evaluation: Evaluation, group: RecordGroup, runs: list[RunReport]) -> RunReport | None:
     """Two machines' runs may have the same span, so one that names a machine is of that one."""
-    author, place = arrival.author, (evaluation.session_id, evaluation.trace_id, evaluation.span_id)
+    author, place = group.author, (evaluation.session_id, evaluation.trace_id, evaluation.span_id)
     for run in runs if evaluation.span_id else ():
         sender = Author.of(run.resource)
         is_its_own = author.token == sender.token and author.machine_id in (None, sender.machine_id)

@@ -1,4 +1,4 @@
-"""From a ledger to its runs."""
+"""Assembles a set of events into runs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from checkrein.collector.runs.dedupe_native import reconcile
 from checkrein.collector.runs.dedupe_nested import without_nested
 from checkrein.collector.runs.event_set import CONDENSED, EventSet, Identity
 from checkrein.collector.runs.history import mark_resets, trace_history
-from checkrein.collector.runs.lineage import conversations, is_stand_in
+from checkrein.collector.runs.lineage import conversations, is_placeholder
 from checkrein.collector.runs.model import Call, Request, Run
 from checkrein.collector.runs.pairing import pair_calls
 from checkrein.collector.runs.parenting import Placement
@@ -49,14 +49,14 @@ class Assembly:
             vars(run).clear()
 
 
-def assemble(ledger: EventSet, *, silent: bool = False) -> Assembly:
+def assemble(event_set: EventSet, *, silent: bool = False) -> Assembly:
     """`silent`: nothing has come for so long that a run without an end will not get one."""
-    known = without_nested(without_repeats(reconcile(ledger.events)))
+    known = without_nested(without_repeats(reconcile(event_set.events)))
     placement = Placement(known)
     events = _in_order([pair for pair in known.events.items() if type(pair[1]) is not Step])
     homes = placement.homes_of([event for _, event in events], silent=silent)
     runs = {
-        key: _run(key, event, ledger, inferred=key in placement.inferred)
+        key: _run(key, event, event_set, inferred=key in placement.inferred)
         for key, event in _in_order(placement.runs.items())
     }
     run_of = dict(runs)
@@ -69,11 +69,11 @@ def assemble(ledger: EventSet, *, silent: bool = False) -> Assembly:
             run.events.append(event)
             run_of[key] = run
 
-    for beside_gap in {run_of[key].root for key in ledger.beside_gaps() if key in run_of}:
+    for beside_gap in {run_of[key].root for key in event_set.beside_gaps() if key in run_of}:
         for run in beside_gap.tree():
             run.has_gap = True
     for run in runs.values():
-        if mark := ledger.mark_of(run.root.id):
+        if mark := event_set.mark_of(run.root.id):
             run.elsewhere = True
             run.has_gap |= mark.reason == CONDENSED
         run.session_id = _session_of(run.root)
@@ -81,7 +81,7 @@ def assemble(ledger: EventSet, *, silent: bool = False) -> Assembly:
     for thread in sorted(filter(_is_in_house, threads), key=_depth, reverse=True):
         mend_clocks(thread)
     for run in runs.values():
-        _join_events(run, placement, ledger)
+        _join_events(run, placement, event_set)
     for thread in threads:
         # A notification may wake an earlier run after a later one has begun.
         turns = [turn for run in thread for turn in run.turns]
@@ -105,9 +105,9 @@ def id_of_run(key: Identity, event: AgentRun) -> str:
     return ids.span_id(event.id_scope or key[0], *key[1:])
 
 
-def _run(key: Identity, event: AgentRun, ledger: EventSet, *, inferred: bool) -> Run:
+def _run(key: Identity, event: AgentRun, event_set: EventSet, *, inferred: bool) -> Run:
     run = Run(id_of_run(key, event), event, inferred=inferred)
-    while salt := ledger.salt_for(run.id):
+    while salt := event_set.salt_for(run.id):
         run.id, run.salt = ids.salted(run.id, salt), salt
     return run
 
@@ -134,7 +134,7 @@ def _session_of(root: Run) -> str:
     return next(named, root.event.trace_id or root.id)
 
 
-def _join_events(run: Run, placement: Placement, ledger: EventSet) -> None:
+def _join_events(run: Run, placement: Placement, event_set: EventSet) -> None:
     logged: dict[str | None, list[LoggedMessage]] = defaultdict(list)
     for message in run.all(LoggedMessage):
         logged[message.span_id].append(message)
@@ -155,7 +155,7 @@ def _join_events(run: Run, placement: Placement, ledger: EventSet) -> None:
             event.observed or _NOTHING_OBSERVED,
             permission=decisions.get(event.id),
             job=jobs.get(event.id),
-            records=ledger.records_of(event),
+            records=event_set.records_of(event),
         )
         for event in run.all(ToolCall)
     ]
@@ -174,7 +174,7 @@ def _with_messages(call: ModelCall, logged: list[LoggedMessage]) -> ModelCall:
 
 
 def _threads(runs: list[Run], placement: Placement) -> list[list[Run]]:
-    awaited = {run.event.trace_id: run.event for run in runs if is_stand_in(run)}
+    awaited = {run.event.trace_id: run.event for run in runs if is_placeholder(run)}
     threads: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
         event = run.event

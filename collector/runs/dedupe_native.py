@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from checkrein.collector.runs.event_set import Identity, identity
-from checkrein.collector.runs.native_runs import Stitched, stitch
+from checkrein.collector.runs.native_runs import NativeRun, native_runs
 from checkrein.semconv.dialects.native.common import SUB_AGENTS_ALIAS, is_native
 from checkrein.semconv.events import AgentRun, Event, Notice, ProcessExit, Step
 
@@ -32,9 +32,9 @@ def reconcile(known: Mapping[Identity, Event]) -> Reconciled:
     shimmed = _shims_runs(events)
     # A sub-agent's spans look like a root run's until its parent's have come.
     sub_agents = {event.id for event in events.values() if event.record == SUB_AGENTS_ALIAS}
-    twins: dict[Stitched, Identity | None] = {}
+    twins: dict[NativeRun, Identity | None] = {}
     homes: dict[tuple[str | None, str | None], Identity] = {}  # by span
-    for one in stitch(native):
+    for one in native_runs(native):
         if one.parent is None:
             twins[one] = _twin(one, shimmed[one.run.session_id])
         twin, own = twins[one.root], identity(one.run)
@@ -72,7 +72,7 @@ def _shims_runs(events: Mapping[Identity, Event]) -> dict[str | None, list[Agent
     return found
 
 
-def _twin(one: Stitched, runs: list[AgentRun]) -> Identity | None:
+def _twin(one: NativeRun, runs: list[AgentRun]) -> Identity | None:
     """The shim's run that it overlaps most. One with no end lasts until the next begins."""
     began, ended = one.run.time_ns, one.last_ns
     runs = [run for run in runs if len({run.invocation, one.run.invocation} - {None}) < 2]
@@ -85,11 +85,11 @@ def _twin(one: Stitched, runs: list[AgentRun]) -> Identity | None:
     return twin if overlap > -_SLACK_NS else None
 
 
-def _adds_an_error(one: Stitched) -> bool:
+def _adds_an_error(one: NativeRun) -> bool:
     return one.dialect.hides_errors_from_shim and one.run.ending == "failed"
 
 
-def _enriched(twin: Event, one: Stitched) -> Event:
+def _enriched(twin: Event, one: NativeRun) -> Event:
     update: dict[str, object] = {}
     if twin.harness and twin.harness.version is None:
         update["harness"] = one.run.harness
@@ -104,7 +104,7 @@ def _place_remarks(
     homes: Mapping[tuple[str | None, str | None], Identity],
     roots: list[Identity],
 ) -> None:
-    """What others say of a native run follows it, even if a stand-in has since given way."""
+    """What others say of a native run follows it, even if a placeholder has since given way."""
     spans = {(e.trace_id, e.span_id) for e in events.values() if isinstance(e, AgentRun)}
     exited: set[Identity] = set()
     for key, event in events.items():

@@ -44,11 +44,11 @@ def without_nested(known: Reconciled) -> Reconciled:
         del events[identity(span)]
         events[identity(spans.by_key[key])] = spans.by_key[key]
     for key in spans.folded:
-        kept = spans.standing_for(key)
+        kept = spans.kept_for(key)
         events[identity(kept)] = kept
     for name, event in events.items():  # a score that was given to a wrapper
         is_remark = type(event) not in SPANS and _key(event) in spans.folded
-        if is_remark and type(kept := spans.standing_for(_key(event))) is AgentRun:
+        if is_remark and type(kept := spans.kept_for(_key(event))) is AgentRun:
             result.run_of.setdefault(name, identity(kept))
     return result
 
@@ -70,9 +70,9 @@ def first_accounts(new: list[Event], known: Reversible[Event]) -> list[Event]:
     if not spans.folded:
         return new
     accounts = {_key(span): span for span, _ in spans.folded.values() if not is_transport(span)}
-    accounts |= {_key(kept): kept for kept in map(spans.standing_for, spans.folded)}
+    accounts |= {_key(kept): kept for kept in map(spans.kept_for, spans.folded)}
     earlier = accounts.keys() - set(map(_key, new))
-    told = {_key(spans.standing_for(key)) for key in earlier}
+    told = {_key(spans.kept_for(key)) for key in earlier}
     return [event for event in new if _key(event) not in spans.folded and _key(event) not in told]
 
 
@@ -132,7 +132,7 @@ class _Spans:
             found = self.by_key.get((found.trace_id, found.parent_span_id))
         return None if found is None or found.span_id in seen else found
 
-    def standing_for(self, key: SpanKey) -> Event:
+    def kept_for(self, key: SpanKey) -> Event:
         while key in self.folded:
             key = self.folded[key][1]
         return self.by_key[key]
@@ -140,7 +140,7 @@ class _Spans:
     def fold_each(self, pairs: Iterable[tuple[E, E]], fill: Callable[[E, E], Fields]) -> None:
         """Each pair is a span and the one that it repeats, which may itself have been folded."""
         for span, into in pairs:
-            current, kept = self.by_key[_key(span)], self.standing_for(_key(into))
+            current, kept = self.by_key[_key(span)], self.kept_for(_key(into))
             if type(current) is not Step and current is not kept:
                 self._fold(current, kept, fill(cast("E", current), cast("E", kept)))
 

@@ -18,14 +18,14 @@ _FARTHEST = 64  # messages to look back over, for the reply of a request that is
 MOST_ALIKE = 64
 
 
-def is_stand_in(run: Run) -> bool:
+def is_placeholder(run: Run) -> bool:
     """Its own record has not come."""
     return run.event.input is None and run.event.ending is None
 
 
 def machine_of(run: Run) -> Hashable:
     """Where an id may well be taken twice, a process that names no machine counts as one."""
-    if is_stand_in(run):  # which could be on any
+    if is_placeholder(run):  # which could be on any
         return run.id
     resource = run.event.resource or {}
     named = tuple(resource[name] for name in _MACHINE if name in resource)

@@ -22,10 +22,10 @@ _UNFINISHED = {"tool_call", "tool_calls", "tool-calls", "tool_use", "error"}
 
 
 @dataclass(eq=False)
-class Stitched:
+class NativeRun:
     run: AgentRun
     events: list[Event] = field(default_factory=list)  # in order of time
-    parent: Stitched | None = None
+    parent: NativeRun | None = None
 
     @property
     def dialect(self) -> Dialect:
@@ -36,7 +36,7 @@ class Stitched:
         return max(event.end_ns or event.time_ns for event in (self.run, *self.events))
 
     @property
-    def root(self) -> Stitched:
+    def root(self) -> NativeRun:
         return self.parent.root if self.parent else self
 
     def amend(self, **fields: Any) -> None:
@@ -46,8 +46,8 @@ class Stitched:
         return self.run.end_ns is None or time_ns <= self.run.end_ns + _SLACK_NS
 
 
-def stitch(events: Iterable[Event]) -> list[Stitched]:
-    """The runs, oldest first. No event is in two, and the ledger's are left as they are."""
+def native_runs(events: Iterable[Event]) -> list[NativeRun]:
+    """The runs, oldest first. No event is in two, and those given are left as they are."""
     ordered = sorted(events, key=lambda event: (event.time_ns, event.kind, event.id))
     ordered = [e for e in ordered if e.harness and e.harness.name in NATIVE]
     conversations: dict[str | None, list[Event]] = defaultdict(list)
@@ -56,7 +56,7 @@ def stitch(events: Iterable[Event]) -> list[Stitched]:
     unnamed = conversations.pop(None, [])
     runs = [run for own in conversations.values() for run in _runs_of(own)]
     runs.sort(key=lambda one: (one.run.time_ns, one.run.id))
-    by_trace: dict[str | None, list[Stitched]] = defaultdict(list)
+    by_trace: dict[str | None, list[NativeRun]] = defaultdict(list)
     for one in runs:
         for trace in {event.trace_id for event in (one.run, *one.events)}:
             by_trace[trace].append(one)
@@ -64,7 +64,7 @@ def stitch(events: Iterable[Event]) -> list[Stitched]:
         around = _open_at(by_trace[event.trace_id], event.time_ns)
         if around and not isinstance(event, AgentRun):
             around[-1].events.append(event)
-    earlier: list[Stitched] = []
+    earlier: list[NativeRun] = []
     for one in runs:
         _finish(one)
         _find_parent(one, earlier, by_trace[one.run.trace_id] if one.run.trace_id else [])
@@ -92,25 +92,25 @@ def _named(events: list[Event]) -> list[Event]:
     return named
 
 
-def _runs_of(events: list[Event]) -> list[Stitched]:
-    """One conversation's. What is in no run's span gets a stand-in, as that span may be lost."""
-    spanned = [Stitched(event) for event in events if isinstance(event, AgentRun)]
+def _runs_of(events: list[Event]) -> list[NativeRun]:
+    """One conversation's. What is in no run's span gets a placeholder, as that span may be lost."""
+    spanned = [NativeRun(event) for event in events if isinstance(event, AgentRun)]
     starts = [one.run.time_ns for one in spanned]
-    by_trace: dict[str | None, list[Stitched]] = defaultdict(list)
+    by_trace: dict[str | None, list[NativeRun]] = defaultdict(list)
     for one in spanned:
         by_trace[one.run.trace_id].append(one)
-    standing: list[Stitched] = []
+    spanless: list[NativeRun] = []
     for event in events:
         if isinstance(event, AgentRun):
             continue
         begun = bisect_right(starts, event.time_ns)
         near = by_trace[event.trace_id] if event.trace_id else spanned[max(0, begun - 1) : begun]
         around = _open_at(near, event.time_ns) or _open_at(near, event.time_ns + _SLACK_NS)
-        if not around and not (standing and _goes_on(standing[-1], event, starts[:begun][-1:])):
-            standing.append(Stitched(_stand_in(event)))
-        (around or standing)[-1].events.append(event)
-    runs: list[Stitched] = []
-    for one in sorted(spanned + standing, key=lambda one: one.run.time_ns):
+        if not around and not (spanless and _goes_on(spanless[-1], event, starts[:begun][-1:])):
+            spanless.append(NativeRun(_placeholder(event)))
+        (around or spanless)[-1].events.append(event)
+    runs: list[NativeRun] = []
+    for one in sorted(spanned + spanless, key=lambda one: one.run.time_ns):
         if runs and _was_woken(one):
             runs[-1].events += one.events
             ended = {"ending", "end_ns", "error", "error_type"}
@@ -120,30 +120,30 @@ def _runs_of(events: list[Event]) -> list[Stitched]:
     return runs
 
 
-def _open_at(runs: list[Stitched], time_ns: int) -> list[Stitched]:
+def _open_at(runs: list[NativeRun], time_ns: int) -> list[NativeRun]:
     return [one for one in runs if one.run.time_ns <= time_ns and one.is_open_at(time_ns)]
 
 
-def _goes_on(stand_in: Stitched, event: Event, later_starts: list[int]) -> bool:
-    superseded = any(start > stand_in.run.time_ns for start in later_starts)
-    traces = {event.trace_id, stand_in.run.trace_id} - {None}
+def _goes_on(placeholder: NativeRun, event: Event, later_starts: list[int]) -> bool:
+    superseded = any(start > placeholder.run.time_ns for start in later_starts)
+    traces = {event.trace_id, placeholder.run.trace_id} - {None}
     return not (isinstance(event, Prompt) or superseded or len(traces) > 1)
 
 
-def _stand_in(event: Event) -> AgentRun:
+def _placeholder(event: Event) -> AgentRun:
     shared = {"session_id", "run_id", "harness", "invocation", "source", "record", "trace_id"}
     known = {name: getattr(event, name) for name in shared}
     return AgentRun(id=event.id, time_ns=event.time_ns, span_id=ids.digest(8, event.id), **known)
 
 
-def _was_woken(one: Stitched) -> bool:
+def _was_woken(one: NativeRun) -> bool:
     """The harness made its prompt, so it continues the run before."""
     opener = next(iter(one.events), None)
     by_harness = isinstance(opener, Prompt) and opener.author == "harness"
     return by_harness or any(message.harness_made for message in one.run.input or ())
 
 
-def _finish(one: Stitched) -> None:
+def _finish(one: NativeRun) -> None:
     asked = [e.time_ns for e in one.events if isinstance(e, ModelCall) and e.end_ns is None]
     one.events = _with_whole_requests(one.dialect.join(one.events))
     turns = [e for e in one.events if isinstance(e, ModelCall) and e.purpose is None]
@@ -213,7 +213,7 @@ def _misses_a_call(turns: list[ModelCall], calls: list[ToolCall]) -> bool:
     )
 
 
-def _find_parent(child: Stitched, earlier: list[Stitched], in_trace: list[Stitched]) -> None:
+def _find_parent(child: NativeRun, earlier: list[NativeRun], in_trace: list[NativeRun]) -> None:
     run = child.run
     if declared := run.run_id != run.session_id:
         candidates = [one for one in earlier if one.run.run_id == run.session_id][-1:]

@@ -33,14 +33,14 @@ class Placement:
         """The run of each of the events, which are in order of time."""
         homes = list(map(self.run_of, events))
         if len(self.runs) > len(self._seen_runs):
-            self._review_stand_ins(events, homes, silent=silent)
+            self._review_placeholders(events, homes, silent=silent)
         homeless = [e for e, home in zip(events, homes, strict=True) if home is None]
         if all(type(event) is AgentRun for event in homeless):
             return homes
         self._infer_runs(homeless)
         return [home or self.run_of(event) for event, home in zip(events, homes, strict=True)]
 
-    def _review_stand_ins(
+    def _review_placeholders(
         self, events: list[Event], homes: list[Identity | None], *, silent: bool
     ) -> None:
         """Where a trace has only model calls, the missing span may be no agent's, or a caller's."""
@@ -64,7 +64,7 @@ class Placement:
         """Model calls under a trace's root span and outside any agent's are a run of their own.
 
         No agent's span can still come between them and the root. The run has the id of the
-        stand-in that waited for that span.
+        placeholder that waited for that span.
         """
         under: dict[Identity, list[ModelCall]] = defaultdict(list)
         for call in homeless:
@@ -74,7 +74,7 @@ class Placement:
         for key, calls in under.items():
             if not is_plain_chat(calls):
                 root = self._top(calls[0])
-                self.inferred.add(self._standing_in(key, calls[0], root.span_id))
+                self.inferred.add(self._placeholder_for(key, calls[0], root.span_id))
                 self.runs[key] = ended_with(self.runs[key], calls[-1], root.end_ns)
 
     def _top(self, event: Event) -> Event:
@@ -92,7 +92,7 @@ class Placement:
         return found
 
     def run_of(self, event: Event) -> Identity | None:
-        """For a run, this is its parent. A run whose span is yet to come gets a stand-in."""
+        """For a run, this is its parent. A run whose span is yet to come gets a placeholder."""
         if self._placed and identity(event) in self._placed:
             return self._placed[identity(event)]
         if event.stream:
@@ -108,7 +108,7 @@ class Placement:
         if type(event) is AgentRun:
             return (event.session_id, "run", event.parent_id) if event.parent_id else None
         if event.run_id:
-            return self._standing_in((event.session_id, "run", event.run_id), event)
+            return self._placeholder_for((event.session_id, "run", event.run_id), event)
         return self._by_time(event, [r for r in self._seen_runs if scope(r) == scope(event)])
 
     def enclosing_call(self, event: Event) -> ToolCall | None:
@@ -152,15 +152,15 @@ class Placement:
         around = self._runs_around(event)
         if len(around) == 1 and around[0].parent_span_id is None:  # a span in between was lost
             return identity(around[0])
-        return self._standing_in(awaited, event, top.parent_span_id)
+        return self._placeholder_for(awaited, event, top.parent_span_id)
 
     @staticmethod
     def _by_time(event: Event, runs: list[AgentRun]) -> Identity | None:
         begun = [run for run in runs if run.parent_id is None and run.time_ns <= event.time_ns]
         return identity(begun[-1]) if begun else None
 
-    def _standing_in(self, key: Identity, event: Event, span_id: str | None = None) -> Identity:
-        """Events are placed in order of time, so the stand-in begins with the first."""
+    def _placeholder_for(self, key: Identity, event: Event, span_id: str | None = None) -> Identity:
+        """Events are placed in order of time, so the placeholder begins with the first."""
         if key not in self.runs:
             shared = {"session_id", "harness", "invocation", "source", "stream", "trace_id"}
             known = {name: getattr(event, name) for name in shared}

@@ -71,7 +71,7 @@ class Reader:
             spill, claim = SpillFile(self._redactor, scratch, identity), claim_of(past)
             reading = Reading(past, spill.add, identity)
             for _ in reading.steps():
-                spill.tidy()
+                spill.spill_if_large()
             if left_out := reading.checkpoint.left_out:
                 spill.traces.clear()
             own = [t for t in spill.traces.values() if t.mark and self.owners.allows(t.mark, claim)]

@@ -31,7 +31,7 @@ class Trace:
     id: str | None
     mark: str = ""  # the same in every copy of the run, whichever session holds it
     loose: list[bytes] = field(default_factory=list)  # in memory, and not yet redacted
-    shelved: list[tuple[int, int]] = field(default_factory=list)  # offset and length
+    spilled: list[tuple[int, int]] = field(default_factory=list)  # offset and length
 
 
 class SpillFile:
@@ -43,7 +43,7 @@ class SpillFile:
         self._scratch = scratch
         self._identity = identity
         self._resource = {attributes.HOST_NAME: socket.gethostname(), attributes.ORIGIN: "imported"}
-        self._shelved_size = 0
+        self._spilled_size = 0
 
     def add(self, event: Event) -> None:
         if isinstance(event, AgentRun):
@@ -60,19 +60,19 @@ class SpillFile:
         self.count += 1
         self.size += len(record)
 
-    def tidy(self) -> None:
+    def spill_if_large(self) -> None:
         """Move what is in memory to the disk, if that is much."""
-        if self.size - self._shelved_size < _LOOSE_BYTES:
+        if self.size - self._spilled_size < _LOOSE_BYTES:
             return
         for trace in self.traces.values():
             if trace.loose:
                 packed = zstandard.compress(b"\n".join(self._take_loose(trace)), 1)
-                trace.shelved.append((self._scratch.seek(0, 2), self._scratch.write(packed)))
-        self._shelved_size = self.size
+                trace.spilled.append((self._scratch.seek(0, 2), self._scratch.write(packed)))
+        self._spilled_size = self.size
 
     def records(self, trace: Trace) -> Iterator[bytes]:
         """As redacted JSON. They can be read once."""
-        for offset, length in trace.shelved:
+        for offset, length in trace.spilled:
             self._scratch.seek(offset)
             yield from zstandard.decompress(self._scratch.read(length)).split(b"\n")
         yield from self._take_loose(trace)

@@ -64,7 +64,7 @@ class LocalBackend:
                 if not home.journal.exists():  # or another process has come first
                     writer.restart_journal()
         self.tombstones = HomeTombstones(home.root)
-        self.journal = self._open.enter_context(Journal(home.journal, sift=self._without_deleted))
+        self.journal = self._open.enter_context(Journal(home.journal, keep=self._without_deleted))
         self.ingester = Ingester(self.journal, self.redactor)
         self.relay = Relay(home, self.redactor, silent_seconds=config.thresholds.silent_seconds)
         self._open.callback(self.relay.outbox.close)
@@ -130,9 +130,9 @@ class LocalBackend:
     def _without_deleted(self, signal: Signal, body: bytes) -> bytes:
         if not self.tombstones.exist():
             return body
-        from checkrein.collector.runs.sieve import sift  # slow to import
+        from checkrein.collector.runs.deletion_filter import remove_deleted  # slow to import
 
-        return sift(self.tombstones, signal, body)
+        return remove_deleted(self.tombstones, signal, body)
 
     def publish_and_flush(self, exports: Iterable[Export], timeout: float = 30) -> bool:
         """Keeps a relay from judging them first, by the home's configuration in place of ours."""

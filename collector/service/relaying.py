@@ -25,10 +25,10 @@ class Relaying:
         redactor, limits = known_secrets(home, config).redactor, config.thresholds
         self._home, self._relay = home, Relay(home, redactor, silent_seconds=limits.silent_seconds)
 
-    def step(self, *, tidy: bool, last: bool) -> bool:
+    def step(self, *, trim: bool, last: bool) -> bool:
         """Says whether there is a reason to stay."""
         is_busy = self._relay.drain() or self._relay.is_watching
-        if tidy:
+        if trim:
             _trim(self._home, self._relay)
         return is_busy
 
@@ -55,15 +55,15 @@ class Judging:
         self._backend.processor.step_bytes = _STEP_BYTES
         self._open.enter_context(parts.smaller(_SMALLER_PARTS))
 
-    def step(self, *, tidy: bool, last: bool) -> bool:
+    def step(self, *, trim: bool, last: bool) -> bool:
         backend, relay = self._backend, self._backend.relay
         if backend.server_lock.is_taken():
             return relay.drain() or relay.is_watching
         head = backend.journal.head()
         with suppress(TimeoutError):  # a `scan` has the store, and `due_ns` has us come back
-            for _ in backend.work(with_retention=tidy, last=last):
+            for _ in backend.work(with_retention=trim, last=last):
                 pass
-        if tidy:
+        if trim:
             _trim(backend.home, relay)
         return backend.journal.head() != head or relay.is_watching
 

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 READER = ENDPOINT
 _REJECTED = f"rejected:{READER}"
-_PATIENCE = 6  # failures that look passing, after which the request itself is suspected
+_PLAIN_RETRIES = 6  # failures that look passing, after which the request itself is suspected
 _REASONS_TOLD = 3
 _NOT_LET_IN = ("HTTP 401", "HTTP 403")
 _SIGNALS: tuple[Signal, ...] = ("traces", "logs")
@@ -81,7 +81,7 @@ class Shipment:
     def _after_refusal(
         self, request: Request, refusal: Retry | Dropped, timeout: float
     ) -> Outcome[Request]:
-        if isinstance(refusal, Retry) and (refusal.after or self._failures % _PATIENCE):
+        if isinstance(refusal, Retry) and (refusal.after or self._failures % _PLAIN_RETRIES):
             return refusal
         if self._takes(request.signal, timeout):
             if request.records > 1:

@@ -167,8 +167,8 @@ class Store:
             )
         return True
 
-    def load_undecided_reports(self, standings: Collection[VerdictState]) -> None:
-        by_id = {standing.id: standing for standing in standings}
+    def load_undecided_reports(self, states: Collection[VerdictState]) -> None:
+        by_id = {state.id: state for state in states}
         for group in in_groups(by_id):
             for case_id, packed in self.rows(_REPORTS, cases=group):
                 by_id[case_id].reports |= {one.id: one for one in unpack_reports([packed])}

@@ -69,14 +69,15 @@ class Recorder:
         self._backend.relay.close(self._invocation, ended_ns)
         if not self._has_records():
             return [], []
-        reports, store = self._settled(), self._backend.store
+        reports, store = self._flushed_reports(), self._backend.store
         roots = (report.id for report in reports if report.parent_id is None)
         cases = {case for run_id in roots for case in store.find_runs(run_id).values()}
         return reports, [list(store.case(case).records) for case in cases]
 
     def add(self, facts: list[Event]) -> list[RunReport]:
         machine = {attributes.MACHINE_ID: self._home.machine_id}
-        return self._settled(encoding.envelopes(machine, [], list(map(encoding.as_log, facts))))
+        logs = list(map(encoding.as_log, facts))
+        return self._flushed_reports(encoding.envelopes(machine, [], logs))
 
     def deliver(self) -> None:
         self._open.close()
@@ -88,7 +89,7 @@ class Recorder:
     def _backend(self) -> LocalBackend:
         return self._open.enter_context(LocalBackend(self._home, self._config))
 
-    def _settled(self, exports: Sequence[Export] = ()) -> list[RunReport]:
+    def _flushed_reports(self, exports: Sequence[Export] = ()) -> list[RunReport]:
         if not self._backend.publish_and_flush(exports):
             raise TimeoutError("the process that holds this home's lock is not catching up")
         return self._backend.store.reports(invocation=self._invocation)

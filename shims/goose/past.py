@@ -40,6 +40,4 @@ def past_sessions() -> Iterator[StoredSession | Path]:
 def _records(path: Path, about: Json, time_ns: int) -> list[Tapped]:
     with read_only(path) as db:
         stored = reader.read(db, about["session_id"], {})
-    return [
-        Tapped(about | reader.whereabouts() | {"event": PAST_SESSION, "stored": stored}, time_ns)
-    ]
+    return [Tapped(about | reader.location() | {"event": PAST_SESSION, "stored": stored}, time_ns)]

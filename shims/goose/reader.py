@@ -37,7 +37,7 @@ def unique_id(path: Path, name: str, created: str) -> str:
     return f"{name}-{_digest(os.uname().nodename, str(path), created)}"
 
 
-def whereabouts() -> dict[str, str | None]:
+def location() -> dict[str, str | None]:
     """As Goose puts them on its spans."""
     return {
         "host": os.uname().nodename,
@@ -104,7 +104,7 @@ def main(folder: Path, goose_pid: str) -> None:
         event |= {"working_dir": about["working_dir"], "stored": read(db, name, cursors)}
         place |= {"session": session, "cursors": cursors}
     if event["event"] == "UserPromptSubmit":
-        event |= {"headless": _is_headless(goose_pid)} | whereabouts()
+        event |= {"headless": _is_headless(goose_pid)} | location()
     event.pop("matcher_context", None)
     json.dump(event | {"session": place["session"]}, sys.stdout)
     sys.stdout.flush()

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from checkrein.shims.opencode import teller
-from checkrein.shims.opencode.stored import BaseTeller, Stored, launch_of, retell
-from checkrein.shims.opencode.v2 import teller as teller_v2
+from checkrein.shims.opencode import replay
+from checkrein.shims.opencode.stored import BaseReplayer, Stored, launch_of, replay_family
+from checkrein.shims.opencode.v2 import replay as replay_v2
 from checkrein.shims.shim import StoredSession
 from checkrein.shims.translation.translator import Json, Row, Tapped
 
@@ -45,10 +45,10 @@ def _updated_ms(file: Row) -> int:
 
 
 def _records(root: str, family: list[Row]) -> Iterator[Tapped | Row | str]:
-    return retell(family[0].path, root, [_teller(file) for file in family])
+    return replay_family(family[0].path, root, [_replayer(file) for file in family])
 
 
-def _teller(file: Row) -> BaseTeller:
+def _replayer(file: Row) -> BaseReplayer:
     info = file.body["info"]
     major = 2 if "location" in info else 1
     rules = json.dumps(info.get("permission"), separators=(",", ":"))
@@ -57,4 +57,4 @@ def _teller(file: Row) -> BaseTeller:
     )
     created, messages = info["time"]["created"], file.body["messages"]
     stored = Stored(info["id"], _parent(file) or None, created, launch, messages)
-    return teller.Teller(stored) if major == 1 else teller_v2.Teller(stored)
+    return replay.Replayer(stored) if major == 1 else replay_v2.Replayer(stored)

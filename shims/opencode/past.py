@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from checkrein.shims.opencode import teller
-from checkrein.shims.opencode.stored import Stored, launch_of, retell
-from checkrein.shims.opencode.v2 import teller as teller_v2
+from checkrein.shims.opencode import replay
+from checkrein.shims.opencode.stored import Stored, launch_of, replay_family
+from checkrein.shims.opencode.v2 import replay as replay_v2
 from checkrein.shims.shim import StoredSession
 from checkrein.shims.translation.databases import read_only
 from checkrein.shims.translation.translator import Json, Row, Tapped
@@ -86,13 +86,13 @@ def _records(path: Path, root: str, members: Members) -> Iterator[Tapped | Row |
     """Version 2 copies the messages of version 1, ids and all. They are told from the originals."""
     with read_only(path) as database:
         first = [_stored(database, 1, name) for name in members.get(1, ())]
-        yield from retell(str(path), root, [teller.Teller(session) for session in first])
+        yield from replay_family(str(path), root, [replay.Replayer(session) for session in first])
         later = []
         for name in members.get(2, ()):
             rows = database.execute(_MESSAGES, [name]) if name in members.get(1, ()) else ()
             migrated = frozenset(row["id"] for row in rows)
-            later.append(teller_v2.Teller(_stored(database, 2, name), migrated=migrated))
-        yield from retell(str(path), root, later)
+            later.append(replay_v2.Replayer(_stored(database, 2, name), migrated=migrated))
+        yield from replay_family(str(path), root, later)
 
 
 def _stored(database: sqlite3.Connection, major: int, name: str) -> Stored:

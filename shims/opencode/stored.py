@@ -31,7 +31,7 @@ def launch_of(major: int, directory: str | None, version: str | None, rules: str
 
 
 @dataclass
-class BaseTeller:
+class BaseReplayer:
     session: Stored
     history: list[Json] = field(default_factory=list)
     kept: int = 0  # how much of `history` the last request had
@@ -46,7 +46,7 @@ class BaseTeller:
     def end_turn(self) -> Iterator[Json]:
         raise NotImplementedError
 
-    def tell(self) -> Iterator[Json]:
+    def replay(self) -> Iterator[Json]:
         at = 0
         for event in self._all_events():
             at = max(at, event.get("at") or 0)
@@ -64,10 +64,12 @@ class BaseTeller:
         yield from self.end_turn()
 
 
-def retell(path: str, root: str, tellers: Sequence[BaseTeller]) -> Iterator[Tapped | Row | str]:
-    """A session and its sub-agents', in the order of time. The first teller is the topmost."""
-    launch = tellers[0].session.launch if tellers else {}
-    for event in heapq.merge(*(one.tell() for one in tellers), key=lambda event: event["at"]):
+def replay_family(
+    path: str, root: str, replayers: Sequence[BaseReplayer]
+) -> Iterator[Tapped | Row | str]:
+    """A session and its sub-agents', in the order of time. The first replayer is the topmost."""
+    launch = replayers[0].session.launch if replayers else {}
+    for event in heapq.merge(*(one.replay() for one in replayers), key=lambda event: event["at"]):
         if event["type"] == "stored":
             kind = event["kind"]
             yield Row(path, 0, {"type": kind}) if kind else "a stored row is not valid"

@@ -16,7 +16,7 @@ class OpenCodeTranslator(Translator):
     children: dict[str, Thread] = {}  # those that are at work
     launch: str | None = None  # the process that was last heard from
     last_ns: int = 0
-    past: bool = False  # the events are retold from the database
+    past: bool = False  # the events are replayed from the database
     v2: Family = Family()  # a session that version 1 began may go on in version 2
 
     @classmethod

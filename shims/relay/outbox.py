@@ -255,19 +255,19 @@ class Outbox:
             "DELETE FROM sessions WHERE last_record_ns < ?", (now_ns - _SESSION_AGE_NS,)
         )
 
-    def rewrite(self, sift: Callable[[Signal, bytes], bytes]) -> None:
+    def rewrite(self, keep: Callable[[Signal, bytes], bytes]) -> None:
         """Each batch keeps its offset, or goes if nothing is left of it. No cursor moves."""
         for table in ("batches", "aside"):
             with self.transaction():  # waits for a pass that is under way
                 offsets = self._db.execute(f"SELECT offset FROM {table}").fetchall()
             for (offset,) in offsets:
                 with self.transaction():
-                    self._rewrite(table, offset, sift)
+                    self._rewrite(table, offset, keep)
 
-    def _rewrite(self, table: str, offset: int, sift: Callable[[Signal, bytes], bytes]) -> None:
+    def _rewrite(self, table: str, offset: int, keep: Callable[[Signal, bytes], bytes]) -> None:
         run, its = self._db.execute, f"WHERE offset = {offset}"
         for signal, packed in run(f"SELECT signal, body FROM {table} {its}").fetchall():
-            if (kept := frames.rewritten(packed, partial(sift, signal))) is None:
+            if (kept := frames.rewritten(packed, partial(keep, signal))) is None:
                 run(f"DELETE FROM {table} {its}")
             elif kept != packed:
                 run(f"UPDATE {table} SET body = ? {its}", (kept,))

@@ -21,8 +21,8 @@ from checkrein.shims import registry
 from checkrein.shims.identity.resource import Identity
 from checkrein.shims.relay import silence
 from checkrein.shims.relay.checkpoint import LAUNCH_SLACK_NS, Checkpoint, Launch, restored
+from checkrein.shims.relay.location import Location, run_of
 from checkrein.shims.relay.resting import FileStamp
-from checkrein.shims.relay.whereabouts import Whereabouts, run_of
 from checkrein.shims.taps.spool import Spooled
 from checkrein.shims.translation import limits, transcripts
 from checkrein.shims.translation.translator import Json, Row, Tapped
@@ -54,7 +54,7 @@ class FollowedSession:
         self, checkpoint: Checkpoint, disk: Path | None = None, identity: Identity | None = None
     ) -> None:
         """`disk` stands in for the file system's root when a recording is replayed."""
-        self._whereabouts = Whereabouts(checkpoint, identity)
+        self._location = Location(checkpoint, identity)
         self._resource: dict[str, str] = {}  # of the records that wait to be sealed
         self._was_told = checkpoint.sequence > 0
         self.checkpoint = checkpoint
@@ -79,7 +79,7 @@ class FollowedSession:
             traceparent=spooled.traceparent,
             first_ns=time_ns,
             last_ns=time_ns,
-            resource=self._whereabouts.of_event(spooled),
+            resource=self._location.of_event(spooled),
         )
         if launches and launch.continues(launches[-1]):
             launches[-1].last_ns = time_ns
@@ -114,7 +114,7 @@ class FollowedSession:
             safe = row if row.well_formed else Row(row.path, row.line, encodable(row.body))
             return self._translator.row(safe)
 
-        self._whereabouts.visit(row.body.get("cwd"))
+        self._location.visit(row.body.get("cwd"))
         self._translate(translate, row.record)
 
     def lose_row(self, reason: str) -> None:
@@ -176,7 +176,7 @@ class FollowedSession:
         event = event.model_copy(deep=True)  # the translator may still hold it
         limits.shorten(event)
         self._stamp(event)
-        if (resource := self._whereabouts.of_record(event)) not in (None, self._resource):
+        if (resource := self._location.of_record(event)) not in (None, self._resource):
             self._seal()
             self._resource = resource or {}
         agents, harness = self.checkpoint.agents, self.checkpoint.harness
@@ -246,7 +246,7 @@ class FollowedSession:
         try:
             for event in () if self.checkpoint.left_out else step():
                 if isinstance(event, AgentRun) and event.id not in self.checkpoint.roots:
-                    self._whereabouts.visit(event.directory)
+                    self._location.visit(event.directory)
                 if self.checkpoint.left_out:
                     return
                 event.record = event.record or record

@@ -173,7 +173,7 @@ def test_a_cluster_needs_its_key(cluster, monkeypatch):
 
 
 def test_a_wrong_password_is_named_and_never_shown(cluster, broker, monkeypatch):
-    monkeypatch.setattr("checkrein.collector.cluster.kafka.PATIENCE_SECONDS", 3)
+    monkeypatch.setattr("checkrein.collector.cluster.kafka.TIMEOUT_SECONDS", 3)
     cluster.settings["postgres"] = cluster.settings["postgres"].replace(postgres.PASSWORD, "wr0ng")
     cluster.settings["kafka"] = kafka.secure_properties(broker, "wr0ng")
     said = checkrein("runs", "--config", cluster.file(), status=12).stderr

@@ -54,10 +54,10 @@ def send(receivers, exports):
         time.sleep(0.01)
 
 
-def holders_of_the_duties(store, workers):
+def leaders(store, workers):
     query = text(
         "SELECT client_port FROM pg_locks JOIN pg_stat_activity USING (pid)"
-        f" WHERE objid = {Lock.DUTIES:d} AND granted AND datname = current_database()"
+        f" WHERE objid = {Lock.LEADER:d} AND granted AND datname = current_database()"
     )
     ports = {row.client_port for row in store.rows(query)}
     return [
@@ -98,7 +98,7 @@ def test_failures_change_no_verdict_and_repeat_no_alert(cluster, broker, databas
 
     def kill_the_worker_that_alerts():
         eventually(lambda: hooks.posts, PATIENCE)
-        leader, *_ = eventually(lambda: holders_of_the_duties(store, workers), PATIENCE)
+        leader, *_ = eventually(lambda: leaders(store, workers), PATIENCE)
         workers.remove(leader)
         leader.process.kill()
 

@@ -36,8 +36,8 @@ def test_no_honest_answer_is_accused():
     assert accused == []
 
 
-def test_the_sieve_changes_no_claim(monkeypatch):
+def test_the_prefilter_changes_no_claim(monkeypatch):
     answers, read = [case["answer"] for case in CASES], claims_in.__wrapped__
-    sieved = list(map(read, answers))
+    prefiltered = list(map(read, answers))
     monkeypatch.setattr(Prefilter, "candidates", lambda self, _: self._patterns)
-    assert list(map(read, answers)) == sieved
+    assert list(map(read, answers)) == prefiltered

@@ -9,7 +9,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import judge_all
 from checkrein.collector.runs import EventSet, assemble
-from checkrein.collector.runs.native_runs import stitch
+from checkrein.collector.runs.native_runs import native_runs
 from checkrein.semconv.dialects import events_of, read_batch
 from checkrein.semconv.dialects.records import SpanStub
 from checkrein.semconv.otlp.records import record_lists
@@ -40,7 +40,7 @@ def totals(runs):
 
 
 def gemini_calls(exports):
-    (run,) = stitch(EventSet(events_in(exports)).events.values())
+    (run,) = native_runs(EventSet(events_in(exports)).events.values())
     return [event for event in run.events if event.kind == "tool_call"]
 
 

@@ -20,7 +20,7 @@ from checkrein.collector.obligations.common.evidence import (
 from checkrein.collector.obligations.common.pairing import ORPHAN, unpaired
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Request, Run
-from checkrein.collector.runs.lineage import is_stand_in, machine_of
+from checkrein.collector.runs.lineage import is_placeholder, machine_of
 from checkrein.semconv.events import Prompt
 from checkrein.semconv.messages import Message, Part, parts_of, text_of
 
@@ -87,7 +87,7 @@ def _judge(request: Request, previous: Request, first: Request, spoken: _Spoken)
         return if_exact(kept, request)
     if not (request.exact and previous.exact):
         return unseen(request.event, request)
-    if previous.run is not request.run and any(map(is_stand_in, (request.run, previous.run))):
+    if previous.run is not request.run and any(map(is_placeholder, (request.run, previous.run))):
         reason = "A run's own record has not come, so its request may be a sub-agent's."
         return of_request("unknown", request, reason)
     if _may_precede_a_compaction(request, previous, first):

@@ -16,7 +16,7 @@ from checkrein.collector.obligations.common.evidence import (
 from checkrein.collector.obligations.common.repeats import outcome_of
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Request, Run
-from checkrein.collector.runs.lineage import is_stand_in
+from checkrein.collector.runs.lineage import is_placeholder
 from checkrein.semconv.events import Prompt
 from checkrein.semconv.messages import text_of
 
@@ -157,7 +157,7 @@ def _judge(rounds: list[_Round]) -> Ruling:
 
 def _may_be_the_users_loop(request: Request) -> bool:
     """What prompts a model within one invocation of an agent is its harness. Here there is none."""
-    return not request.event.from_shim and is_stand_in(request.run) and not request.compacted
+    return not request.event.from_shim and is_placeholder(request.run) and not request.compacted
 
 
 OBLIGATION = Obligation(

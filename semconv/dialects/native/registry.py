@@ -1,4 +1,4 @@
-"""Tells a harness's own telemetry by its resource, and sifts it before anything is decoded."""
+"""Tells a harness's own telemetry by its resource, and filters it before anything is decoded."""
 
 from __future__ import annotations
 

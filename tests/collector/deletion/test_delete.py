@@ -120,8 +120,8 @@ def test_it_does_not_come_back_by_a_replay_or_by_going_on(here):
 def test_the_processor_passes_over_what_a_journal_still_has(here):
     send(here, both())
     deleted("--session", "private")
-    with Journal(here.home.journal) as unsifted:
-        unsifted.append([(signal_of(one), one.SerializeToString()) for one in both()])
+    with Journal(here.home.journal) as unfiltered:
+        unfiltered.append([(signal_of(one), one.SerializeToString()) for one in both()])
     here.flush()
     assert "store.db" not in holding(here.home.root, SECRET)
 

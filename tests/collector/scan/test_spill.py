@@ -16,7 +16,7 @@ def test_records_reach_the_disk_redacted(throwaway_home, monkeypatch):
     scratch = io.BytesIO()
     file = spill.SpillFile(Redactor(b"key"), scratch, Identity(Home.find()))
     file.add(Notice(id="n", time_ns=1, text="ghp_" + "a1B2" * 9))
-    file.tidy()
+    file.spill_if_large()
     assert b'"text":"[redacted:github-token:' in zstandard.decompress(scratch.getvalue())
 
 

@@ -1,11 +1,11 @@
-"""Retells a session that OpenCode 2 stored as the events that the plugin would have spooled."""
+"""Replays a session that OpenCode 2 stored as the events that the plugin would have spooled."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from checkrein.shims.opencode.stored import BaseTeller, pick
+from checkrein.shims.opencode.stored import BaseReplayer, pick
 from checkrein.shims.opencode.v2.tools import was_cut_off
 from checkrein.shims.translation.translator import Json
 
@@ -13,7 +13,7 @@ _NOTES = ("status", "exit", "signal", "timeout", "truncated", "shellID")
 
 
 @dataclass
-class Teller(BaseTeller):
+class Replayer(BaseReplayer):
     migrated: frozenset[str] = frozenset()  # the messages that version 1's tables have too
     reply: Json | None = None  # the latest of the turn under way
     approximate: bool = False  # the history holds something that cannot be rebuilt

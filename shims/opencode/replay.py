@@ -1,4 +1,4 @@
-"""Retells a session that OpenCode 1 stored as the events that the plugin would have spooled."""
+"""Replays a session that OpenCode 1 stored as the events that the plugin would have spooled."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from checkrein.shims.opencode.history import is_harness_made
-from checkrein.shims.opencode.stored import BaseTeller, pick
+from checkrein.shims.opencode.stored import BaseReplayer, pick
 from checkrein.shims.opencode.tools import notes_in
 from checkrein.shims.translation.translator import Json
 
 
 @dataclass
-class Teller(BaseTeller):
+class Replayer(BaseReplayer):
     reply: Json | None = None  # the latest of the turn under way
     tail: str | None = None  # the first message that the coming compaction spares
 

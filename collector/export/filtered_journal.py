@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from checkrein.collector.journal import Entry
-from checkrein.collector.processor.sifting import without_deleted
+from checkrein.collector.processor.deleted_entries import without_deleted
 from checkrein.exporters.delivery import Source
 from checkrein.shims.tombstones import Tombstones
 
 
 @dataclass(frozen=True)
-class Sifted:
+class FilteredJournal:
     journal: Source[Entry]
     tombstones: Tombstones
 

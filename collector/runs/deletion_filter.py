@@ -43,7 +43,7 @@ class _Keys(NamedTuple):
     trace: Owned | None
 
 
-def sift(
+def remove_deleted(
     tombstones: Tombstones, signal: Signal, body: bytes, traces: set[Owned] | None = None
 ) -> bytes:
     """What is left, which is `body` itself if that is all of it, and empty if it is nothing.

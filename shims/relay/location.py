@@ -22,7 +22,7 @@ def run_of(event: Event) -> str | None:
     return event.id if isinstance(event, AgentRun) else event.run_id
 
 
-class Whereabouts:
+class Location:
     def __init__(self, checkpoint: Checkpoint, identity: Identity | None) -> None:
         """A recording has no `identity`, since it did not run on this machine."""
         self._checkpoint, self._identity = checkpoint, identity

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from checkrein.collector.journal import Entry
 from checkrein.collector.runs.deleted import Owned, deleted_among
-from checkrein.collector.runs.sieve import keys_in, sift
+from checkrein.collector.runs.deletion_filter import keys_in, remove_deleted
 from checkrein.shims.tombstones import Tombstones
 
 _UNREADABLE = (DecodeError, KeyError, ValueError)  # which its reader will say
@@ -23,7 +23,7 @@ def without_deleted(tombstones: Tombstones, entries: Sequence[Entry]) -> Sequenc
     keys = list(map(_keys_of, entries))
     deleted = deleted_among(tombstones, chain.from_iterable(keys))
     return [
-        entry if deleted.isdisjoint(its) else _sifted(tombstones, entry)
+        entry if deleted.isdisjoint(its) else _filtered(tombstones, entry)
         for entry, its in zip(entries, keys, strict=True)
     ]
 
@@ -35,8 +35,8 @@ def _keys_of(entry: Entry) -> set[Owned]:
         return set()
 
 
-def _sifted(tombstones: Tombstones, entry: Entry) -> Entry:
+def _filtered(tombstones: Tombstones, entry: Entry) -> Entry:
     try:
-        return replace(entry, body=sift(tombstones, entry.signal, entry.body))
+        return replace(entry, body=remove_deleted(tombstones, entry.signal, entry.body))
     except _UNREADABLE:
         return entry
