@@ -40,7 +40,10 @@ def check(
     step_summary: StepSummaryOption = True,
     config: ConfigOption = None,
 ) -> None:
-    """Check OTLP/JSON files (one document, or one a line), ATIF trajectories and transcripts."""
+    """Check OTLP/JSON files, ATIF trajectories and transcripts.
+
+    OTLP/JSON may be one document, or one a line.
+    """
     from checkrein.collector.evaluation.batch import check_files
 
     settings = configuration(config)

@@ -34,7 +34,7 @@ def delete(
     filters: SearchFilters,
     config: ConfigOption = None,
 ) -> None:
-    """Delete a run's whole session for good, or that of each run that matches the filters."""
+    """Delete a run's whole session for good. With filters, that of each run that matches."""
     from sqlalchemy import select
 
     from checkrein.collector.deletion.account import Account

@@ -42,7 +42,7 @@ def demo(
         ),
     ] = 0,
 ) -> None:
-    """Replay sessions recorded from real harnesses, and print what Checkrein finds."""
+    """Replay real harnesses' sessions, and print the findings."""
     from rich.rule import Rule
 
     from checkrein.collector.config import Config, Listen

@@ -22,7 +22,7 @@ obligations = typer.Typer(rich_markup_mode=None)
 
 @obligations.callback(invoke_without_command=True)
 def _list(context: typer.Context, json: JsonOption = False, config: ConfigOption = None) -> None:
-    """List the obligations, your own included; explain one; or test them on fixtures."""
+    """List, explain or test the obligations, your own included."""
     if context.invoked_subcommand:  # the options may stand on either side of its name
         context.default_map = {context.invoked_subcommand: {"json": json, "config": config}}
         return

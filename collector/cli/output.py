@@ -40,7 +40,7 @@ class Outlet(io.StringIO):
     """A stream that a thread writes out. It drops what finds no room, or cannot be written."""
 
     def __init__(self, stream: TextIO | None) -> None:
-        """`stream` is None if the process was started with it closed."""
+        # `stream` is None if the process was started with it closed.
         super().__init__()
         self._descriptor = stream.fileno() if stream else os.open(os.devnull, os.O_WRONLY)
         self._encoding = stream.encoding if stream else "utf-8"

@@ -71,7 +71,7 @@ def probe(
     ] = 120,
     config: ConfigOption = None,
 ) -> None:
-    """Test an installed harness's obligations, with no model, key or container.
+    """Test a harness's obligations, with no model or key.
 
     Each scenario runs in a throwaway home, against a scripted model on loopback.
     """

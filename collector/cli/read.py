@@ -86,7 +86,7 @@ def show(
     ] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Show a run: its timeline, both score sheets, and the records behind each finding."""
+    """Show a run's timeline, score sheets and evidence."""
     from checkrein.collector.render.terminal.run_page import run_page
     from checkrein.collector.render.terminal.text import console
     from checkrein.collector.store.family import family_of
@@ -123,7 +123,10 @@ def show(
 
 
 def recheck(config: ConfigOption = None) -> None:
-    """Apply today's obligations and configuration to all that is stored. Nothing is alerted."""
+    """Check all that is stored again.
+
+    Today's obligations and configuration apply. Nothing is alerted.
+    """
     from checkrein.collector.render.terminal.findings import print_update
 
     changed, news = 0, []

@@ -45,7 +45,7 @@ def report(
     ] = None,
     config: ConfigOption = None,
 ) -> None:
-    """Compare harnesses and models: both score sheets, completion, tokens and fit."""
+    """Compare harnesses and models. It gives both score sheets, completion, tokens and fit."""
     from checkrein.collector.render.report_files import FORMATS
     from checkrein.collector.report.compile import compile_report
     from checkrein.collector.report.scores import read_scores

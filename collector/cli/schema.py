@@ -13,7 +13,10 @@ def schema(
         typer.Argument(metavar="[OF]", help="report, events, config or rules."),
     ] = "report",
 ) -> None:
-    """Print the JSON Schema of a run report, an event, the configuration or a rule file."""
+    """Print a JSON Schema.
+
+    It is that of a run report, an event, the configuration or a rule file.
+    """
     from checkrein.collector.cli.json_schemas import json_schema
 
     print(json_schema(of))

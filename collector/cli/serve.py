@@ -76,7 +76,10 @@ def serve(
         typer.Option(metavar="NAME", help="In a cluster, be only a receiver, a worker or web."),
     ] = None,
 ) -> None:
-    """Receive OTLP and the shims' records, and print each finding as it occurs."""
+    """Receive records, and print each finding as it occurs.
+
+    They come as OTLP, or from the shims.
+    """
     import asyncio
 
     from checkrein.collector.cli.output import never_blocking
