@@ -73,7 +73,7 @@ class Entry:
 
 
 class DamagedEntry(Entry):
-    """It keeps its place, so that each reader can count it and go on."""
+    """An unreadable entry. It keeps its place, so that each reader can count it and go on."""
 
     def __init__(self, offset: int, signal: Signal, received_ns: int) -> None:
         for name, value in (("offset", offset), ("signal", signal), ("received_ns", received_ns)):
@@ -89,14 +89,14 @@ class Appendable(Protocol):
 
     @property
     def largest_batch(self) -> int | None:
-        """In bytes, if there is a limit."""
+        """The size of the largest batch that it takes, in bytes, if there is a limit."""
 
     def append(self, batches: Sequence[tuple[Signal, bytes]], /) -> object:
         """Returns once they are all durable. Raises `JournalUnavailable`."""
 
 
 class Journal:
-    """Safe for several processes, and for several threads in each. Offsets start at 1."""
+    """The journal in SQLite, safe for several processes and threads. Offsets start at 1."""
 
     largest_batch = None
 
@@ -235,7 +235,10 @@ class Journal:
         return dropped
 
     def rewrite(self, keep: BatchFilter) -> None:
-        """Each entry keeps its offset, or goes if nothing is left of it. No cursor moves."""
+        """Filters every stored batch.
+
+        Each entry keeps its offset, or goes if nothing is left of it. No cursor moves.
+        """
         with self._writer.use() as db:
             db.execute("BEGIN IMMEDIATE")  # waits for an append that is under way
             offsets = db.execute("SELECT id FROM entries").fetchall()
@@ -299,7 +302,7 @@ class _Connection:
 
 
 def _create_private(path: Path) -> None:
-    """SQLite gives its -wal and -shm files the mode of this one."""
+    # SQLite gives its -wal and -shm files the mode of this one.
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Never opens an existing file: closing it would release this process's SQLite locks.

@@ -57,7 +57,7 @@ def cost(
 def cost_of_sum(
     model: str | None, provider: str | None, time_ns: int, tokens: Tokens | Usage
 ) -> float | None:
-    """For requests of which only the sum is known: at the first tier's prices, with no fees."""
+    """The cost of requests of which only the sum is known: at the first tier, with no fees."""
     if tokens.input_tokens is None or not (tiers := _tiers(model, provider, time_ns)):
         return None
     return _of_tokens(tokens, tiers.rates[0])

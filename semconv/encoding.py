@@ -33,7 +33,7 @@ def tool_attributes(call: ToolCall, agent_name: str | None) -> dict[str, str]:
 
 
 def as_span(event: AgentRun | ModelCall | ToolCall, agent_name: str | None = None) -> Span:
-    """`agent_name` is that of a tool call's run."""
+    """The event as a span. `agent_name` is that of a tool call's run."""
     operation = OPERATIONS[event.kind]
     carried = {attributes.OPERATION: operation} | flatten(event)
     match event:

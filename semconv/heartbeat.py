@@ -75,7 +75,7 @@ class Heard(NamedTuple):
 
 
 def heartbeats_in(signal: str, body: bytes, received_ns: int) -> Iterator[Heard]:
-    """Of a serialized export. One that is malformed, or names no machine, is left out."""
+    """The heartbeats in a serialized export, less any that is malformed or names no machine."""
     if signal != "logs" or EVENT.encode() not in body:
         return
     with suppress(DecodeError):

@@ -14,7 +14,7 @@ def digest(size: int, *names: str | None) -> str:
 
 
 def salted(short_id: str, salt: str | None) -> str:
-    """In place of an id that another sender's run or verdict has."""
+    """An id to use in place of an id that another sender's run or verdict has."""
     return digest(8, short_id, salt) if salt else short_id
 
 

@@ -35,7 +35,7 @@ def is_too_dense(text: str) -> bool:
 
 
 def _marks(text: str) -> int:
-    """No fewer than its values, and quick."""
+    """A quick upper bound on the count of its values."""
     return text.count("{") + text.count("[") + text.count(",")
 
 

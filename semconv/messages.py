@@ -17,7 +17,7 @@ MAX_DEPTH = 20
 
 
 class Checksum(NamedTuple):
-    """Equal for values with the same JSON, within one process."""
+    """A checksum that is equal for values with the same JSON, within one process."""
 
     size: int
     hash: int
@@ -69,12 +69,12 @@ class Message(Model, gc=True, dict=True):
 
     @cached_property
     def fingerprint(self) -> int:
-        """Equal for two copies of one message, within one process."""
+        """A hash that is equal for two copies of one message, within one process."""
         return hash((self.role, *((p.type, p.id, p.name, p.text) for p in self.parts)))
 
     @cached_property
     def checksum(self) -> Checksum:
-        """Unlike the fingerprint, it takes in every field."""
+        """A checksum of the message. Unlike the fingerprint, it takes in every field."""
         return checksum(self)
 
 

@@ -84,7 +84,7 @@ class Model(msgspec.Struct, metaclass=_Meta, omit_defaults=True, gc=False):
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        """So that it can be a field of a pydantic model."""
+        # So that it can be a field of a pydantic model.
 
         def read(value: Any, validate: Callable[[Any], BaseModel]) -> Model:
             return value if isinstance(value, cls) else cls._of(validate(value))

@@ -33,7 +33,7 @@ def is_an_agents(record: Span | LogRecord) -> bool:
 
 
 def is_about_an_agent(record: Shallow, packed: Packed) -> bool:
-    """As `is_an_agents`, of a record that was read shallowly."""
+    """Whether a record that was read shallowly is an agent's."""
     return _OF_AGENTS.has_any(packed) or _has_an_agents_event(record, event_names(packed))
 
 

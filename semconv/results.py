@@ -52,7 +52,7 @@ class Evidence(Model):
 
 
 class Verdict(Model):
-    """A broken obligation has a verdict for each subject. Otherwise a run has one for them all."""
+    """An obligation's result in a run: one for each subject if broken, or else one for all."""
 
     id: str
     obligation: str
@@ -93,7 +93,7 @@ class Verdict(Model):
 
     @property
     def rank(self) -> int:
-        """Greater for a graver finding."""
+        """A number that is greater for a graver finding."""
         return SEVERITIES.index(self.severity or "low")
 
 

@@ -44,12 +44,12 @@ class Home:
 
     @property
     def enrolment(self) -> Path:
-        """It exists while the home follows an administrator's settings."""
+        """A folder that exists while the home follows an administrator's settings."""
         return self.root / "managed"
 
     @property
     def is_managed(self) -> bool:
-        """An administrator has shipped settings to this machine, or had done."""
+        """Whether an administrator has shipped settings to this machine, or had done."""
         return any(os.access(path, os.F_OK) for path in (MANAGED_SETTINGS, self.enrolment))
 
     @property
@@ -63,12 +63,12 @@ class Home:
 
     @property
     def excluded(self) -> Path:
-        """For the taps: what is left out of recording, a line each."""
+        """The taps' file of what is left out of recording, a line each."""
         return self.root / "excluded"
 
     @property
     def variables(self) -> Path:
-        """For the command tap: a file for each harness process that hides a variable from it."""
+        """A folder with a file for each harness process that hides a variable from the tap."""
         return self.root / "variables"
 
     @property
@@ -85,7 +85,7 @@ class Home:
 
     @property
     def machine_id(self) -> str:
-        """Random, so that it tells nothing of the person or the hardware. Made when first asked."""
+        """A random id, which tells nothing of the person or the hardware. Made when first asked."""
         return self.secret("machine.id", secrets.token_hex(16).encode()).decode().strip()
 
     def redaction_key(self) -> bytes:

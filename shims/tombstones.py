@@ -25,10 +25,10 @@ _DROP_OLDEST = """DELETE FROM tombstones WHERE deleted_ns < (
 
 
 class Tombstones(Protocol):
-    """Each method raises `OSError` while they are unavailable."""
+    """The deleted names. Each method raises `OSError` while they are unavailable."""
 
     def exist(self) -> bool:
-        """Quick to tell. Where nothing was ever deleted, nothing need be looked for."""
+        """Whether anything was ever deleted, which is quick to tell."""
 
     def among(self, names: Iterable[str], /) -> set[str]:
         """Those of the names that have one."""
@@ -93,7 +93,7 @@ class HomeTombstones:
             return db.execute("SELECT digest, deleted_ns FROM tombstones").fetchall()
 
     def _create(self) -> None:
-        """Under another name, so that no reader finds it without its table."""
+        """Creates the database under another name, so that no reader finds it without its table."""
         draft = self.path.with_suffix(".new")
         os.close(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
         with closing(sqlite3.connect(draft)) as db:

@@ -102,7 +102,7 @@ def _start_list(tracker: IncidentTracker, opened: Open, severity: Severity, tall
 
 
 def _key(report: RunReport, verdict: Verdict) -> str:
-    """A sender can choose a verdict's id, and must not withdraw another's with it."""
+    # A sender can choose a verdict's id, and must not withdraw another's with it.
     return f"{verdict.id}:{sender}" if (sender := sender_of(report)) else verdict.id
 
 

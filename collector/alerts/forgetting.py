@@ -26,7 +26,7 @@ DeletedAmong: TypeAlias = Callable[[Collection[str]], Set[str]]  # of runs' ids
 
 
 def forget_runs(store: Store, deleted_among: DeletedAmong) -> None:
-    """Call once the feed of changes has none of them."""
+    """Takes deleted runs out of the incidents. Call once the feed of changes has none of them."""
     with store.writing() as writer:
         writer.edition()  # the alerter stores nothing from now until it has read this
         for key, text in store.states(Alerter.name).items():

@@ -209,7 +209,7 @@ def host_of(report: RunReport) -> str | None:
 
 
 def _key(topic: Topic) -> str:
-    """Stored incidents are found by this."""
+    """The key by which a stored incident is found."""
     about = topic.obligation, topic.rule or topic.cause, topic.harness, topic.harness_version
     return ids.digest(16, topic.kind, *about, *map("=".join, topic.labels.items()))
 

@@ -43,7 +43,10 @@ class Labels:
         ]
 
     def coarsened(self, labels: Mapping[str, str]) -> dict[str, str]:
-        """Only the values that a receiver asks for stay, so there can be only so many."""
+        """The labels with fewer values.
+
+        Only the values that a receiver asks for stay, so there can be only so many.
+        """
         return {k: v if (k, v) in self._matched else "other" for k, v in labels.items()}
 
     def _group(self, values: Iterable[str | None]) -> Group:

@@ -11,7 +11,7 @@ from checkrein.exporters.alerts.notification import Incident
 
 
 class Record:
-    """It is true while there is something to write."""
+    """Changes to the record of incidents. It is true while there is something to write."""
 
     def __init__(self) -> None:
         self._written: dict[str, str] = {}  # by open incident
@@ -32,7 +32,7 @@ class Record:
             self._runs[list_of_runs][run_id] = count
 
     def note_all_runs(self, store: Store, list_of_runs: str, run_ids: set[str]) -> None:
-        """No others count any more."""
+        """Records these as all of an incident's runs, in place of any others."""
         before = incidents.counting(store, list_of_runs)
         self.note_runs(list_of_runs, run_ids - before)
         self.note_runs(list_of_runs, before - run_ids, count=False)

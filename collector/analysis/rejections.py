@@ -50,7 +50,10 @@ _BY_KIND = re.compile(
 
 
 def place_in_history(error_type: str | None, message: str | None) -> str | None:
-    """Equal for two rejections of one message. None if the error is about anything else."""
+    """The place in the history that a rejection names.
+
+    Equal for two rejections of one message. None if the error is about anything else.
+    """
     if not message or cause_of(error_type, message) not in _MAY_BE_A_REJECTION:
         return None
     said = message[:_READ].lower()

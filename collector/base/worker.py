@@ -25,7 +25,7 @@ class Worker(Protocol):
         """Works until `finish`."""
 
     def wake(self) -> None:
-        """There may be something new in the journal or in a feed."""
+        """Tells the worker that there may be something new in the journal or in a feed."""
 
     def finish(self, seconds: float, /) -> None:
         """Has `run` return once its work is done, or after `seconds`. Does not wait for that."""

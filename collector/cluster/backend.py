@@ -60,7 +60,10 @@ class ClusterBackend:
 
     @cached_property
     def redaction_key(self) -> bytes:
-        """Every receiver has the same one, so that placeholders can be compared."""
+        """The key of the placeholders.
+
+        Every receiver has the same, so that they can be compared.
+        """
         given = os.getenv(KEY_VARIABLE, "").strip()
         if not re.fullmatch(r"[0-9a-fA-F]{64}", given):
             raise UserError(
@@ -121,10 +124,10 @@ class ClusterBackend:
                 self._retention_is_behind = self._apply_retention()
 
     def look_now(self) -> None:
-        """Its workers look in every round."""
+        """Does nothing, since its workers look in every round."""
 
     def make_room(self) -> None:
-        """It keeps nothing on its disk."""
+        """Does nothing, since it keeps nothing on its disk."""
 
     def follow(self, name: str) -> GroupLog:
         topic = self._settings.topic
@@ -143,7 +146,7 @@ class ClusterBackend:
         return new
 
     def lag_ns(self) -> int:
-        """Of the partition that is furthest behind, whoever reads it."""
+        """The lag of the partition that is furthest behind, whoever reads it."""
         read_ns = offsets.read_ns(self.store)
         return max(0, time.time_ns() - read_ns) if read_ns else 0
 

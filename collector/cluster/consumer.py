@@ -59,7 +59,7 @@ class GroupLog:
             return [replace(entry, offset=offset) for offset, entry in entries]
 
     def advance(self, _: str, offset: int) -> None:
-        """If the commit is lost, the next member sends the page again."""
+        """Commits the offset. If the commit is lost, the next member sends the page again."""
         with self._lock:
             ends = {one.partition(): (one.offset() or 0) + 1 for one in self._page}
             self._page, self._settled = [], offset

@@ -20,7 +20,7 @@ class Ingest(Delivery[Entry, Export]):
         super().__init__(f"ingest {topic}", source, _Journal(ingester), backoff=Backoff(longest=2))
 
     def run(self, poll: float = 0.1) -> None:
-        """Nothing wakes it, and the grace period is short."""
+        # Nothing wakes it, and the grace period is short.
         super().run(poll)
 
 

@@ -35,7 +35,10 @@ class KafkaJournal:
         )
 
     def append(self, batches: Sequence[tuple[Signal, bytes]]) -> None:
-        """After a refusal, Kafka may have some of them. A record that comes twice is harmless."""
+        """Writes the batches to Kafka.
+
+        After a refusal, Kafka may have some of them. A record that comes twice is harmless.
+        """
         answers: list[KafkaError | None] = []
         sent = 0
         with self._kafka.reporting():
@@ -60,7 +63,10 @@ class KafkaJournal:
 
 
 def entry_of(message: Message, signal: Signal | None = None) -> Entry:
-    """`signal` is given for another program's topic, which has none of our headers."""
+    """A Kafka message as a journal entry.
+
+    `signal` is given for another program's topic, which has none of our headers.
+    """
     if signal is None:
         headers = cast("dict[str, bytes | None]", dict(message.headers() or ()))
         version = headers.get(_FORMAT) or b""

@@ -67,7 +67,7 @@ class Kafka:
         return self._client(Consumer, {**_CONSUMERS, **defaults, "group.id": group})
 
     def make_topic(self, topic: str, partitions: int, settings: dict[str, str]) -> None:
-        """Unless it is there. It gets the brokers' own replication factor."""
+        """Creates the topic unless it is there, with the brokers' own replication factor."""
         with self.reporting():
             try:
                 self._describe(topic)

@@ -29,14 +29,14 @@ class Place(NamedTuple):
 
 
 def places(store: Store) -> tuple[str | None, dict[int, Place]]:
-    """With the id of the topic that they are in."""
+    """The stored position in each partition, with the id of the topic that they are in."""
     rows = store.rows(select(tables.partitions))
     found = {row.number: Place(row.position, row.read_ns) for row in rows}
     return rows[0].topic_id if rows else None, found
 
 
 def read_ns(store: Store) -> int | None:
-    """None before any worker has run."""
+    """The time up to which the journal has been read. None before any worker has run."""
     found: int | None = store.rows(select(func.min(_rows.read_ns)))[0][0]
     return found
 

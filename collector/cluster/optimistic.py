@@ -113,7 +113,7 @@ class OptimisticProcessor(ProcessorCore):
             self._cache.evict(session)
 
     def _hold(self, steps: list[Step | SpanStub], key: str) -> None:
-        """Until the end of the step, and then in the store, where every worker finds them."""
+        """Holds them until the step ends, and then in the store, where every worker finds them."""
         self._held.setdefault(key, []).extend(steps)
 
     @contextmanager
@@ -158,12 +158,12 @@ def _claim(writer: Writer, sessions: Collection[VerdictState]) -> None:
 
 
 def new_revision() -> int:
-    """Not a count, which a session that was dropped and begun again would repeat."""
+    """A fresh revision: not a count, which a session dropped and begun again would repeat."""
     return 1 + secrets.randbits(62)
 
 
 def _check_held(writer: Writer, keys: list[str]) -> None:
-    """Of a worker that holds a trace's spans and one that opens it, the later gives way."""
+    # Of a worker that holds a trace's spans and one that opens it, the later gives way.
     if keys:
         lock(writer, Lock.LAST_WORD)
         both = select(_held.id).where(among(_held.key, keys), _keys.key == _held.key)

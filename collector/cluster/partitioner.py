@@ -17,7 +17,7 @@ _SESSION_ATTRIBUTES = frozenset({attributes.CONVERSATION_ID, "session.id", "conv
 
 
 def by_key(signal: Signal, body: bytes) -> Iterator[tuple[str | None, bytes]]:
-    """A record with no session goes with the others of its trace."""
+    """Splits a batch by session. A record with none goes with the others of its trace."""
     if signal == "metrics":
         yield None, body
         return
@@ -46,7 +46,7 @@ def _session(record: Any) -> str | None:
 
 
 def _shared_out(export: Export, keys: Iterator[str | None]) -> dict[str | None, Export]:
-    """Each record stays under a copy of its own resource and scope."""
+    # Each record stays under a copy of its own resource and scope.
     parts: dict[str | None, Export] = {}
     for resource in contents(export):
         resources: dict[str | None, Any] = {}

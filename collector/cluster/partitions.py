@@ -54,7 +54,7 @@ def read_up_to(kafka: Kafka, topic: str, ends: Mapping[int, int]) -> Iterator[li
 
 
 class Partitions:
-    """It never seeks: what turns out to be stored already is passed over."""
+    """A worker's partitions. It never seeks: what is stored already is passed over."""
 
     def __init__(self, kafka: Kafka, topic: str) -> None:
         self._kafka, self._topic = kafka, topic
@@ -89,7 +89,10 @@ class Partitions:
         return self._mine
 
     def stored(self, positions: Mapping[int, int]) -> None:
-        """Kafka is told too, for the tools that watch a group's lag. Nothing here reads that."""
+        """Notes the positions that have been stored.
+
+        Kafka is told too, for the tools that watch a group's lag. Nothing here reads that.
+        """
         moved = [(n, at) for n, at in positions.items() if at != self._stored.get(n)]
         self._stored |= positions
         if moved and self._consumer:

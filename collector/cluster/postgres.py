@@ -54,7 +54,7 @@ class Lock(IntEnum):
 
 
 def lock(writer: Writer, which: Lock, *, shared: bool = False) -> None:
-    """Until the transaction ends."""
+    """Takes the advisory lock until the transaction ends."""
     take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
     writer.connection.execute(select(take(which.value)))
 
@@ -135,7 +135,7 @@ def reporting(engine: Engine) -> Iterator[None]:
 
 
 def _url(address: str) -> URL:
-    """No message quotes it, since it may hold a password."""
+    """Parses the database's address. No message quotes it, since it may hold a password."""
     try:
         address = expand(address).strip()
     except ValueError as error:

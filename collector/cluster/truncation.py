@@ -15,7 +15,7 @@ from checkrein.shims.tombstones import Tombstones
 
 @dataclass
 class Truncation:
-    """Of the messages that hold records of deleted sessions."""
+    """What became of the messages that hold records of deleted sessions."""
 
     dropped: int = 0
     left: int = 0
@@ -25,7 +25,10 @@ class Truncation:
 
 
 def truncate(kafka: Kafka, topic: str, store: Store, tombstones: Tombstones) -> Truncation:
-    """No further than the last such message, and never past what a worker or an exporter awaits."""
+    """Drops the start of each partition.
+
+    No further than the last such message, and never past what a worker or an exporter awaits.
+    """
     extent, done, latest_ns = kafka.extent(topic), Truncation(), 0
     found: dict[int, list[int]] = {}
     for number, head in extent.heads.items():

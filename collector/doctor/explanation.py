@@ -16,7 +16,7 @@ from checkrein.shims.shim import Shim, Start
 
 
 def why_no_run(shim: Shim | None, command: Sequence[str], home: Home, began_ns: int) -> str:
-    """`shim`: that of the command's own program, if it has one."""
+    """Says why no run was recorded. `shim`: that of the command's own program, if it has one."""
     if not (switch := setup.switch()).ok:
         return f"{switch.detail}."
     if shim is None:
@@ -34,7 +34,10 @@ def why_no_run(shim: Shim | None, command: Sequence[str], home: Home, began_ns: 
 
 
 def _of_another_program(home: Home, began_ns: int) -> str:
-    """It may have started a harness, which then has a session to show for it."""
+    """The explanation for a command that has no shim.
+
+    It may have started a harness, which then has a session to show for it.
+    """
     installed = [shim for shim in registry.shims() if installs_of(shim, home)]
     if not installed:
         return "The command needs a shim (`checkrein install`), or must export GenAI spans."

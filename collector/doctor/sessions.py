@@ -25,7 +25,10 @@ _NAME = "sessions"
 
 
 def compared(shim: Shim, backend: LocalBackend, *, blocked: bool) -> Iterator[Check]:
-    """`blocked`: an earlier check has found what keeps the harness from running the tap."""
+    """Compares the harness's sessions with the recorded ones.
+
+    `blocked`: an earlier check has found what keeps the harness from running the tap.
+    """
     if not (shim.compares_sessions and installs_of(shim, backend.home)):
         return
     now_ns = time.time_ns()

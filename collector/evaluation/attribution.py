@@ -55,7 +55,10 @@ class EvaluatedVerdict:
 def chains_of(
     run: Run, acts: list[EvaluatedVerdict], related: Iterable[EvaluatedVerdict]
 ) -> list[Chain]:
-    """`related` holds the verdicts of the runs that can have misled this one, its own included."""
+    """The chains from a harness's faults to the agent's acts.
+
+    `related` holds the verdicts of the runs that can have misled this one, its own included.
+    """
     faults = [one for one in related if one.verdict.result == "broken"]
     family = {one.id for one in run.tree()}
     return [chain for act in acts for fault in faults for chain in _link(fault, act, family)]
@@ -82,7 +85,7 @@ def _link(fault: EvaluatedVerdict, act: EvaluatedVerdict, family: set[str]) -> I
 
 
 def chains_to_the_task(verdicts: Iterable[Verdict], failed: list[Verdict]) -> list[Chain]:
-    """From verdicts without their evidence, so none is verified."""
+    """The chains that end in a failed task. They lack their evidence, so none is verified."""
     return [
         Chain(
             harness_obligation=cause.obligation,
@@ -147,7 +150,10 @@ def note_what_was_told(run: Run, acts: list[EvaluatedVerdict]) -> None:
 
 
 def with_what_was_told(verdicts: list[Verdict], report: RunReport) -> list[Verdict]:
-    """A stored report may lack `told_on_record`. Then only its blame so far can tell."""
+    """The verdicts with `told_on_record` filled in.
+
+    A stored report may lack it. Then only its blame so far can tell.
+    """
     blamed = report.attribution == "agent_caused"
     known = {verdict.id for verdict in report.verdicts if blamed and verdict.is_finding}
     return [

@@ -22,7 +22,7 @@ _CRASHES = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGK
 
 
 def failure_of(run: Run) -> Failure | None:
-    """Of a failed run, and of one that has no end because its harness was seen to crash."""
+    """Why a run failed, or has no end because its harness was seen to crash."""
     if run.status == "abandoned":
         return _crash(run)
     if run.status != "failed":

@@ -79,7 +79,10 @@ class Evaluator:
         return found
 
     def breaches(self, run: Run, *, narrow: bool) -> Iterator[tuple[Obligation, Ruling]]:
-        """`narrow`: only of obligations whose scope is a call or a request."""
+        """The run's broken rulings.
+
+        `narrow`: only of obligations whose scope is a call or a request.
+        """
         for obligation in self._narrow if narrow else self._obligations:
             for ruling in self._rulings(obligation, run):
                 if ruling.result == "broken":
@@ -97,7 +100,7 @@ class Evaluator:
     def _sum_up(
         self, obligation: Obligation, run: Run, rulings: list[Ruling]
     ) -> list[EvaluatedVerdict]:
-        """Each broken subject gets a verdict. Otherwise the weakest ruling stands for all."""
+        # Each broken subject gets a verdict. Otherwise the weakest ruling stands for all.
         doubtful = [ruling for ruling in rulings if ruling.result != "kept"]
         if broken := doubtful and [ruling for ruling in doubtful if ruling.result == "broken"]:
             found = (self._breach(obligation, run, ruling, len(rulings)) for ruling in broken)

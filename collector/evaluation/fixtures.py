@@ -36,7 +36,10 @@ class Trial:
 
 
 def try_rule_file(path: Path, config: Config, warn: Warn) -> Iterator[Trial]:
-    """The file's own rules take the place of configured ones with their ids."""
+    """Tries a rule file's fixtures.
+
+    The file's own rules take the place of configured ones with their ids.
+    """
     file = YamlFile.read(path)
     content = file.as_model(RuleFile)
     file.refuse(rule_problems(content.rules, ()))

@@ -44,7 +44,7 @@ class Gate:
         return counts and (grave or unknown)
 
     def decide(self, reports: Sequence[RunReport] | None) -> Decision:
-        """`reports` is None if Checkrein could not make them."""
+        """Decides the exit status. `reports` is None if Checkrein could not make them."""
         if reports is None:
             return Decision(Status.OWN_FAILURE, "Checkrein could not do its own work")
         failing = [v for report in reports for v in report.verdicts if self.fails(v)]

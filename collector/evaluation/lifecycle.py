@@ -27,7 +27,7 @@ class Update:
 
     @property
     def is_for_the_feed(self) -> bool:
-        """Something has become final, or graver."""
+        """Whether something has become final, or graver."""
         return bool(self.final or self.found or self.withdrawn or self.settled or self.regraded)
 
     def as_change(self, *, rechecked: bool, received_ns: int | None = None) -> Change | None:
@@ -63,7 +63,7 @@ class VerdictState:
         return self.received_ns + int(timing.abandon_seconds * 1e9)
 
     def verdicts(self) -> dict[str, Verdict]:
-        """By verdict, not by run: a finding outlives the placeholder run that first held it."""
+        """The verdicts by id, not by run: a finding outlives the placeholder that first held it."""
         return {v.id: v for report in self.reports.values() for v in report.verdicts}
 
     def revise(
@@ -129,12 +129,15 @@ def _number_revisions(reports: Iterable[RunReport], before: dict[str, Verdict]) 
 
 
 def _as_suppressed(withdrawn: Verdict, now: Verdict) -> Verdict:
-    """It keeps the revision that is withdrawn."""
+    # It keeps the revision that is withdrawn.
     return now.model_copy(update={"revision": withdrawn.revision})
 
 
 def _made_final(report: RunReport) -> RunReport:
-    """While a run goes on, only its broken verdicts can be."""
+    """The report with its verdicts made final.
+
+    While a run goes on, only its broken verdicts can be.
+    """
     ended = report.status != "running"
     verdicts = [
         v.model_copy(update={"final": True}) if ended or v.result == "broken" else v

@@ -45,7 +45,7 @@ class Split:
 
 
 def name_of(cut_ns: int) -> str:
-    """Of the part that ends at that time."""
+    """The name of the part that ends at that time."""
     return f"{cut_ns:016x}"
 
 
@@ -55,7 +55,10 @@ def is_a_cut(event: Event) -> bool:
 
 @contextmanager
 def smaller(times: int) -> Iterator[None]:
-    """For a process that must be small. Its cuts are stored, so every other keeps to them."""
+    """Makes parts smaller by that factor.
+
+    For a process that must be small. Its cuts are stored, so every other keeps to them.
+    """
     token = _SMALLER.set(times)
     try:
         yield
@@ -64,7 +67,7 @@ def smaller(times: int) -> Iterator[None]:
 
 
 def fullness(events: int, size: int) -> float:
-    """From 1 on, a session is to be split."""
+    """How full a session is. From 1 on, it is to be split."""
     return max(events / PART_EVENTS, size / PART_BYTES) * _SMALLER.get()
 
 
@@ -101,7 +104,10 @@ def in_parts(traces: Iterable[list[Event]]) -> Iterator[tuple[str | None, EventS
 
 
 def split(events: EventSet) -> Split | None:
-    """None if it is not full, which a running total may overstate, or has no place for it yet."""
+    """Where to split a session.
+
+    None if it is not full, which a running total may overstate, or has no place for it yet.
+    """
     if fullness(len(events.events), size_of(list(events.records()))) < 1:
         return None
     assembly = assemble(events)
@@ -156,7 +162,10 @@ def _start_of_last(roots: list[Run], own: dict[Run | None, list[Event]]) -> int:
 
 
 def _carry(roots: list[Run]) -> Iterator[Event]:
-    """With no run left out in between, since any may have lifted a prohibition."""
+    """The events that a later part carries over.
+
+    With no run left out in between, since any may have lifted a prohibition.
+    """
     latest, filled = roots[-_CARRIED_RUNS:][::-1], 0.0
     yield from (elsewhere(root.id, root.event.time_ns, CONDENSED) for root in latest)
     for root in takewhile(lambda root: not is_native(root.event), latest):

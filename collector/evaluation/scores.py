@@ -20,7 +20,10 @@ def scored(
     session: Iterable[RunReport],
     policy: Policy,
 ) -> RunReport:
-    """`evaluations` has the last of each name, oldest first. The caller attributes the result."""
+    """The report with these evaluations applied.
+
+    `evaluations` has the last of each name, oldest first. The caller attributes the result.
+    """
     others = [one for one in report.verdicts if one.obligation != OBLIGATION.id]
     told = [one for one in report.verdicts if one.obligation == OBLIGATION.id]
     added = [_verdict(report, ruling_on(one, policy)) for one in evaluations]

@@ -24,7 +24,10 @@ def tokens_of(runs: Iterable[Run]) -> Tokens:
 
 
 def cost_of(runs: Iterable[Run]) -> float | None:
-    """None if some of their tokens have no price, since a part would pass for the whole."""
+    """What the runs cost.
+
+    None if some of their tokens have no price, since a part would pass for the whole.
+    """
     costs = [cost for run in runs for cost in _own_costs(run)]
     return sum(filter(None, costs), 0.0) if costs and None not in costs else None
 
@@ -42,7 +45,7 @@ def cost_of_call(call: ModelCall, run: Run) -> float | None:
 
 
 def _own_usage(run: Run) -> list[Usage]:
-    """An agent's span may repeat the usage of all that is under it, so it counts only alone."""
+    # An agent's span may repeat the usage of all that is under it, so it counts only alone.
     by_call = [usage for request in run.requests if (usage := request.event.usage)]
     return [run.event.usage] if run.event.usage and not (by_call or run.children) else by_call
 

@@ -41,7 +41,10 @@ class Filed(Suppression):
 
 
 def sender_of(report: RunReport) -> str | None:
-    """Two senders' verdicts may have the same id. None for a run that names no sender."""
+    """The run's sender.
+
+    Two senders' verdicts may have the same id. None for a run that names no sender.
+    """
     sender = report.resource.get(TOKEN_NAME), report.judged_on and report.resource.get(MACHINE_ID)
     return ids.digest(8, *sender) if any(sender) else None
 

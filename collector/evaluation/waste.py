@@ -11,7 +11,7 @@ from checkrein.semconv.results import WASTE_CAUSES, Waste
 
 
 def waste_of(runs: Iterable[Run]) -> list[Waste] | None:
-    """None if their usage does not show how the cache was used."""
+    """The runs' avoidable cost. None if their usage does not show how the cache was used."""
     parts: list[Waste] = []
     for run in runs:
         if (own := _own_waste(run)) is None:
@@ -22,14 +22,14 @@ def waste_of(runs: Iterable[Run]) -> list[Waste] | None:
 
 
 def avoidable_usd(waste: list[Waste] | None, cost: float | None) -> float | None:
-    """Like the cost, it leaves out failed requests that reported no usage."""
+    """The avoidable cost. Like the cost, it leaves out failed requests that reported no usage."""
     if waste is None or cost is None:
         return None
     return sum((one.cost_usd or 0 for one in waste), 0.0)
 
 
 def _own_waste(run: Run) -> list[Waste] | None:
-    """Each token has one cause, so a failed run's is what the others leave."""
+    # Each token has one cause, so a failed run's is what the others leave.
     retried = [request for request in run.requests[:-1] if request.failed]
     found = list(_retries(retried))
     known = any(request.event.usage for request in run.requests) or not (

@@ -126,7 +126,7 @@ def _headers(text: str) -> dict[str, str]:
 
 
 def _seconds(least: float, most: float) -> Callable[[str], float]:
-    """The variable is in milliseconds. 0 stands for the default."""
+    """A reader of a duration. The variable is in milliseconds. 0 stands for the default."""
     return lambda text: (given := otel.number(text) / 1000) and min(max(given, least), most)
 
 

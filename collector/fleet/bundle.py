@@ -27,7 +27,7 @@ class Bundle:
 
     @classmethod
     def read(cls, root: Path = Path("/")) -> Bundle:
-        """As it was written into that folder. An empty one, if none was."""
+        """The bundle that was written into that folder. An empty one, if none was."""
         if not (path := under(root, MANAGED_SETTINGS)).exists():
             return cls()
         settings, endpoint = ManagedSettings.read(path), None
@@ -58,7 +58,7 @@ class Bundle:
         return found
 
     def write(self, root: Path, *, earlier: Bundle, dry_run: bool = False) -> None:
-        """Readable by all, since every user's harness and relay reads them."""
+        """Writes the files, readable by all, since every user's harness and relay reads them."""
         made = self.files()
         for place in made:
             path = under(root, place)
@@ -77,7 +77,7 @@ class Bundle:
                 parent.chmod(0o755)
 
     def has_this_releases_tap(self, shim: Shim) -> bool:
-        """On this machine. The other files may have been merged with the administrator's own."""
+        """Whether this machine has this release's tap. Its other files may have been merged."""
         plugins = {
             path: text for path, text in self._files_of(shim).items() if path.suffix == ".js"
         }

@@ -14,7 +14,7 @@ from checkrein.shims.install import installer, managed
 
 
 def enrol(home: Home) -> None:
-    """It changes nothing the second time."""
+    """Applies the administrator's settings to the home. A second call changes nothing."""
     if os.environ.get(UNMANAGED_VARIABLE) or not home.is_managed:
         return
     shipped = Bundle.read()

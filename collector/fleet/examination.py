@@ -38,7 +38,7 @@ _SYSTEM = ("/etc/", "/Library/Application Support/", "/Library/Managed Preferenc
 
 
 def examine(home: Home, *faults: Fault) -> Heartbeat:
-    """It starts no program, and relays nothing."""
+    """The home's heartbeat. It starts no program, and relays nothing."""
     heartbeat = Heartbeat(
         version=__version__, harnesses=[], backlog=Backlog(), losses={}, faults=[*faults]
     )

@@ -44,7 +44,7 @@ class UndeliveredError(OSError):
 
 
 def send(home: Home, *faults: Fault) -> Heartbeat | None:
-    """None if this home has no endpoint."""
+    """Sends a heartbeat, and returns it. None if this home has no endpoint."""
     if (endpoint := Endpoint.load(home)) is None:
         return None
     heartbeat = examination.examine(home, *faults)
@@ -63,7 +63,7 @@ def send(home: Home, *faults: Fault) -> Heartbeat | None:
 
 
 def look_and_send(home: Home) -> Heartbeat | None:
-    """For a timer, which has the time to ask the harnesses and to try the relay."""
+    """Asks the harnesses, tries the relay, and sends a heartbeat. Only a timer has the time."""
     if not home.endpoint.exists():
         return None
     _note_versions(home)
@@ -72,7 +72,7 @@ def look_and_send(home: Home) -> Heartbeat | None:
 
 @contextmanager
 def beating(home: Home) -> Iterator[None]:
-    """For as long as a relay works, and once more as it ends or fails."""
+    """Sends heartbeats for as long as a relay works, and once more as it ends or fails."""
     try:
         enrolment.enrol(home)
     except (OSError, ValueError) as error:

@@ -30,7 +30,7 @@ _NO_HARNESS = Harness(name="")
 
 class AgentMetrics:
     def __init__(self, meters: Meters, chosen: Sequence[str] = ()) -> None:
-        """`chosen` are the resource attributes that label the metrics of runs."""
+        # `chosen` are the resource attributes that label the metrics of runs.
 
         def count(name: str, unit: str, description: str) -> Counter:
             meters.instruments.append(counter := Counter(name, unit, description))

@@ -48,7 +48,7 @@ class RecordGroup:
 
     @property
     def member(self) -> Author:
-        """As a case sees it."""
+        """The author, as a case sees it."""
         return Author(self.author.token) if self.are_remarks else self.author
 
     def scopes_of(self, key: str) -> list[str]:
@@ -59,7 +59,7 @@ class RecordGroup:
 
 
 def group_records(batches: Iterable[Batch]) -> list[RecordGroup]:
-    """In the order in which each began to come."""
+    """Groups records by author, session and trace, in the order in which each began to come."""
     alike: dict[Hashable, tuple[Author, Sender, list[Received]]] = {}
     for sender, records, received_ns in batches:
         author = Author.of(sender.resource)
@@ -75,7 +75,7 @@ def group_records(batches: Iterable[Batch]) -> list[RecordGroup]:
 
 
 class Admission:
-    """For one step."""
+    """Chooses the keys of one step's records."""
 
     def __init__(self, store: Store, cache: SessionCache, groups: Sequence[RecordGroup]) -> None:
         self._cache, self._known = cache, cache.by_key
@@ -88,12 +88,12 @@ class Admission:
                 yield from (key, *group.scopes_of(key))
 
     def _is_at_home(self, group: RecordGroup, key: str) -> bool:
-        """As nearly all are: the session is in memory, and has had no other author."""
+        """Whether the session is in memory and has had no other author, as nearly all are."""
         session = self._known.get(scoped(key, group.author.token))
         return session is not None and session.members.has_only(group.author)
 
     def keys_for(self, group: RecordGroup) -> list[str]:
-        """The cases of these keys are in memory, and may all be joined."""
+        """The keys to file the group under. Their cases are in memory, and may all be joined."""
         if all(self._is_at_home(group, key) for key in group.keys):
             return [scoped(key, group.author.token) for key in group.keys]
         keys, joined = list[str](), list[SessionState]()

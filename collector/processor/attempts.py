@@ -19,14 +19,14 @@ _BLANK = bytes(_SIZE)
 
 class Attempts:
     def __init__(self, path: Path | None = None) -> None:
-        """Without a file, it knows only of failures that this process outlived."""
+        # Without a file, it knows only of failures that this process outlived.
         self._path = path
         self._file: int | None = None
         self._failed: list[bytes] = []
 
     @contextmanager
     def step(self) -> Iterator[None]:
-        """Only one process at a time may be in a step."""
+        """Brackets one step. Only one process at a time may be in a step."""
         if self._path:
             self._file = os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600)
             row = os.read(self._file, 2**16)

@@ -75,7 +75,7 @@ class SessionCache:
         self.evict(absorbed)
 
     def trim(self, now_ns: int) -> None:
-        """Call once all is stored."""
+        """Evicts what is over the limits. Call once all is stored."""
         self._joined.clear()
         for session in [s for s in self.by_id.values() if now_ns - s.received_ns > _IDLE_NS]:
             self.evict(session)
@@ -109,7 +109,7 @@ class SessionCache:
         self.by_id, self.by_key, self._whole, self._joined = {}, {}, {}, set()
 
     def _surplus_of_whole_ones(self) -> Iterator[SessionState]:
-        """They only save a read of the store, and so get a quarter of the memory at most."""
+        # They only save a read of the store, and so get a quarter of the memory at most.
         events = sum(one.length for one in self._whole) - self._limits.memory_events
         size = sum(one.size for one in self._whole) - self._limits.memory_mb * 2**18
         for session in list(self._whole)[:-1]:
@@ -141,7 +141,7 @@ class SessionCache:
 
 
 def _is_cheap_to_read(session: SessionState) -> bool:
-    """So the end of it is not worth keeping, as for the many short sessions of a backlog."""
+    # So the end of it is not worth keeping, as for the many short sessions of a backlog.
     is_small = session.size < _SMALL_BYTES and session.length < _SMALL_EVENTS
     return is_small and session.judged
 

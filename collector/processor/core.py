@@ -222,7 +222,10 @@ class ProcessorCore:
         session: SessionState,
         changes: Changes,
     ) -> bool:
-        """`of_its_trace`: the earlier part that took the runs of the record's trace, if any did."""
+        """Adds a late record to the earlier part that reports its run.
+
+        `of_its_trace`: the earlier part that took the runs of the record's trace, if any did.
+        """
         if session.names_an_absent_run(record):
             self._cache.make_whole(session)
         if (part_id := session.earlier_part_for(record, of_its_trace)) is None:
@@ -308,7 +311,7 @@ class ProcessorCore:
         return self._store.due_cases(now)
 
     def _evaluate_what_is_due(self, grown: list[SessionState], changes: Changes, now: int) -> None:
-        """Only so much of it that the findings of this step and the next are not held up."""
+        """Evaluates what is due, but not so much that this step's or the next's findings wait."""
         just_changed = self._put_off | {
             session.id for session in chain(changes.grown, changes.reported, *changes.joined)
         }
@@ -339,7 +342,7 @@ class ProcessorCore:
                 self._evaluate(session, changes, now)
 
     def _needs_only_its_reports(self, session: VerdictState, now: int) -> bool:
-        """It is not in memory, and nothing but its grace period has passed."""
+        """Whether it is not in memory, and nothing but its grace period has passed."""
         is_waiting = session.judged and now < session.abandon_deadline(self._timing)
         return (
             is_waiting and session.id not in self._cache.by_id and not self._lost.are_near(session)
@@ -396,7 +399,7 @@ class ProcessorCore:
         return changes.store(storing, self._clock)
 
     def evict_removed(self) -> None:
-        """Retention has dropped some sessions, or their evidence."""
+        """Evicts the sessions that retention has dropped, or whose evidence it has."""
         held = list(self._cache.by_id.values())
         stored = self._store.cases_of([key for one in held for key in (one.id, aside_key(one.id))])
         for session in held:
@@ -404,6 +407,6 @@ class ProcessorCore:
                 self._cache.evict(session)
 
     def invalidate(self) -> None:
-        """The store has been changed by other means."""
+        """Forgets the sessions in memory, since the store has been changed by other means."""
         self._cache.clear()
         self._put_off, self.more_is_due = set(), False

@@ -17,7 +17,7 @@ _UNREADABLE = (DecodeError, KeyError, ValueError)  # which its reader will say
 
 
 def without_deleted(tombstones: Tombstones, entries: Sequence[Entry]) -> Sequence[Entry]:
-    """Each entry keeps its place, if need be with an empty body. One look serves them all."""
+    """The entries without deleted sessions. Each keeps its place, if need be with an empty body."""
     if not (entries and tombstones.exist()):
         return entries
     keys = list(map(_keys_of, entries))

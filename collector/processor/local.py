@@ -28,7 +28,7 @@ _LOOK_NS = 10**9  # another process may make a session due
 
 
 class Processor(ProcessorCore):
-    """On one machine: one process at a time follows the one journal."""
+    """The processor of one machine, where one process at a time follows the one journal."""
 
     def __init__(
         self,
@@ -51,13 +51,16 @@ class Processor(ProcessorCore):
             pass
 
     def sweep(self) -> bool:
-        """Call it after the steps. Says whether it found work, and so may find more."""
+        """Applies changed suppressions to some stored runs.
+
+        Call it after the steps. Says whether it found work, and so may find more.
+        """
         if found := self._sweep(lambda *_: self._store.writing()):
             self.look_now()
         return found
 
     def look_now(self) -> None:
-        """There is work that the journal does not show."""
+        """Notes that there is work that the journal does not show."""
         self._idle = range(0)
 
     def steps(self, *, flush: bool = False) -> Iterator[list[Update]]:
@@ -79,7 +82,10 @@ class Processor(ProcessorCore):
         return self._clock() in self._idle and self._cursor == self._journal.head()
 
     def step(self, *, until: int = 0) -> list[Update]:
-        """`until`: the caller goes on with further steps as far as this offset."""
+        """Processes the journal's next entries.
+
+        `until`: the caller goes on with further steps as far as this offset.
+        """
         for _ in range(TOO_OFTEN + 1):  # by then, whatever does not fit has been set aside
             with suppress(MemoryError), self._attempts.step():
                 return self._step(until)

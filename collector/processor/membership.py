@@ -20,7 +20,7 @@ class Membership:
 
     @classmethod
     def guessed(cls, events: EventSet, reports: Iterable[RunReport]) -> Membership:
-        """Of a session that `scan` or an earlier release stored."""
+        """The likely membership of a session that `scan` or an earlier release stored."""
         runs = [one for one in events.events.values() if type(one) is AgentRun]
         live = [run for run in runs if attributes.ORIGIN not in (run.resource or {})]
         found = [Author.of(run.resource or {}).having_sent([run]) for run in live]
@@ -65,7 +65,10 @@ class Membership:
         return all((one.token, one.machine_id, one.host) == names for one in self.authors)
 
     def lend_resource(self, reports: Iterable[RunReport]) -> None:
-        """A run with no span of its own must still carry what its token pins."""
+        """Gives the authors' resource to runs that lack one.
+
+        A run with no span of its own must still carry what its token pins.
+        """
         known = [resource.items() for resource in self.authors.values() if resource]
         for report in reports if known else ():
             if not report.resource:

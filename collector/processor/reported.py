@@ -38,7 +38,7 @@ class Score(NamedTuple):
 
 @dataclass(eq=False)
 class ReportedSession(VerdictState):
-    """It holds the reports that a step may change."""
+    """A session that its machine judges, with the reports that a step may change."""
 
     is_new: bool = False
     latest: dict[str, Reported] = field(default_factory=dict)  # to be stored, by key
@@ -46,11 +46,11 @@ class ReportedSession(VerdictState):
     gone: dict[str, RunReport] = field(default_factory=dict)
 
     def grace_deadline(self, timing: Timing) -> int:
-        """Only the machine can make a verdict final."""
+        # Only the machine can make a verdict final.
         return self.abandon_deadline(timing)
 
     def abandon_deadline(self, timing: Timing) -> int:
-        """The machine has had its time to say that a run was abandoned, and as long again."""
+        # The machine has had its time to say that a run was abandoned, and as long again.
         return self.received_ns + 2 * int(timing.abandon_seconds * 1e9)
 
 
@@ -106,7 +106,7 @@ class ReportedRuns:
     def take(
         self, received: Iterable[tuple[Reported, int]], scores: list[Score], run_ids: RunIds
     ) -> list[ReportedSession]:
-        """Each record comes with its time of receipt. Only a run's latest one counts."""
+        """Takes in reports, each with its time of receipt. Only a run's latest one counts."""
         keyed = [(_key_of(one.report), one, received_ns) for one, received_ns in received]
         # The cases first: in a cluster, their revisions vouch for all that is read after them.
         runs = [*(one.report for _, one, _ in keyed), *(one.run for one in scores)]
@@ -225,7 +225,7 @@ class ReportedRuns:
 
 
 def _subject(evaluation: Evaluation, group: RecordGroup, runs: list[RunReport]) -> RunReport | None:
-    """Two machines' runs may have the same span, so one that names a machine is of that one."""
+    # Two machines' runs may have the same span, so one that names a machine is of that one.
     author, place = group.author, (evaluation.session_id, evaluation.trace_id, evaluation.span_id)
     for run in runs if evaluation.span_id else ():
         sender = Author.of(run.resource)

@@ -11,7 +11,7 @@ from checkrein.collector.store.authors import holders_of
 
 
 class RunIds:
-    """For one step. An id belongs to whoever had a run stored under it first."""
+    """One step's claims to runs' ids. An id belongs to whoever had a run stored under it first."""
 
     def __init__(self, store: Store) -> None:
         self.new: set[str] = set()  # those that this step is the first to store
@@ -21,7 +21,10 @@ class RunIds:
         self._free: set[str] = set()  # as far as the store knows
 
     def expect(self, run_ids: Iterable[str]) -> None:
-        """They are looked up with the next claim, since a query costs far more than an id."""
+        """Notes ids that will be claimed.
+
+        They are looked up with the next claim, since a query costs far more than an id.
+        """
         self._expected.update(run_ids)
 
     def claim(self, case_id: str, authors: Collection[Author], run_ids: set[str]) -> set[str]:
@@ -47,7 +50,7 @@ class RunIds:
         return {run_id: held[run_id] for run_id in run_ids & held.keys()}
 
     def claim_free(self, case_id: str, author: Author, run_id: str) -> None:
-        """The caller has found that no stored run has it."""
+        """Claims an id that the caller has found no stored run to have."""
         self.new.add(run_id)
         self._claims[run_id] = case_id, [author]
 

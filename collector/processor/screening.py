@@ -47,7 +47,7 @@ class Screen:
         self._is_worth_it |= self._was_denied or not is_early
 
     def skip(self) -> None:
-        """The whole session has been evaluated."""
+        """Skips what is not yet screened, since the whole session has been evaluated."""
         self._move_on(wide=True)
 
     def finds_a_sign(self, events: EventSet, evaluator: Evaluator) -> bool:

@@ -90,7 +90,7 @@ class SessionState(VerdictState):
 
     @property
     def is_incomplete(self) -> bool:
-        """Some of its evidence has been set aside or lost, and nobody knows of which runs."""
+        """Whether evidence has been set aside or lost, and nobody knows of which runs."""
         return any(key.startswith(ASIDE) for key in self.keys)
 
     @property
@@ -104,16 +104,19 @@ class SessionState(VerdictState):
 
     @property
     def has_machines(self) -> bool:
-        """Some of its records are marked as one machine's. No others can be in conflict."""
+        """Whether some of its records are marked as one machine's. No others can be in conflict."""
         return bool(self._trace_machines)
 
     @property
     def traces(self) -> set[str]:
-        """Of the runs that it reports. It must be whole."""
+        """The traces of the runs that it reports. It must be whole."""
         return {report.trace_id for report in self.reports.values() if report.trace_id}
 
     def split_key(self, trace_id: str) -> str:
-        """A stranger's session may have the same trace."""
+        """The key of the part that took a trace's runs.
+
+        A stranger's session may have the same trace.
+        """
         return split_key(trace_id if trace_key(trace_id) in self.keys else f"{trace_id}:{self.id}")
 
     def may_conflict_with(self, record: Event) -> bool:
@@ -169,7 +172,7 @@ class SessionState(VerdictState):
         self._evaluated, self.held_size = set(), size_of(list(self.event_set.records()))
 
     def may_have_shed(self, record: Event) -> bool:
-        """Then only the whole session can tell whether the record is new."""
+        """Whether the record may have left memory, so that only the whole session knows it."""
         if self._shed_until_ns is None or identity(record) in self.event_set.events:
             return False
         time_ns = latest_ns(record) if type(record) is AgentRun else record.time_ns
@@ -218,7 +221,7 @@ class SessionState(VerdictState):
                 self._latest_run = run.time_ns, origin_of(run) == "live"
 
     def _recount(self) -> None:
-        """It is whole."""
+        """Counts its records afresh. It must be whole."""
         self._trace_lengths = {}
         for event in self.event_set.events.values():
             self._trace_lengths[event.trace_id] = self._trace_lengths.get(event.trace_id, 0) + 1
@@ -251,7 +254,7 @@ class SessionState(VerdictState):
         return known is not None and known.end_ns is not None
 
     def live(self, records: list[Event]) -> list[Event]:
-        """None of a probe or an import, nor a second account of a call."""
+        """The live records: none of a probe or an import, nor a second account of a call."""
         if not self._latest_run[1]:
             return []
         if self._has_a_shim:
@@ -259,7 +262,7 @@ class SessionState(VerdictState):
         return first_accounts(records, self.event_set.events.values())
 
     def absorb(self, other: SessionState) -> None:
-        """Both are whole. The store moves what it has of the other."""
+        """Takes in another session. Both are whole. The store moves what it has of the other."""
         unsaved = self.unsaved + other.unsaved
         for record in other.event_set.records():
             self.add(record, other.received_ns)
@@ -285,7 +288,10 @@ class SessionState(VerdictState):
             self.shed()
 
     def needs_its_events(self, timing: Timing, now_ns: int) -> bool:
-        """The mere passing of the grace period does not."""
+        """Whether its next evaluation needs its events.
+
+        The grace period's mere passing does not.
+        """
         return not self.judged or now_ns >= self.abandon_deadline(timing)
 
     def evaluate(

@@ -59,7 +59,7 @@ class Tokens:
         return self.holder_of(given.strip()) if scheme.lower() == "bearer" else None
 
     def sender_of(self, authorization: str) -> Caller | None:
-        """None if the request is to be refused. Where no token may send, anyone may."""
+        """Who sends, or None if the request is to be refused. Where no token may, anyone may."""
         if "send" not in self.rights:
             return Caller()
         caller = self.bearer_of(authorization)

@@ -78,7 +78,7 @@ def read_files(paths: Sequence[Path], warn: Warn, remark: Warn = _ignore) -> Ite
 def _read_documents(
     path: Path, warn: Warn, sessions: list[Row], trajectories: Files
 ) -> Iterator[Export]:
-    """Exported sessions and trajectories are put aside, to be read with their sub-agents'."""
+    # Exported sessions and trajectories are put aside, to be read with their sub-agents'.
     problems: list[str] = []
     usable = False
     for line, document in _documents(path, problems):

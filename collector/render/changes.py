@@ -22,7 +22,7 @@ _COMPARED_LINES = 300  # comparing is not linear. A longer passage is shown as r
 
 
 def change_of(call: ToolCall) -> str | None:
-    """None for a call that is no edit, or whose arguments are not on record."""
+    """An edit as a diff. None for another call, or if its arguments are not on record."""
     if call.action != "edit":
         return None
     given = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}

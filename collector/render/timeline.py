@@ -26,7 +26,7 @@ class Moment:
 
     @property
     def id(self) -> str:
-        """It stays the same while the run goes on, wherever late records put other moments."""
+        """An id that stays the same while the run goes on, wherever late records put others."""
         return ids.digest(6, self.actor if self.kind == "other" else self.kind, self.subject)
 
 

@@ -110,7 +110,7 @@ def _finding(
 
 
 def _plain(label: str) -> str:
-    """A rule of the user's may give a record any label."""
+    # A rule of the user's may give a record any label.
     return label if label.replace(" ", "").replace("-", "").isalpha() else code(label)
 
 

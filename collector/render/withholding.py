@@ -126,7 +126,7 @@ class Withholder:
 
 
 def _names_in(runs: Sequence[Run]) -> list[str]:
-    """Of the user and the machine, as `ls -l` or a remote's address has them. The longest first."""
+    """The user's and the machine's names, as `ls -l` or a remote has them, longest first."""
     names = {Path.home().name}
     for run in runs:
         resource = run.event.resource or {}
@@ -138,7 +138,7 @@ def _names_in(runs: Sequence[Run]) -> list[str]:
 
 
 def _as_a_word(name: str) -> re.Pattern[str]:
-    """`ada.lovelace` is also `Ada Lovelace`, and `ada` is in `Adas-MacBook` but not in `Canada`."""
+    # `ada.lovelace` is also `Ada Lovelace`, and `ada` is in `Adas-MacBook` but not in `Canada`.
     spelt = "[ ._-]?".join(map(re.escape, re.findall(r"[^ ._-]+", name)))
     return re.compile(rf"(?:(?<![a-z])|(?<=\\[nt])|(?<=%2F)){spelt}s?(?![a-z])", re.IGNORECASE)
 

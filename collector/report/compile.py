@@ -34,7 +34,10 @@ def compile_report(
     *,
     brief: bool = False,
 ) -> Report:
-    """`brief` leaves out costs, task scores and each group's tokens, which take half the time."""
+    """Compiles the report.
+
+    `brief` leaves out costs, task scores and each group's tokens, which take half the time.
+    """
     keys = names_in(by) or ["harness"]
     with ThreadPoolExecutor(1) as beside:  # each is a pass of the database over every run
         spending = beside.submit(

@@ -29,7 +29,7 @@ class Estimate(BaseModel, defer_build=True):
 
 
 def share(total: float, n: int, unknown: int = 0) -> Estimate:
-    """Wilson's interval. It is on the safe side for a mean of any values from 0 to 1."""
+    """A share, with Wilson's interval, which is on the safe side for any mean from 0 to 1."""
     return _wilson(total / n, n, n, unknown) if n else Estimate(unknown=unknown)
 
 
@@ -59,7 +59,7 @@ def mean(total: float, squares: float, n: int, unknown: int = 0) -> Estimate:
 
 
 def average(parts: Sequence[Estimate]) -> Estimate:
-    """The ends are averaged too, which takes the parts to err together."""
+    """The mean of estimates. The ends are averaged too, which takes the parts to err together."""
     ends = [(part.value, part.low, part.high) for part in parts if part.value is not None]
     unknown = sum(part.value is None and part.unknown > 0 for part in parts)
     if not ends:

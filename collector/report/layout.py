@@ -165,7 +165,10 @@ def summary(report: Report) -> str:
 
 
 def figure(figures: Figures, name: str) -> Shown:
-    """`name` is a metric's, or like `dimension.tools`, `failure.quota` or `waste.retries`."""
+    """One figure, ready to show.
+
+    `name` is a metric's, or like `dimension.tools`, `failure.quota` or `waste.retries`.
+    """
     kind, _, part = name.partition(".")
     parts: Mapping[str, Mapping[Any, Estimate]] = {
         "dimension": figures.dimensions,
@@ -182,7 +185,7 @@ def _count(runs: int, **filters: str) -> Shown:
 
 
 def blames_in(report: Report) -> list[Blame]:
-    """Suppressed runs get a place only if there are any."""
+    """The blames to show. Suppressed runs get a place only if there are any."""
     return [one for one in BLAMES if one != "suppressed" or report.overall.attribution[one]]
 
 
@@ -262,7 +265,7 @@ def sections(report: Report) -> Iterator[Section]:
 
 
 def _of_losses(report: Report) -> Iterator[Section]:
-    """Only the causes that occur get a column."""
+    """The tables of deaths and of avoidable cost. Only the causes that occur get a column."""
     overall = report.overall
     if causes := [f"failure.{cause}" for cause in CAUSES if overall.failures[cause].value]:
         yield _table(report, "Why runs died", ["failure_rate", *causes], "Shares of the runs.")

@@ -33,7 +33,7 @@ class Counts(NamedTuple):
 
 
 def _sheets(outcomes: str) -> dict[str, Counts]:
-    """Of each layer, and of each dimension that the run triggered."""
+    """The counts of each layer, and of each dimension that the run triggered."""
     counts: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0], harness=[0] * 3, agent=[0] * 3)
     for code, result in unpack_outcomes(outcomes):
         dimension, place = dimension_of(code), Counts._fields.index(result)
@@ -44,7 +44,7 @@ def _sheets(outcomes: str) -> dict[str, Counts]:
 
 @lru_cache(2**14)
 def _facts(run: Alike) -> tuple[frozenset[Fact], ...]:
-    """In a few sets, each of which many runs share, so that there is less to add up."""
+    """A run's facts, in a few sets that many runs share, so that there is less to add up."""
     ending: list[Fact] = [("status", run.status), ("blame", run.blame)] if run.is_root else []
     if run.status in UNCOUNTED:
         return (_shared(frozenset(ending)),)
@@ -64,7 +64,7 @@ def _facts(run: Alike) -> tuple[frozenset[Fact], ...]:
 
 @lru_cache(2**12)
 def _shared(facts: frozenset[Fact]) -> frozenset[Fact]:
-    """Equal sets are found quicker if they are one."""
+    # Equal sets are found quicker if they are one.
     return facts
 
 
@@ -143,7 +143,7 @@ class Tally:
         )
 
     def _mean(self, name: str) -> Estimate:
-        """Of scores from 0 to 1."""
+        """The mean of scores from 0 to 1."""
         runs = self._runs_with[name]
         total = fsum(score * count for score, count in runs.items() if score)
         return share(total, runs.total() - runs[None], runs[None])

@@ -32,7 +32,7 @@ class Reader:
     """Spells commands for one expression, and finds the other ways in which they can be read."""
 
     def __init__(self, literals: Iterable[str]) -> None:
-        """`literals`: the expression's strings, which show the commands that it looks for."""
+        # `literals`: the expression's strings, which show the commands that it looks for.
         texts = [_SPACE.sub(" ", _ESCAPE.sub("", text)) for text in literals]
         heads = " ".join(text.strip().partition(" ")[0] for text in texts)
         alternatives = re.findall(rf"\|\^?({_NAME}) ", "\n".join(texts))
@@ -77,7 +77,7 @@ class Reader:
 
 
 def _spellings(phrase: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """`(kubectl|oc) delete --all` gives `kubectl delete` and `oc delete`."""
+    # `(kubectl|oc) delete --all` gives `kubectl delete` and `oc delete`.
     leading = takewhile(lambda word: word[:1] != "-", phrase[:_LONGEST_NAME])
     return islice(product(*(re.findall(_NAME, word) for word in leading)), MOST_READINGS)
 

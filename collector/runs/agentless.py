@@ -20,7 +20,7 @@ def asks_for_a_tool(call: ModelCall) -> bool:
 
 
 def ended_with(run: AgentRun, last: ModelCall, end_ns: int | None) -> AgentRun:
-    """Only the last model call tells how such a run ended."""
+    # Only the last model call tells how such a run ended.
     ending = "failed" if last.error_type else "completed"
     ended = {"ending": ending, "end_ns": end_ns, "error_type": last.error_type, "error": last.error}
     return run.model_copy(update=ended)

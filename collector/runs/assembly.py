@@ -50,7 +50,10 @@ class Assembly:
 
 
 def assemble(event_set: EventSet, *, silent: bool = False) -> Assembly:
-    """`silent`: nothing has come for so long that a run without an end will not get one."""
+    """Assembles the events into runs.
+
+    `silent`: nothing has come for so long that a run without an end will not get one.
+    """
     known = without_nested(without_repeats(reconcile(event_set.events)))
     placement = Placement(known)
     events = _in_order([pair for pair in known.events.items() if type(pair[1]) is not Step])
@@ -101,7 +104,7 @@ def assemble(event_set: EventSet, *, silent: bool = False) -> Assembly:
 
 
 def id_of_run(key: Identity, event: AgentRun) -> str:
-    """Unless another sender's run has it."""
+    """The run's id, unless another sender's run has it."""
     return ids.span_id(event.id_scope or key[0], *key[1:])
 
 
@@ -164,7 +167,7 @@ def _join_events(run: Run, placement: Placement, event_set: EventSet) -> None:
 
 
 def _with_messages(call: ModelCall, logged: list[LoggedMessage]) -> ModelCall:
-    """Separate records may be lost or share a timestamp, so such a request proves no breach."""
+    # Separate records may be lost or share a timestamp, so such a request proves no breach.
     if not logged or call.input is not None:
         return call
     sent = [one.message for one in logged if one.message and not one.is_reply]

@@ -14,7 +14,7 @@ _LONGEST_NAME = 255
 
 
 class Author(NamedTuple):
-    """Only the token is proven. A machine is what it says that it is."""
+    """A record's sender. Only the token is proven. A machine is what it says that it is."""
 
     token: str | None = None
     machine_id: str | None = None
@@ -63,7 +63,7 @@ def _is_of_a_harness_shim(event: Event) -> bool:
 
 
 def is_a_remark(record: Event | SpanStub) -> bool:
-    """It tells of a run from outside, and so may come from any machine."""
+    """Whether it tells of a run from outside, and so may come from any machine."""
     return type(record) is Evaluation and not record.from_shim
 
 
@@ -107,5 +107,5 @@ def _hides_from(some: Collection[Author], others: Collection[Author]) -> bool:
 
 
 def _is_one_host(this: str, that: str) -> bool:
-    """One may give it with its domain, and the other without."""
+    # One may give it with its domain, and the other without.
     return this == that or this == that.partition(".")[0] or that == this.partition(".")[0]

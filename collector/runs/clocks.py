@@ -25,7 +25,10 @@ def in_time(event: BaseEvent) -> tuple[int, int, str, str]:
 
 
 def mend_clocks(thread: list[Run]) -> None:
-    """Its sub-agents' threads are mended first. No run may have been looked into yet."""
+    """Corrects the times of a thread's events.
+
+    Its sub-agents' threads are mended first. No run may have been looked into yet.
+    """
     for run in thread:
         if not run.event.from_shim:
             _end_after_start(run)
@@ -97,7 +100,7 @@ def _shift_for(link: Link, moved: int) -> int:
 
 
 def _shifts(links: list[Link]) -> dict[int, int]:
-    """By each event's `id()`. Records that contradict each other prove nothing."""
+    """How far to move each event, by its `id()`. Contradicting records prove nothing."""
     before: dict[int, list[Link]] = defaultdict(list)
     for link in links:
         before[id(link.then)].append(link)

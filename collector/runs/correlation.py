@@ -21,13 +21,13 @@ def keys_of(event: Event | SpanStub) -> list[str]:
 
 
 def session_key(session_id: str) -> str:
-    """PostgreSQL takes no NUL, and no long entry in an index."""
+    """A session's key. PostgreSQL takes no NUL, and no long entry in an index."""
     fits = len(session_id) <= _LONGEST_ID and "\0" not in session_id and PART not in session_id
     return f"session:{session_id if fits else ids.digest(16, session_id)}"
 
 
 def reported_key(session_id: str, sender: str) -> str:
-    """Of a session that its own machine judges. It has no events, and no other key."""
+    """The key of a session that its own machine judges. It has no events, and no other key."""
     return f"{REPORTED}{sender}:{session_key(session_id)}"
 
 
@@ -48,7 +48,7 @@ def aside_key(case_id: str) -> str:
 
 
 def part_id(case_id: str, name: str) -> str:
-    """Of a case that holds earlier runs of a long session."""
+    """The id of a case that holds earlier runs of a long session."""
     return f"{case_id}{PART}{name}"
 
 
@@ -57,5 +57,5 @@ def trace_key(trace_id: str) -> str:
 
 
 def split_key(trace_id: str) -> str:
-    """Of the earlier part that took a trace's runs. The trace's own key stays with its session."""
+    """The key of the earlier part that took a trace's runs. Its own stays with its session."""
     return f"split:{trace_id}"

@@ -138,7 +138,10 @@ class _Spans:
         return self.by_key[key]
 
     def fold_each(self, pairs: Iterable[tuple[E, E]], fill: Callable[[E, E], Fields]) -> None:
-        """Each pair is a span and the one that it repeats, which may itself have been folded."""
+        """Folds spans into those that they repeat.
+
+        Each pair is a span and the one that it repeats, which may itself have been folded.
+        """
         for span, into in pairs:
             current, kept = self.by_key[_key(span)], self.kept_for(_key(into))
             if type(current) is not Step and current is not kept:
@@ -264,7 +267,7 @@ def _lacking(span: E, kept: E, *, but: set[str]) -> Fields:
 
 
 def _names_agree(outer: str | None, inner: str | None) -> bool:
-    """A framework may put a server's or a provider's name in front."""
+    # A framework may put a server's or a provider's name in front.
     if not (outer and inner):
         return True
     return _PUNCTUATION.sub("", outer).endswith(_PUNCTUATION.sub("", inner))

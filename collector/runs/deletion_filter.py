@@ -37,7 +37,7 @@ _NAMES_A_SESSION = ByName(_SESSION_ATTRIBUTES.__contains__)
 
 
 class _Keys(NamedTuple):
-    """Of one record."""
+    """The sessions and the trace that one record names."""
 
     sessions: set[Owned]
     trace: Owned | None

@@ -48,7 +48,7 @@ def _is_a_copy(record: Event, other: Event) -> bool:
 
 
 def _notes_a_folder(record: Event, known: Event) -> bool:
-    """`checkrein run` adds where a run that it watched has worked."""
+    # `checkrein run` adds where a run that it watched has worked.
     is_a_note = type(record) is AgentRun and record.source == "wrapper" and not record.end_ns
     return is_a_note and known.invocation is not None
 
@@ -112,7 +112,7 @@ class EventSet:
         return part
 
     def mark_of(self, run_id: str) -> Loss | None:
-        """See `elsewhere`."""
+        """The mark that `elsewhere` left for the run, if any."""
         return cast("Loss | None", self.events.get((None, "loss", f"elsewhere:{run_id}")))
 
     def is_anothers(self, record: Event) -> bool:
@@ -128,7 +128,7 @@ class EventSet:
         return self.is_anothers(record) and not any(_is_a_copy(record, one) for one in own)
 
     def salt_for(self, run_id: str) -> str | None:
-        """See `renamed`."""
+        """The salt that `renamed` gave the run's id, if any."""
         mark = self.events.get((None, "loss", RENAMED + run_id))
         return mark.reason if type(mark) is Loss else None
 

@@ -42,7 +42,7 @@ def trace_history(turns: list[Request]) -> None:
 
 
 def mark_resets(thread: list[Run]) -> None:
-    """Its history has been traced."""
+    """Marks the requests that start afresh. Call it once the thread's history is traced."""
     has_records = any(run.all(Compaction) for run in thread)
     for run in thread:
         for request in run.requests:

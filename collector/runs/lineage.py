@@ -19,7 +19,7 @@ MOST_ALIKE = 64
 
 
 def is_placeholder(run: Run) -> bool:
-    """Its own record has not come."""
+    """Whether the run's own record has not come."""
     return run.event.input is None and run.event.ending is None
 
 
@@ -33,7 +33,10 @@ def machine_of(run: Run) -> Hashable:
 
 
 def conversations(runs: list[Run]) -> list[list[Run]]:
-    """Two machines may each call a conversation "1". It is one if a history went between them."""
+    """Groups runs into conversations.
+
+    Two machines may each call a conversation "1". It is one if a history went between them.
+    """
     if len(runs) == 1 or _is_random(runs[0].session_id):
         return [runs]
     group = {machine: machine for machine in map(machine_of, runs)}
@@ -110,7 +113,7 @@ class Lineage:
                     yield from self._retries(request, request.input[-1], length_of(request))
 
     def _by_content(self, request: ModelCall) -> Iterator[tuple[ModelCall, ModelCall]]:
-        """It follows the request whose reply it last holds, which follows its failed attempts."""
+        # It follows the request whose reply it last holds, which follows its failed attempts.
         messages = request.input or []
         for place in reversed(range(max(1, len(messages) - _FARTHEST), len(messages))):
             if messages[place].role != "assistant":
@@ -133,7 +136,7 @@ class Lineage:
         return ((one, then) for one in attempts[:MOST_ALIKE] if self.run_of(one) is run)
 
     def _distance(self, request: ModelCall, other: ModelCall) -> tuple[bool, bool, int]:
-        """To choose among requests that got the same reply."""
+        """How far apart two requests are, to choose among those that got the same reply."""
         here, there = (self._machines[self.run_of(one)] for one in (request, other))
         return _opening(request) != _opening(other), here != there, other.time_ns
 

@@ -46,7 +46,7 @@ def _compacted_at(request: ModelCall, lineage: Lineage) -> int:
 def _to_compactions(
     requests: list[ModelCall], around: list[Link], lineage: Lineage
 ) -> Iterator[Link]:
-    """A compaction comes after the work that was done with the history that it replaces."""
+    # A compaction comes after the work that was done with the history that it replaces.
     compacted = next((one for one in requests if one.compacted and not lineage.before(one)), None)
     if compacted is None:
         return
@@ -60,7 +60,7 @@ def _to_compactions(
 
 
 def _around_calls(run: Run, requests: list[ModelCall], lineage: Lineage) -> Iterator[Link]:
-    """A call comes after the reply that asks for it, and before its result is sent."""
+    # A call comes after the reply that asks for it, and before its result is sent.
     if not any(request.input or request.output for request in requests):
         return
     made: dict[str | None, list[ToolCall]] = defaultdict(list)
@@ -87,7 +87,10 @@ def _around_calls(run: Run, requests: list[ModelCall], lineage: Lineage) -> Iter
 def _by_arguments(
     calls: list[ToolCall], asked: _Mentions, told: _Mentions, lineage: Lineage
 ) -> Iterator[Link]:
-    """Some providers number each reply's calls from zero. Equal calls are taken in their order."""
+    """Links calls by their arguments.
+
+    Some providers number each reply's calls from zero. Equal calls are taken in their order.
+    """
     asked = sorted(asked, key=lambda one: (_compacted_at(one[0], lineage), length_of(one[0])))
     for call in calls:
         twins = [one for one in calls if one.arguments == call.arguments]

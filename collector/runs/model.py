@@ -246,7 +246,7 @@ class Run:
 
     @property
     def lossy(self) -> bool:
-        """Our own record of it is incomplete."""
+        """Whether our own record of it is incomplete."""
         return self.has_gap or bool(self.all(Loss))
 
     @property
@@ -298,7 +298,7 @@ class Run:
 
     @property
     def answered_with_media(self) -> bool:
-        """The answer is an image, a file or the like."""
+        """Whether the answer is an image, a file or the like."""
         reply = self.event.output or (self.turns[-1].event.output if self.turns else None) or ()
         return any(part.type in _MEDIA for message in reply for part in message.parts)
 

@@ -174,13 +174,16 @@ def _finish(one: NativeRun) -> None:
 
 
 def _ends_in_an_error(turns: list[ModelCall], asked: list[int]) -> bool:
-    """`asked`: when requests were sent, whether or not their outcome is on record."""
+    """Whether the run ends in an error.
+
+    `asked`: when requests were sent, whether or not their outcome is on record.
+    """
     failed_ns = turns[-1].end_ns if turns and turns[-1].error_type else None
     return failed_ns is not None and all(time_ns < failed_ns for time_ns in asked)
 
 
 def _with_whole_requests(events: list[Event]) -> list[Event]:
-    """A model call with no end is a piece of the one that was going on, or had just ended."""
+    # A model call with no end is a piece of the one that was going on, or had just ended.
     whole = [e for e in events if not isinstance(e, ModelCall) or e.end_ns is not None]
     places = [index for index, event in enumerate(whole) if isinstance(event, ModelCall)]
     starts = [whole[index].time_ns for index in places]

@@ -92,7 +92,7 @@ def _find_ids(calls: list[Call], turns: list[Request], times: list[int]) -> None
 
 
 def _fits(part: Part, call: Call) -> bool:
-    """Defaults may have been filled in, and a lone argument may be on record without its name."""
+    # Defaults may have been filled in, and a lone argument may be on record without its name.
     sent, ran = parse_json(part.arguments), call.event.arguments
     if sent is None or ran is None or sent == ran:
         return True
@@ -102,7 +102,7 @@ def _fits(part: Part, call: Call) -> bool:
 
 
 def _take_the_form_told(call: Call, told: str) -> None:
-    """A client of MCP may give the model a result's text or its data."""
+    # A client of MCP may give the model a result's text or its data.
     seen, text = call.observed, as_text(call.observed.output)
     as_data = told.startswith("{") and not text.startswith("{") and '"content"' not in told
     if as_data or parse_json(told) == seen.structured:
@@ -116,7 +116,7 @@ def _place_among(alike: list[Part], call: Call, place: int) -> int:
 
 
 def _result_among(parts: list[Part], call: Call, place: int) -> Part | None:
-    """They may end in any order too."""
+    # They may end in any order too.
     in_place, output = parts[place : place + 1], as_text(call.observed.output).strip()
     matching = (part for part in (*in_place, *parts) if output and output in part.text)
     return next(matching, in_place[0] if in_place else None)

@@ -92,7 +92,10 @@ class Placement:
         return found
 
     def run_of(self, event: Event) -> Identity | None:
-        """For a run, this is its parent. A run whose span is yet to come gets a placeholder."""
+        """The run that an event belongs to.
+
+        For a run, this is its parent. A run whose span is yet to come gets a placeholder.
+        """
         if self._placed and identity(event) in self._placed:
             return self._placed[identity(event)]
         if event.stream:
@@ -121,7 +124,7 @@ class Placement:
         return None
 
     def _run_just_above(self, event: Event) -> AgentRun | None:
-        """As for most spans, which then need no walk."""
+        """The run directly above the span. Most have one, and then need no walk."""
         above = self._spans.get((event.trace_id, event.parent_span_id))
         is_child = type(event) in SPANS and event.parent_span_id not in (None, event.span_id)
         return above if is_child and type(above) is AgentRun else None
@@ -160,7 +163,7 @@ class Placement:
         return identity(begun[-1]) if begun else None
 
     def _placeholder_for(self, key: Identity, event: Event, span_id: str | None = None) -> Identity:
-        """Events are placed in order of time, so the placeholder begins with the first."""
+        # Events are placed in order of time, so the placeholder begins with the first.
         if key not in self.runs:
             shared = {"session_id", "harness", "invocation", "source", "stream", "trace_id"}
             known = {name: getattr(event, name) for name in shared}

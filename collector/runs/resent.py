@@ -29,7 +29,7 @@ def resends(record: Event) -> bool:
 
 
 def lists_of(record: Event) -> dict[str, list[Any]]:
-    """By field."""
+    """The record's lists that may be resent, by field."""
     return {field: items for field in ITEM_TYPES if (items := getattr(record, field, None))}
 
 
@@ -54,7 +54,7 @@ def share(record: Event, pool: Pool) -> None:
 
 
 def size_of(records: Event | list[Event], held: Container[_Key] = ()) -> int:
-    """In bytes of JSON. A resent item counts once, and not at all if it is `held`."""
+    """Their size in bytes of JSON. A resent item counts once, and not at all if it is `held`."""
     listed = records if isinstance(records, list) else [records]
     if not any(map(resends, listed)):
         return len(json.encode(records))

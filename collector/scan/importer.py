@@ -76,7 +76,7 @@ class Importer:
         found: Iterable[PastSession],
         shown: Callable[[list[PastSession]], Iterable[PastSession]] = iter,
     ) -> list[tuple[PastSession, Outcome]]:
-        """Oldest first. The sessions that have to be read are drawn through `shown`."""
+        """Imports sessions, oldest first. Those that have to be read are drawn through `shown`."""
         sessions = {session_key(past.id): past for past in sorted(found, key=claim_of)}
         # Retention removes first what was received first, and that must be the oldest.
         times = count(time.time_ns(), -_APART_NS)
@@ -111,7 +111,7 @@ class Importer:
                 yield mark, Claim(one.state[1] if mark in one.tentative else SETTLED, key)
 
     def _known(self, past: PastSession) -> Outcome | None:
-        """None if it has to be read."""
+        """What is already known of the session. None if it has to be read."""
         if self._backend.tombstones.among([of_harness_session(past.id)]):
             return Outcome("deleted", Coverage())
         case_id, before = self._case_of(past), self._scanned.get(session_key(past.id))
@@ -145,7 +145,7 @@ class Importer:
         owners: Owners,
         losers: set[str],
     ) -> Outcome:
-        """In one transaction, so that a scan that is cut short leaves no half of a session."""
+        """Stores a session in one transaction, so that a scan cut short leaves no half of it."""
         if contents.left_out:
             return Outcome("left out", Coverage())
         claim = claim_of(past)
@@ -181,7 +181,7 @@ class Importer:
         )
 
     def _drop(self, writer: Writer, earlier: str | None, threads: set[str]) -> None:
-        """A sub-agent may have been scanned as a session of its own, before its parent."""
+        # A sub-agent may have been scanned as a session of its own, before its parent.
         joined = (self._scanned.keys() & map(session_key, threads)) - self._received_ns.keys()
         if earlier or joined:
             writer.drop_cases(with_parts(self._store, [earlier, *joined] if earlier else joined))
@@ -191,7 +191,7 @@ class Importer:
             del self._scanned[one]
 
     def _withdraw(self, writer: Writer, key: str, marks: set[str]) -> None:
-        """At once, so that no run counts twice if the scan is cut short."""
+        """Removes runs at once, so that none counts twice if the scan is cut short."""
         scanned = self._scanned[key]
         traces = {trace for mark in marks for trace in scanned.tentative.pop(mark, ())}
         reports = reports_of(self._store, key)
@@ -214,7 +214,10 @@ class Importer:
 
 
 def forget_scanned(writer: Writer, keys: Set[str]) -> None:
-    """Deleted sessions keep the marks of their runs, so that no fork's copy is taken instead."""
+    """Forgets what `scan` noted of deleted sessions.
+
+    Deleted sessions keep the marks of their runs, so that no fork's copy is taken instead.
+    """
     states = tables.states.c
     for group in in_groups(keys):
         its = select(states.key, states.value).where(states.owner == _OWNER, states.key.in_(group))

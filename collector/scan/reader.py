@@ -54,7 +54,10 @@ def claim_of(past: PastSession) -> Claim:
 
 @dataclass
 class Reader:
-    """Each worker gets a copy. A session is named by its place in `sessions`."""
+    """Reads past sessions.
+
+    Each worker gets a copy. A session is named by its place in `sessions`.
+    """
 
     home: Home
     config: Config

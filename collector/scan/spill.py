@@ -71,7 +71,7 @@ class SpillFile:
         self._spilled_size = self.size
 
     def records(self, trace: Trace) -> Iterator[bytes]:
-        """As redacted JSON. They can be read once."""
+        """The trace's records as redacted JSON. They can be read once."""
         for offset, length in trace.spilled:
             self._scratch.seek(offset)
             yield from zstandard.decompress(self._scratch.read(length)).split(b"\n")
@@ -105,7 +105,7 @@ def decode(records: list[bytes]) -> list[Event]:
 
 
 def _mended(record: bytes) -> Event:
-    """Pydantic has the last word on a value that is not plainly right."""
+    # Pydantic has the last word on a value that is not plainly right.
     try:
         return _EVENT.validate_json(record)
     except ValidationError:

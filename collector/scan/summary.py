@@ -63,7 +63,7 @@ def page(tally: Tally, lines: Sequence[Line] = ()) -> Iterator[RenderableType]:
 
 
 def _digest(lines: Sequence[Line]) -> Iterator[Text]:
-    """A command is never wrapped or cut, so that it can be copied."""
+    # A command is never wrapped or cut, so that it can be copied.
     digits = len(f"{lines[0].runs:,}")
     facts = [
         f"{'':{digits + 1}}{one.runs:,} {one.words}"
@@ -91,7 +91,7 @@ def _all_clear(tally: Tally, *, has_notes: bool) -> Text:
 
 
 def _gravest(trait: Trait) -> Iterator[RenderableType]:
-    """With the findings that are chained to it."""
+    """The gravest finding, with those that are chained to it."""
     report, first = trait.report, trait.verdict
     links = ({one.harness_verdict, one.agent_verdict} for one in report.chains)
     chained = next((ends - {first.id} for ends in links if first.id in ends), set())
@@ -150,7 +150,7 @@ def _traits(traits: list[Trait]) -> Table:
 
 
 def _named(harness: str, versions: Iterable[str | None]) -> str:
-    """With its versions, or the range of many."""
+    """The harness's name with its versions, or the range of many."""
     known = sorted(filter(None, versions), key=version_key)
     listed = f"{known[0]} to {known[-1]}" if len(known) > _VERSIONS_LISTED else ", ".join(known)
     return f"{harness} {listed}".strip()

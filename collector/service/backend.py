@@ -53,7 +53,7 @@ class Backend(Protocol):
         """The sessions that retention has taken, by cause."""
 
     def look_now(self) -> None:
-        """The store has work for the processor, which the journal does not show."""
+        """Notes that the store has work for the processor, which the journal does not show."""
 
     def make_room(self) -> None:
         """Applies retention now if this machine's disk is full."""

@@ -33,7 +33,7 @@ def explain(error: BaseException, home: Home) -> str | None:
 
 
 def damage_in(home: Home) -> list[Damage]:
-    """SQLite's errors name no file, so this reads all three."""
+    """The damage in the databases. SQLite's errors name no file, so this reads all three."""
     costs = {
         home.store: "only the runs that the journal still has come back",
         home.journal: "what was not yet checked or exported is lost",

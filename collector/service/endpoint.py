@@ -51,7 +51,7 @@ class Endpoint(BaseModel):
     def in_mode(
         self, earlier: Endpoint | None, content: bool | None, *, verdicts: bool
     ) -> Endpoint:
-        """With what it is to get. `content` is None if the user has not said.
+        """This endpoint with what it is to get. `content` is None if the user has not said.
 
         An earlier endpoint's mode stays, unless they have asked for what it is not.
         """
@@ -120,7 +120,7 @@ def how_to_change_the_token(home: Home) -> str:
 
 
 def _journal_what_came_before(home: Home) -> None:
-    """Or it would be received after the endpoint was set, and its verdicts would leave."""
+    # Or it would be received after the endpoint was set, and its verdicts would leave.
     from checkrein.collector.service.local import LocalBackend  # which imports this module
 
     with closing(Outbox(home.create().relay)) as outbox:

@@ -153,7 +153,7 @@ class LocalBackend:
             pass
 
     def _collecting(self) -> Iterator[None]:
-        """In steps, since a full spool takes minutes."""
+        """Collects in steps, since a full spool takes minutes."""
         yield from self.relay.passes()
         yield from self.journal_the_outbox()
 
@@ -212,7 +212,10 @@ class LocalBackend:
         self.processor.look_now()
 
     def make_room(self) -> None:
-        """On a full disk nothing else can go first. Nothing goes that is within its bounds."""
+        """Frees disk space.
+
+        On a full disk nothing else can go first. Nothing goes that is within its bounds.
+        """
         if disk.is_short(self.home.root) and self._processing.acquire():
             try:
                 while self._apply_retention() and disk.is_short(self.home.root):
@@ -263,7 +266,7 @@ class LocalBackend:
             subprocess.run(relay, stdin=nowhere, stdout=nowhere, stderr=nowhere, check=False)
 
     def no_processing(self) -> AbstractContextManager[None]:
-        """While it is held, the caller alone changes the stored sessions."""
+        """A lock whose holder alone changes the stored sessions."""
         return self._processing.held()
 
     def _apply_retention(self) -> bool:

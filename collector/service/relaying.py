@@ -18,7 +18,7 @@ _SMALLER_PARTS = 6  # a session is evaluated a part at a time, which sets the mo
 
 
 class Relaying:
-    """For an endpoint that gets the records."""
+    """A relay's work for an endpoint that gets the records."""
 
     def __init__(self, home: Home) -> None:
         config = load_config(home)
@@ -41,7 +41,7 @@ class Relaying:
 
 
 class Judging:
-    """For an endpoint that gets the verdicts. If `serve` runs on this home, that judges."""
+    """A relay's work for an endpoint that gets the verdicts. If `serve` runs here, that judges."""
 
     def __init__(self, home: Home) -> None:
         from checkrein.collector.evaluation import parts  # slow to import

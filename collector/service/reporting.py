@@ -29,7 +29,10 @@ _AT_ONCE = 16
 
 
 class Reporter:
-    """Whichever process judges calls `report` before it stores a step, so a crash only repeats."""
+    """Puts changed reports in the outbox.
+
+    Whichever process judges calls `report` before it stores a step, so a crash only repeats.
+    """
 
     def __init__(self, home: Home, outbox: Outbox, redactor: Redactor, timing: Timing) -> None:
         self._home, self._outbox, self._redactor = home, outbox, redactor
@@ -51,7 +54,7 @@ class Reporter:
             self._put(news, rechecked=changes.recheck)
 
     def _news(self, changes: Changes) -> Iterator[tuple[VerdictState, RunReport, bool]]:
-        """Mere progress is told once a minute, which also shows that the run is alive."""
+        # Mere progress is told once a minute, which also shows that the run is alive.
         updates = {update.report.id: (session, update) for session, update in changes.updates}
         for session, update in updates.values():
             report = update.report

@@ -12,9 +12,10 @@ _YOUNG_OBJECTS = 50_000
 
 
 def share_one_heap() -> None:
-    """glibc gives each thread a heap, whose free room no other can use. Call before any starts.
+    """Makes all threads share one heap.
 
-    Large buffers stay out of the heap, where those of a growing request would leave holes.
+    glibc gives each thread a heap, whose free room no other can use. Call before any starts. Large
+    buffers stay out of the heap, where those of a growing request would leave holes.
     """
     if _HAS_GLIBC:
         mallopt = ctypes.CDLL(None).mallopt

@@ -35,7 +35,7 @@ _DRAIN_SECONDS = 5
 
 @dataclass(frozen=True)
 class Ports:
-    """The first two are 0 in a server that is no receiver."""
+    """The ports that a server listens on. The first two are 0 if it is no receiver."""
 
     grpc: int
     http: int
@@ -43,7 +43,7 @@ class Ports:
 
 
 class Server:
-    """Add to `workers`, `observers` and the routes of `app` before it runs."""
+    """The collector. Add to `workers`, `observers` and the routes of `app` before it runs."""
 
     def __init__(self, backend: Backend, access: Access) -> None:
         self.backend = backend
@@ -144,7 +144,7 @@ class Server:
             worker.wake()
 
     async def _health(self, _: web.Request) -> web.Response:
-        """Anyone may ask, so it names no destination."""
+        # Anyone may ask, so it names no destination.
         problems = [
             f"{'a delivery' if isinstance(worker, Delivery) else worker.name} {problem}\n"
             for worker in self.watched()

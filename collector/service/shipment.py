@@ -43,7 +43,7 @@ class Shipment:
         destination: OtlpDestination,
         successor: Callable[[], OtlpDestination | None],
     ) -> None:
-        """`successor` gives a new destination when the user has changed the endpoint."""
+        # `successor` gives a new destination when the user has changed the endpoint.
         self._outbox = outbox
         self._successor, self._changes = successor, 0
         self._destination = destination
@@ -97,7 +97,7 @@ class Shipment:
         return Split([])
 
     def _set_aside(self, requests: Sequence[Request], reason: str) -> bool:
-        """False if they may hold a session that has been deleted meanwhile."""
+        # False if they may hold a session that has been deleted meanwhile.
         with self._outbox.transaction():
             if self._outbox.edition() != self._edition:
                 return False
@@ -129,7 +129,7 @@ class Shipment:
         return True
 
     def _note_rejection(self, outcome: PartlyRejected) -> None:
-        """OTLP forbids sending these again, and does not say which they were."""
+        # OTLP forbids sending these again, and does not say which they were.
         if outcome.rejected:
             self._outbox.count({_REJECTED: outcome.rejected})
             self._outbox.note(_REJECTED, outcome.reason)
@@ -167,7 +167,7 @@ def losses(outbox: Outbox) -> list[str]:
 
 
 def lost(outbox: Outbox) -> dict[str, int]:
-    """As `losses`, in figures: records that were rejected, and batches that were dropped."""
+    """The losses in figures: records that were rejected, and batches that were dropped."""
     return {"rejected": outbox.counts().get(_REJECTED, 0), "outbox_full": outbox.expired(READER)}
 
 

@@ -57,9 +57,10 @@ class Watchdog:
 
 
 async def end_if_frozen() -> None:
-    """Code that spins with the interpreter's lock stops the watchdog too, so the kernel watches.
+    """Has the kernel end this process if it freezes.
 
-    Its timer counts CPU time, which stands still in sleep, and its signal ends the process.
+    Code that spins with the interpreter's lock stops the watchdog too, so the kernel watches. Its
+    timer counts CPU time, which stands still in sleep, and its signal ends the process.
     """
     try:
         while True:

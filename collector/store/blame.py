@@ -34,7 +34,10 @@ _PARENTS = select(*_runs["id", "parent_id", "below", "blame", "case_id", "report
 
 
 def own_blame(report: RunReport, *, suppressed_below: bool = False) -> Blame | None:
-    """None while there is nothing to say. A final finding has its blame even if the run goes on."""
+    """The run's own blame.
+
+    None while there is nothing to say. A final finding has its blame even if the run goes on.
+    """
     is_muted = suppressed_below or any(verdict.suppressed for verdict in report.verdicts)
     if is_muted and report.attribution == "clean":
         return "suppressed"
@@ -44,7 +47,10 @@ def own_blame(report: RunReport, *, suppressed_below: bool = False) -> Blame | N
 
 
 def roll_up(connection: Connection, written: Sequence[str], parents: Sequence[str]) -> set[str]:
-    """Of runs just `written`, and of `parents` whose sub-agents changed. Returns who is next."""
+    """Updates the blames of runs and their parents.
+
+    Of runs just `written`, and of `parents` whose sub-agents changed. Returns who is next.
+    """
     children: dict[str, list[Row[*tuple[Any, ...]]]] = defaultdict(list)
     for row in connection.execute(_AT_FAULT, {"ids": [*written, *parents]}):
         children[row.parent_id].append(row)

@@ -87,7 +87,7 @@ class Store:
         return position
 
     def shrink(self) -> bool:
-        """For SQLite, which would keep the room of what was deleted."""
+        """Frees the room of what was deleted, which SQLite would keep."""
         with closing(self.engine.raw_connection()) as connection:
             driver: Any = connection.driver_connection
             return disk.shrink(driver, Path(self.engine.url.database or ""))
@@ -118,7 +118,7 @@ class Store:
     def reports(
         self, *where: ColumnElement[bool], invocation: str | None = None, last: int | None = None
     ) -> list[RunReport]:
-        """Oldest first."""
+        """The reports that meet the conditions, oldest first."""
         runs = tables.runs.c
         query = select(runs.report).where(*where)
         query = query.order_by(runs.started_ns.desc(), runs.id.desc()).limit(last)
@@ -141,7 +141,7 @@ class Store:
         return [row.id for row in self.rows(select(tables.cases.c.id))]
 
     def due_cases(self, now_ns: int, *where: ColumnElement[bool]) -> list[VerdictState]:
-        """Without their reports."""
+        """The cases that are due, without their reports."""
         rows = self.rows(_DUE.where(*where) if where else _DUE, now_ns=now_ns)
         return [VerdictState(case_id, {}, *state) for case_id, *state in rows]
 

@@ -22,7 +22,7 @@ class Behind(NamedTuple):
 
 
 def _has(result: Result, dimension: str) -> ColumnElement[bool]:
-    """`harness` is every dimension but the agent's."""
+    """The condition that a run has such a result. `harness` is every dimension but the agent's."""
     if dimension != "harness":
         return _runs.outcomes.contains(dimension_mark(dimension, result))
     agents = dimension_mark("agent", result)

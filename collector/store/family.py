@@ -44,7 +44,7 @@ class Family:
 
     @property
     def has_two_faults(self) -> bool:
-        """The blame is the model's, and the harness has a fault that did not lead to it."""
+        """Whether the blame is the model's, and the harness has a fault that did not lead to it."""
         harms = (v.layer for v in self.verdicts if v.is_finding and not v.is_note)
         return self.blamed.attribution == "agent_caused" and "harness" in harms
 

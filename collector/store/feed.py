@@ -67,7 +67,7 @@ class Feed:
         return items
 
     def cursor_name(self, reader: str) -> str:
-        """For a reader that moves its cursor in a transaction of its own."""
+        """The cursor's name, for a reader that moves it in a transaction of its own."""
         return f"{self._topic}:{reader}"
 
     def cursor(self, reader: str) -> int | None:
@@ -94,7 +94,10 @@ class Feed:
             return self._store.edition()
 
     def rewrite(self, change: Callable[[bytes], bytes]) -> None:
-        """Each entry keeps its place. An unreadable one may hold anything, and is blanked."""
+        """Changes every stored entry.
+
+        Each entry keeps its place. An unreadable one may hold anything, and is blanked.
+        """
         feed, after = tables.feed.c, 0
         while rows := self._store.rows(self._next_page, after=after):
             for row in rows:
@@ -108,14 +111,14 @@ class Feed:
 
 
 def readers_behind(store: Store) -> list[str]:
-    """Of any topic."""
+    """The readers that are behind, in any topic."""
     feed, cursors = tables.feed.c, tables.cursors.c
     unread = exists().where(cursors.name.startswith(feed.topic + ":"), feed.id > cursors.position)
     return [name.partition(":")[2] for (name,) in store.rows(select(cursors.name).where(unread))]
 
 
 def _body_of(packed: bytes) -> bytes:
-    """Empty if it is damaged, so that each reader finds just this entry unreadable."""
+    # Empty if it is damaged, so that each reader finds just this entry unreadable.
     try:
         return frames.decompress(packed)
     except zstandard.ZstdError:

@@ -35,7 +35,7 @@ Conditions = Sequence[ColumnElement[bool]]
 
 
 def names_in(by: Sequence[str]) -> list[str]:
-    """Each of `by` may hold several, between commas."""
+    """The names to group by. Each of `by` may hold several, between commas."""
     names = list(dict.fromkeys(filter(None, (n.strip() for one in by for n in one.split(",")))))
     if len(names) > MAX_KEYS:
         raise UserError(f"runs can be grouped by at most {MAX_KEYS} things")
@@ -51,7 +51,7 @@ def column_for(name: str) -> ColumnElement[Any]:
 
 
 def period_start(time_ns: Any, length: int) -> Any:
-    """Of the period that holds a number or a column. No step of it can overflow."""
+    """The start of the period that holds a number or a column. No step of it can overflow."""
     return time_ns - (time_ns % length + _TO_MONDAY_NS % length) % length
 
 
@@ -84,7 +84,7 @@ def spellings(store: Store, by: Sequence[str], keys: Collection[Raw]) -> dict[Ra
 
 
 def in_order(by: Sequence[str], keys: Collection[Key]) -> list[Key]:
-    """By name, and versions as versions. What is not set comes last."""
+    """The keys sorted by name, and versions as versions. What is not set comes last."""
 
     def rank(key: Key) -> list[tuple[Any, ...]]:
         return [

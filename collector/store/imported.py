@@ -16,7 +16,7 @@ _runs = tables.runs.c
 
 
 def with_parts(store: Store, case_ids: Collection[str]) -> list[str]:
-    """And the cases that hold their earlier runs."""
+    """These cases, and those that hold their earlier runs."""
     cases = tables.cases.c
     ranges = (cases.id.between(part_id(one, ""), part_id(one, "g")) for one in case_ids)
     found = (row.id for its in ranges for row in store.rows(select(cases.id).where(its)))
@@ -34,7 +34,7 @@ def reports_of(store: Store, case_id: str) -> Iterator[RunReport]:
 
 
 def reports_named(store: Store, run_ids: list[str]) -> Iterator[RunReport]:
-    """In the order given."""
+    """The reports of these runs, in the order given."""
     for group in in_groups(run_ids):
         rows = store.rows(select(_runs.id, _runs.report).where(_runs.id.in_(group)))
         packed = {row.id: row.report for row in rows}

@@ -50,7 +50,7 @@ def pack(incident: Incident) -> str:
 
 
 def put(writer: Writer, incidents: Iterable[tuple[Incident, str]], now_ns: int) -> None:
-    """Each comes with the name of its list of runs."""
+    """Stores incidents, each with the name of its list of runs."""
     rows = [
         {
             "id": incident.id,
@@ -96,7 +96,7 @@ def drop_old(writer: Writer, before_ns: int) -> None:
 
 
 def firing(store: Store) -> list[Incident]:
-    """Through a view, only those in which one of its runs counts."""
+    """The firing incidents. Through a view, only those in which one of its runs counts."""
     query = select(_incidents.body).where(_incidents.resolved_ns.is_(None))
     return _read(store, query.where(_HAS_A_SEEN_RUN) if store.held_to else query)
 

@@ -115,7 +115,10 @@ class Browsing(Search):
 
     @classmethod
     def read(cls, given: object) -> Self:
-        """Sub-agents' runs are listed only where the counts that lead here take them in."""
+        """Reads the filters.
+
+        Sub-agents' runs are listed only where the counts that lead here take them in.
+        """
         search = super().read(given)
         if "roots" not in search.model_fields_set:
             search.roots = not any(getattr(search, name) for name in _OF_ANY_RUN)
@@ -191,7 +194,10 @@ def blames(store: Store, run_ids: Sequence[str]) -> dict[str, Blamed]:
 
 
 def latest_breaches(store: Store, selection: Selection, limit: int) -> list[Breach]:
-    """However many runs have broken one obligation since, the others are still found."""
+    """The latest breaches, by obligation.
+
+    However many runs have broken one obligation since, the others are still found.
+    """
     shared, found_ns = [_runs.harness, _runs.outcomes], _runs.found_ns + 0
     wanted = [found_ns.is_not(None), *selection.conditions()]
     query = select(*shared, func.count(), func.max(found_ns)).where(*wanted).group_by(*shared)
@@ -235,7 +241,7 @@ def revision(store: Store) -> int:
 
 
 def _page(store: Store, search: Search, time: ColumnElement[Any]) -> Page:
-    """The page's times come from the narrow index, and only then are its rows fetched."""
+    # The page's times come from the narrow index, and only then are its rows fetched.
     wanted, size = search.conditions(), search.limit + 1
     position, _, last_id = (search.cursor or f"{LATEST_NS}.").partition(".")
     last_ns, unindexed = min(int(position), LATEST_NS), time + 0

@@ -49,7 +49,10 @@ def drop_old(writer: Writer, before_ns: int) -> None:
 
 
 def state_at(now_ns: int) -> ColumnElement[str]:
-    """Only a machine's own word makes it broken. Silence may be a holiday."""
+    """A machine's state, as SQL.
+
+    Only a machine's own word makes it broken. Silence may be a holiday.
+    """
     return case((_machines.broken, "broken"), (is_active_at(now_ns), "working"), else_="idle")
 
 

@@ -52,18 +52,24 @@ def has(marks: ColumnElement[str], mark: str) -> ColumnElement[bool]:
 
 
 def mark_of(marks: ColumnElement[str], name: str | None) -> ColumnElement[str]:
-    """Empty if the run has no such attribute."""
+    """An attribute's mark. Empty if the run has no such attribute."""
     found = func.nullif(_Position(marks, name_mark(name)), 0)
     return func.coalesce(func.substr(marks, found, _WIDTH), "", type_=String)
 
 
 def are_inexact(marks: ColumnElement[str]) -> ColumnElement[bool]:
-    """Such a run has attributes with no mark, or values whose marks leave out outer spaces."""
+    """The condition that a run's marks are inexact.
+
+    Such a run has attributes with no mark, or values whose marks leave out outer spaces.
+    """
     return func.length(marks) % _WIDTH > 0
 
 
 class _Position(FunctionElement[int]):
-    """Of the second text in the first, or 0. Unlike LIKE in SQLite, it tells the cases apart."""
+    """Where one text is in another.
+
+    Of the second text in the first, or 0. Unlike LIKE in SQLite, it tells the cases apart.
+    """
 
     type = Integer()
     inherit_cache = True

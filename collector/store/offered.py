@@ -29,7 +29,10 @@ class Offered(NamedTuple):
 
 
 def offered(store: Store, selection: Selection) -> Offered:
-    """The versions are the selected harnesses'. The other filters narrow nothing here."""
+    """The values that the filters offer.
+
+    The versions are the selected harnesses'. The other filters narrow nothing here.
+    """
     rows = store.rows(select(_runs.harness, _runs.version, _runs.model).distinct())
     chosen = [row for row in rows if row.harness in selection.harness] or rows
     versions = sorted({row.version for row in chosen if row.version})
@@ -42,7 +45,7 @@ def offered(store: Store, selection: Selection) -> Offered:
 
 
 def _attributes(store: Store) -> dict[str, list[str]]:
-    """Of the latest runs, since each one's resource must be read."""
+    """The attributes of the latest runs, since each one's resource must be read."""
     # Few runs may be a held reader's, and then a pass over an index finds them quicker.
     newest = (STARTED if store.held_to else _runs.started_ns).desc()
     times = select(_runs.started_ns).order_by(newest).limit(_LATEST_RUNS).correlate(None)

@@ -129,7 +129,7 @@ def unpack_report(packed: bytes) -> RunReport:
 
 
 def unpack_reports(values: Iterable[bytes]) -> Iterator[RunReport]:
-    """Without any that is damaged."""
+    """The stored reports, without any that is damaged."""
     for packed in values:
         try:
             yield unpack_report(packed)

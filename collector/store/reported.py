@@ -35,7 +35,7 @@ def of_cases(store: Store, case_ids: Collection[str]) -> Iterator[tuple[str, Rep
 
 
 def of_sessions(store: Store, session_ids: Collection[str]) -> list[Reported]:
-    """Whoever sent them."""
+    """The reported runs of these sessions, whoever sent them."""
     marks = [session_mark(one) for one in session_ids]
     return [one for _, one in _records(store, _OF_SESSIONS, marks)]
 
@@ -43,7 +43,7 @@ def of_sessions(store: Store, session_ids: Collection[str]) -> list[Reported]:
 def _records(
     store: Store, query: Select[Any], names: Collection[Any]
 ) -> Iterator[tuple[str, Reported]]:
-    """Without any that is damaged."""
+    """The stored records, without any that is damaged."""
     for group in in_groups(names):
         for name, packed in store.rows(query, group=group):
             try:

@@ -21,7 +21,7 @@ LATEST_NS = 2**63 - 1
 
 
 def label(text: str | None) -> str | None:
-    """PostgreSQL takes no NUL, and no long entry in an index."""
+    """The text as a column takes it. PostgreSQL takes no NUL, and no long entry in an index."""
     cut = text and text[:_LABEL_LENGTH].replace("\0", "\ufffd")
     if not cut or cut.isascii():
         return cut

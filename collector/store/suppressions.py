@@ -85,7 +85,7 @@ def sweeps(store: Store) -> dict[str, Sweep]:
 
 
 def read(store: Store, *where: ColumnElement[bool]) -> list[Filed]:
-    """Oldest first."""
+    """The stored suppressions, oldest first."""
     rows = store.rows(select(_filed.body).where(*where).order_by(_filed.created_ns))
     return [Filed.model_validate_json(row.body) for row in rows]
 

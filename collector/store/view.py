@@ -26,7 +26,7 @@ _COLUMNS = {SERVICE_NAME: "harness", SERVICE_VERSION: "version"}  # which no run
 
 
 class View(Store):
-    """In every query given to `rows`, the table `runs` has only the runs with these attributes.
+    """A store in whose `rows` the table `runs` has only the runs with these attributes.
 
     Other tables are whole, and so are a case's records.
     """
@@ -50,7 +50,7 @@ class View(Store):
 
 
 def _has(whole: TableClause, name: str, value: str) -> ColumnElement[bool]:
-    """It names only what the indexes hold, SQLite's `rowid` included, so that they still serve."""
+    # It names only what the indexes hold, SQLite's `rowid` included, so that they still serve.
     if name in _COLUMNS:
         return _unbound(_COLUMNS[name]) == value
     key: ColumnElement[Any] = column("rowid" if whole.schema else "id")

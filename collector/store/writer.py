@@ -69,7 +69,7 @@ EDITION = "edition"  # a cursor that moves whenever a deletion has changed what 
 
 
 def in_groups(values: Iterable[_T], size: int = _PARAMETERS) -> Iterator[list[_T]]:
-    """A statement takes only so many parameters."""
+    """The values in groups, since a statement takes only so many parameters."""
     listed = list(values)
     return (listed[start : start + size] for start in range(0, len(listed), size))
 
@@ -100,7 +100,10 @@ class Writer:
         self.move_cursor(EDITION, time.time_ns())
 
     def edition(self) -> int:
-        """No deletion changes the incidents between this and the end of the transaction."""
+        """The edition of the incidents.
+
+        No deletion changes the incidents between this and the end of the transaction.
+        """
         cursors = tables.cursors.c
         return self.connection.scalar(select(cursors.position).where(cursors.name == EDITION)) or 0
 
@@ -133,14 +136,17 @@ class Writer:
     def split_case(
         self, case_id: str, part: VerdictState, earlier: list[Event], later: list[Event]
     ) -> None:
-        """The part takes its runs. Each of the two has only these records from now on."""
+        """Splits a case.
+
+        The part takes its runs. Each of the two has only these records from now on.
+        """
         self._delete(tables.evidence, "case_id", [case_id, part.id])
         self.add_evidence(in_chunks(part.id, earlier) + in_chunks(case_id, later))
         self.put_cases([part])
         self.put_reports([(part.id, report) for report in part.reports.values()])
 
     def note_split(self, part_id: str, split_keys: Iterable[str]) -> None:
-        """Later records of these keys' traces belong in that part."""
+        """Notes that later records of these keys' traces belong in that part."""
         self._replace(tables.case_keys, [{"key": key, "case_id": part_id} for key in split_keys])
 
     def add_keys(self, keys: Sequence[tuple[str, str]]) -> None:
@@ -195,7 +201,10 @@ class Writer:
         return joined
 
     def join_evidence(self, case_ids: Collection[str]) -> None:
-        """Live records are stored a few at a time, and then take several times the room."""
+        """Joins the cases' chunks.
+
+        Live records are stored a few at a time, and then take several times the room.
+        """
         evidence = tables.evidence.c
         for group in in_groups(case_ids):
             for case_id in self.connection.scalars(_SCATTERED, {"cases": group}).all():
@@ -209,7 +218,7 @@ class Writer:
                 self._insert(tables.evidence, rows)
 
     def set_aside(self, case_id: str, chunk_ids: Collection[int] | None = None) -> int:
-        """These chunks, or all, are kept but never loaded again. Returns how many there were."""
+        """Keeps these chunks, or all, from ever being loaded again. Returns how many there were."""
         evidence = tables.evidence.c
         chosen = update(tables.evidence).where(evidence.case_id == case_id)
         if chunk_ids is not None:
@@ -227,7 +236,7 @@ class Writer:
     def put_reports(
         self, reports: Sequence[tuple[str, RunReport]], new: Set[str] = frozenset()
     ) -> None:
-        """`new`: ids that no stored run had when they were looked up."""
+        """Stores the reports. `new`: ids that no stored run had when they were looked up."""
         rows = list({report.id: row_of(report, case) for case, report in reports}.values())
         self._insert_first(tables.runs, [row for row in rows if row["id"] in new])
         self._replace(tables.runs, [row for row in rows if row["id"] not in new])
@@ -242,7 +251,7 @@ class Writer:
             parents, written = blame.roll_up(self.connection, written, list(parents)), ()
 
     def put_reported(self, sent: Iterable[tuple[str, str, Reported]]) -> None:
-        """Each is a case's id, a run's key, and what its machine last sent."""
+        """Stores reported runs: each a case's id, a run's key, and its machine's last report."""
         rows = [
             {"key": key, "case_id": case, "number": one.number, "record": pack_reported(one)}
             for case, key, one in sent
@@ -276,7 +285,7 @@ class Writer:
         self.connection.execute(delete(tables.feed).where(~awaited))
 
     def put_states(self, owner: str, values: Mapping[str, str | None]) -> None:
-        """None removes a key."""
+        """Stores an owner's values. None removes a key."""
         states = tables.states
         for keys in in_groups(key for key, value in values.items() if value is None):
             mine = (states.c.owner == owner) & states.c.key.in_(keys)
@@ -299,7 +308,7 @@ class Writer:
         return len(case_ids)
 
     def oldest_idle_cases(self, limit: int, live_since_ns: int) -> Sequence[str]:
-        """Their runs have ended and been judged, or they have been silent since then."""
+        """The oldest cases whose runs have ended and been judged, or been silent since then."""
         cases = tables.cases.c
         idle = cases.due_ns.is_(None) | (cases.received_ns < live_since_ns)
         return self._oldest_cases(limit, idle)
@@ -353,7 +362,7 @@ class Writer:
 
 @cache
 def _insertion(table: Table, *on_conflict: str) -> Insert:
-    """Kept, like the next, because a statement takes longer to build than to run."""
+    # Kept, like the next, because a statement takes longer to build than to run.
     return insert(table).prefix_with(*on_conflict)
 
 

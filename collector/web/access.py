@@ -42,7 +42,7 @@ def caller_of(request: web.Request) -> Caller:
 
 
 def right_for(method: str, path: str | None) -> Right:
-    """`path` is the route's, with its `{id}`."""
+    """The right that a request needs. `path` is the route's, with its `{id}`."""
     if method in ("GET", "HEAD"):
         return "read"
     return "send" if path == _SCORE else "triage"
@@ -109,7 +109,7 @@ class Guard:
         )
 
     def _holder(self, request: web.Request) -> Caller | None:
-        """A browser cannot send a bearer token, but it can ask for a password."""
+        # A browser cannot send a bearer token, but it can ask for a password.
         authorization, tokens = request.headers.get("Authorization", ""), self.access.tokens
         try:
             return tokens.holder_of(BasicAuth.decode(authorization, "utf-8").password)

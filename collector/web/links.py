@@ -40,7 +40,7 @@ class Links:
         return self.back(f"sessions/{quote(session_id, safe='')}", **changes)
 
     def back(self, page: str, **changes: str) -> str:
-        """With the filters of the list of runs, which a run's page keeps for the way back."""
+        """An address with the filters of the list of runs, which a run's page keeps."""
         return _address(self.root + page, self._filters, changes)
 
     def step(self, step_id: str) -> str:
@@ -114,7 +114,7 @@ def _encoded(pair: tuple[str, str]) -> str:
 
 
 def _address(path: str, pairs: Pairs, changes: dict[str, str]) -> str:
-    """An empty value removes its parameter."""
+    # An empty value removes its parameter.
     kept = [*(pair for pair in pairs if pair[0] not in changes), *changes.items()]
     query = "&".join(_encoded(pair) for pair in kept if pair[1])
     return f"{path}?{query}" if query else path

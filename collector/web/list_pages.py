@@ -118,7 +118,7 @@ class ListPages:
         return "obligation.html", values | {"suppressions": self._triage.of_obligation(name)}
 
     def _gathered(self, selection: Selection, **work: Callable[[], Any]) -> Values:
-        """Each is a pass of the database over every run, so they are done side by side."""
+        # Each is a pass of the database over every run, so they are done side by side.
         work["offered"] = lambda: offered(self._store, selection)
         with ThreadPoolExecutor(2) as pool:
             pending = {name: pool.submit(one) for name, one in work.items()}

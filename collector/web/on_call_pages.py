@@ -94,7 +94,7 @@ class OnCallPages:
 
 
 async def _form_of(request: web.Request) -> dict[str, str]:
-    """Without the fields that were left empty."""
+    """The form's fields, without those that were left empty."""
     try:
         sent = await request.post()
     except (ValueError, LookupError):
@@ -103,7 +103,7 @@ async def _form_of(request: web.Request) -> dict[str, str]:
 
 
 def _pairs(text: str) -> dict[str, str]:
-    """A value may hold a comma, if no `NAME=` follows that."""
+    """Reads `NAME=VALUE` pairs. A value may hold a comma, if no `NAME=` follows that."""
     pairs = [pair.partition("=") for pair in _BETWEEN_PAIRS.split(text.strip(", ")) if pair]
     if not all(sign for _, sign, _ in pairs):
         raise UserError(f"attributes: `{text}` is not NAME=VALUE, NAME=VALUE")

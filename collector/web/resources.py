@@ -97,7 +97,7 @@ class Trend(BaseModel, defer_build=True):
 
 
 class Record(BaseModel, defer_build=True):
-    """Of the runs that triggered an obligation."""
+    """The results of the runs that triggered an obligation."""
 
     kept_rate: Estimate
     broken: int

@@ -53,6 +53,6 @@ def session_page(queries: Queries, request: web.Request) -> tuple[str, dict[str,
 
 
 def _paging(request: web.Request) -> TimelineQuery:
-    """The other parameters are the filters of the list that led here, kept for the way back."""
+    # The other parameters are the filters of the list that led here, kept for the way back.
     given = {name: request.query.get(name) for name in TimelineQuery.model_fields}
     return TimelineQuery.read({name: value for name, value in given.items() if value})

@@ -20,7 +20,7 @@ from checkrein.collector.web.triage import Triage
 def application(
     store: Store, config: Config, accept: Accept, on_triage: Callable[[], None] = lambda: None
 ) -> web.Application:
-    """`on_triage` is called when the suppressions have changed."""
+    """Makes the application. `on_triage` is called when the suppressions have changed."""
 
     def routes_on(seen: Store) -> list[web.RouteDef]:
         queries = Queries(seen, config)

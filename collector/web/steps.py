@@ -39,7 +39,7 @@ class Place:
 
 
 class Steps:
-    """All of a run's. Only those of the page that is asked for are spelled out."""
+    """All of a run's steps. Only those of the page that is asked for are spelled out."""
 
     def __init__(self, family: Family) -> None:
         self._places = list(_walk(family.run, family.reports)) if family.run else []

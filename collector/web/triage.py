@@ -71,7 +71,7 @@ class SuppressionRecord(Filed):
 
 
 class Triage:
-    """`on_change` tells this process's processor that there is work."""
+    """One reader's suppressions. `on_change` tells the processor that there is work."""
 
     def __init__(self, queries: Queries, config: Config, on_change: Callable[[], None]) -> None:
         self._queries, self._store, self._on_change = queries, queries.store, on_change
@@ -110,7 +110,7 @@ class Triage:
         return await self._applied(partial(self._undo, wanted, caller))
 
     def may_undo(self, filed: Filed) -> bool:
-        """Given that it is seen."""
+        """Whether this reader may undo one that it sees."""
         is_own = bool(filed.run_id) or self._store.held_to.items() <= filed.attributes.items()
         return filed.id is not None and is_own
 
@@ -203,7 +203,7 @@ class Triage:
         return list(filter(self._sees, suppressions.read(self._store, *where)))
 
     def _sees(self, filed: Filed) -> bool:
-        """It covers all of the reader's runs, or only the reader's."""
+        """Whether it covers all of the reader's runs, or only the reader's."""
         own, its = self._store.held_to.items(), filed.attributes.items()
         return bool(filed.run_id) or own <= its or its <= own
 

@@ -49,14 +49,14 @@ def events_of(export: Export, noise: Counter[str] | None = None) -> Iterator[Eve
 def read_batch(
     signal: Signal, body: bytes, noise: Counter[str] | None = None
 ) -> list[Event | SpanStub]:
-    """As `events_of`, of a serialized export, and with stubs in place of most steps."""
+    """The events of a serialized export, with stubs in place of most steps."""
     return [one for _, found in read_by_sender(signal, body, noise) for one in found]
 
 
 def read_by_sender(
     signal: Signal, body: bytes, noise: Counter[str] | None = None
 ) -> list[tuple[Sender, list[Event | SpanStub]]]:
-    """As `read_batch`, for each resource in turn."""
+    """What `read_batch` gives, for each resource in turn."""
     if signal == "metrics":
         return []
     with allowance.for_batch(len(body)):

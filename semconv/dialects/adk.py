@@ -29,7 +29,7 @@ def read(record: Record) -> list[Event]:
 
 
 def _content(given: Json, name: str) -> Json:
-    """Empty if content is switched off."""
+    # Empty if content is switched off.
     return as_object(parse_json(given.get(_OWN + name)))
 
 

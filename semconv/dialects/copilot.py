@@ -32,7 +32,7 @@ def read(span: Record) -> list[Event]:
 
 
 def _is_copilots(span: Record) -> bool:
-    """Users may rename the service."""
+    # Users may rename the service.
     sender = span.sender
     instance = sender.resource.get("service.instance.id", "")
     return sender.harness.name == "github-copilot" or instance.startswith("copilot-otel-")

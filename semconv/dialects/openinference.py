@@ -65,7 +65,7 @@ def _is_run(span: Record, metadata: Json) -> bool:
 
 
 def _value(given: Json, side: str) -> Any:
-    """None if it was hidden, or if a limit on length has spoilt its JSON."""
+    """The input or output. None if it was hidden, or a limit on length has spoilt its JSON."""
     value = given.get(f"{side}.value")
     if given.get(f"{side}.mime_type") == "application/json":
         parsed = parse_json(value)
@@ -100,10 +100,8 @@ def _model_call(given: Json) -> Json:
 
 
 def _is_whole(given: Json) -> bool:
-    """Each message takes several attributes, so a long history passes the SDK's limit on them.
-
-    Whichever end the SDK then drops, the raw request or the model's name goes early.
-    """
+    # Each message takes several attributes, so a long history passes the SDK's limit on them.
+    # Whichever end the SDK then drops, the raw request or the model's name goes early.
     at_the_limit = len(given) == _DEFAULT_ATTRIBUTE_LIMIT
     return not at_the_limit and "llm.model_name" in given and _value(given, "input") is not None
 

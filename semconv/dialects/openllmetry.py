@@ -42,7 +42,7 @@ def _model_call(given: Json) -> Json:
 
 
 def _was_cut(given: Json) -> bool:
-    """Older releases flatten each message into attributes, of which an SDK keeps 128."""
+    # Older releases flatten each message into attributes, of which an SDK keeps 128.
     return "gen_ai.prompt.0.role" in given and len(given) == 128
 
 
@@ -71,19 +71,19 @@ def _entity(span: Record) -> Json | None:
 
 
 def _value(given: Json, side: str) -> Any:
-    """None if a limit on length has spoilt its JSON."""
+    """The input or output. None if a limit on length has spoilt its JSON."""
     value = given.get(f"traceloop.entity.{side}")
     parsed = parse_json(value)
     return None if parsed is value else parsed
 
 
 def _wrapper_keys(returned: Any) -> set[str]:
-    """LangChain's callbacks give a value together with their `kwargs`."""
+    # LangChain's callbacks give a value together with their `kwargs`.
     return set(returned) if "kwargs" in as_object(returned) else set()
 
 
 def _arguments(call: Json, *, by_name: bool) -> Any:
-    """Of a decorated function. Those that were passed by position have lost their names."""
+    """A decorated function's arguments. Those passed by position have lost their names."""
     positional, named = call.get("args"), as_object(call.get("kwargs"))
     if by_name and not positional:
         return named if call else None

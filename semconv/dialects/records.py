@@ -163,7 +163,7 @@ def _of_log(log: LogRecord, sender: Sender) -> Record:
 
 
 def _stated_ns(carried: dict[str, Any]) -> int:
-    """Claude Code and Codex also give a record's time as text."""
+    # Claude Code and Codex also give a record's time as text.
     try:
         return (
             max(0, round(datetime.fromisoformat(carried["event.timestamp"]).timestamp() * 1e3))
@@ -174,5 +174,5 @@ def _stated_ns(carried: dict[str, Any]) -> int:
 
 
 def _time(unix_ns: int) -> int:
-    """OTLP's times are unsigned, and a database's integers are not."""
+    # OTLP's times are unsigned, and a database's integers are not.
     return unix_ns if unix_ns < _LATEST_NS else _LATEST_NS

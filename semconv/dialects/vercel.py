@@ -79,7 +79,7 @@ def _failure(span: Record) -> Json:
 
 
 def _told_to_caller(span: Record) -> list[Event]:
-    """A stream gives its error to `onError`, and its run's span then ends with none."""
+    # A stream gives its error to `onError`, and its run's span then ends with none.
     if span.failure is None:
         return []
     return span.build(Notice, _shared(span) | {"level": "error", "time_ns": span.end_ns})

@@ -165,7 +165,7 @@ def _string(value: object) -> bytes:
 
 
 def _id(value: Any) -> bytes:
-    """Base64 of 8 or 16 bytes is padded, so it is never also hex."""
+    # Base64 of 8 or 16 bytes is padded, so it is never also hex.
     if isinstance(value, str) and len(value) in (12, 24) and value.endswith("="):
         return base64.b64decode(
             value, altchars=b"-_" if {*value} & {*"-_"} else None, validate=True

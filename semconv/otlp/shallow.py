@@ -65,12 +65,18 @@ def _copy(file: FileDescriptor, pool: DescriptorPool) -> None:
 
 
 def parse_shallow(signal: Signal, body: bytes) -> Shallow:
-    """`body` must be protobuf's own work, which puts each attribute's name first."""
+    """Parses an export, and leaves its attributes serialized.
+
+    `body` must be protobuf's own work, which puts each attribute's name first.
+    """
     return shallow_class(signal).FromString(body)
 
 
 def pages(records: Sequence[Shallow]) -> Iterator[Page]:
-    """Enough at a time to share most of their attributes, and few enough for the CPU's cache."""
+    """The records in pages.
+
+    Enough at a time to share most of their attributes, and few enough for the CPU's cache.
+    """
     for start in range(0, len(records), _PAGE):
         yield [(record, record.attributes[:]) for record in records[start : start + _PAGE]]
 
@@ -96,7 +102,7 @@ def event_names(packed: Packed) -> Iterator[str]:
 
 
 def pack_attributes(attributes: Mapping[str, Any]) -> list[bytes]:
-    """Without those that are None."""
+    """The attributes serialized, without those that are None."""
     return [
         _pack_common(name, value)
         if type(value) is int or (type(value) is str and len(value) <= LONGEST_COMMON)
@@ -134,7 +140,7 @@ class ByName(dict[bytes, bool]):
         return {one for one in attributes if one and self[one[: one[1] + 2]]}
 
     def __missing__(self, head: bytes) -> bool:
-        """`head` is a tag, a length of one byte or more, and the name or its start."""
+        # `head` is a tag, a length of one byte or more, and the name or its start.
         name = head[1:].lstrip(_LENGTH_GOES_ON)[1:] if head.startswith(_NAME_TAG) else b""
         if len(self) >= _MOST_COMMON:
             self.clear()

@@ -35,7 +35,7 @@ def _as_text(data: bytes) -> str:
 
 
 def read_value(value: AnyValue, read_bytes: Callable[[bytes], str] = _as_text) -> Any:
-    """As JSON would hold it."""
+    """The value as JSON would hold it."""
     if common := value.string_value or value.int_value:  # much cheaper than WhichOneof
         return common
     match value.WhichOneof("value"):
@@ -84,7 +84,7 @@ def write_value(value: Any) -> AnyValue:
 
 
 def write_attributes(attributes: Mapping[str, Any]) -> list[KeyValue]:
-    """To be copied into a message, and not changed: the common ones are shared."""
+    """The attributes as OTLP, to be copied and not changed: the common ones are shared."""
     return [
         _common(key, value)
         if type(value) is str and len(key) + len(value) <= LONGEST_COMMON

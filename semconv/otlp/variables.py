@@ -18,7 +18,7 @@ class Variables:
         self._bad: set[str] = set()
 
     def get(self, name: str, read: Callable[[str], T]) -> T | None:
-        """`read` raises `ValueError` with a cause that does not quote the value."""
+        """A variable's value. `read` raises `ValueError` with a cause that does not quote it."""
         text = self._environ.get(name, "").strip()
         try:
             return read(text) if text else None

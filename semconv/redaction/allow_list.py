@@ -65,7 +65,10 @@ _PAYLOAD = re.compile(
 
 
 class AllowList:
-    """`more` are names to let through whatever they hold, with `*` as a wildcard."""
+    """The attributes that may leave.
+
+    `more` are names to let through whatever they hold, with `*` as a wildcard.
+    """
 
     def __init__(self, more: Iterable[str] = ()) -> None:
         self._more = re.compile("|".join(map(translate, more)) or "(?!)")
@@ -75,7 +78,7 @@ class AllowList:
         return name in _OWN or bool(self._more.match(name))
 
     def allows(self, name: str, value: Any, *, native: bool = False) -> bool:
-        """`native`: it is from a harness's own telemetry."""
+        """Whether the attribute may leave. `native`: it is from a harness's own telemetry."""
         if self.names(name):
             return True
         text = _text_under(name, native) if _KEY.fullmatch(name) else None
@@ -88,13 +91,13 @@ class AllowList:
         return isinstance(value, int | float)
 
     def among(self, given: Mapping[str, Any], *, native: bool = False) -> dict[str, Any]:
-        """Of a resource. What a user set as its identity is there to be sent."""
+        """A resource's attributes that may leave. What a user set as its identity is among them."""
         chosen = {attributes.CHOSEN, *str(given.get(attributes.CHOSEN, "")).split(",")}
         return {k: v for k, v in given.items() if k in chosen or self.allows(k, v, native=native)}
 
 
 def holds_content(name: str) -> bool:
-    """Whatever its value is."""
+    """Whether an attribute of this name holds content, whatever its value is."""
     return name in _CONTENT or name == attributes.VERDICT_EXCERPTS or bool(_PAYLOAD.search(name))
 
 

@@ -65,7 +65,7 @@ def service_of(envelope: Shallow) -> str:
 
 
 class ContentFilter:
-    """`more` names attributes to let through besides the allow-list's.
+    """Removes content. `more` names attributes to let through besides the allow-list's.
 
     `traces` and `services` are what other batches have shown: the ids of agents' traces, and the
     names of the services that run agents.
@@ -83,7 +83,7 @@ class ContentFilter:
         self._plain_names: set[str] = set()
 
     def __call__(self, signal: Signal, body: bytes) -> bytes:
-        """Of a serialized export. One that has nothing to do with agents stays byte for byte."""
+        """Filters a serialized export. One that has nothing to do with agents stays as it is."""
         export, named = parse_shallow(signal, body), names_agents(body)
         envelopes = contents(export)[:]
         shown = [set() if signal == "metrics" else agent_traces(e, named=named) for e in envelopes]

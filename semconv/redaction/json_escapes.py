@@ -51,6 +51,6 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def _unescape_piece(piece: str) -> str:
-    """By way of a JSON string, since a call for each escape takes ten times as long."""
+    """Unescapes by way of a JSON string: a call for each escape takes ten times as long."""
     valid = _IDLE_BACKSLASHES.sub("", piece).replace('"', '\\"')
     return str(_DECODER.decode(f'"{valid}"'))

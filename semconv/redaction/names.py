@@ -104,14 +104,14 @@ def is_secret(name: str, value: str, style: Style) -> bool:
 
 
 def is_credential(value: str, *, has_scheme: bool) -> bool:
-    """Of an `Authorization` header."""
+    """Whether an `Authorization` header's value is a credential."""
     if any(shape.fullmatch(value) for shape in (STAND_IN, _ATTRIBUTE, _VARIABLE, _NUMBER)):
         return False
     return has_scheme or (len(value) >= 16 and _is_literal(value))
 
 
 def is_random(value: str) -> bool:
-    """It turns between small letters, capitals and digits far more often than words do."""
+    """Whether it turns between small letters, capitals and digits far more than words do."""
     if not _OPAQUE.fullmatch(value) or "://" in value:
         return False
     turns = len(_TURN.findall(value))

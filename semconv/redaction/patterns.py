@@ -34,14 +34,15 @@ class Finder(Protocol):
 
     @property
     def clue(self) -> str:
-        """For RE2, which looks for every finder's in one pass over the still escaped bytes, in any
-        case. Without its clue, a finder is not asked.
+        """A pattern that any text with such a secret matches.
 
-        A `.*` in one doubles the states that RE2 builds.
+        For RE2, which looks for every finder's in one pass over the still escaped bytes, in any
+        case. Without its clue, a finder is not asked. A `.*` in one doubles the states that RE2
+        builds.
         """
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
-        """Of the secrets, in order."""
+        """The spans of the secrets, in order."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -80,7 +81,7 @@ def _rule(kind: str, clue: str, pattern: str, confirm: Confirm = bool) -> Rule:
 
 
 def _format(kind: str, clue: str, shape: str, confirm: Confirm = bool) -> Rule:
-    """Its clue turns up by chance in any large image, which `re` would then take seconds over."""
+    # Its clue turns up by chance in any large image, which `re` would then take seconds over.
     # A token starts a word, or follows a colour code or a URL escape.
     start = r"(?:(?<![A-Za-z0-9])|(?<=[\d\[]m)|(?<=%[0-9A-F]{2}))"
     pattern = re.compile(f"{start}(?P<secret>{shape})", re.ASCII)
@@ -93,12 +94,12 @@ def _head_of(shape: str) -> str:
 
 
 def _start_of(shape: str) -> str:
-    """Without a format's long tail, in which an escape may stand."""
+    """The start of a format, without its long tail, in which an escape may stand."""
     return "(?-i:" + re.sub(r"\{\d+,\}", "*", shape) + ")"
 
 
 def _placed(clue: str, pattern: str, confirm: Confirm, starts: str = "") -> Rule:
-    """These share a kind, so that a password has one placeholder wherever it stands."""
+    # These share a kind, so that a password has one placeholder wherever it stands.
     search = re2.compile(starts.encode()) if starts else None
     return Rule("secret", clue, re.compile(pattern, re.ASCII), confirm, search)
 
@@ -146,7 +147,7 @@ def _is_assigned(match: re.Match[str]) -> bool:
 
 
 def _style_of(match: re.Match[str]) -> Style:
-    """Prose puts code in backticks."""
+    # Prose puts code in backticks.
     return "bare" if match["quote"] in (None, "`") else "quoted"
 
 
@@ -156,7 +157,7 @@ def _is_set(match: re.Match[str]) -> bool:
 
 
 def _fills_its_line(match: re.Match[str]) -> bool:
-    """In a file of variables, a value may hold what a shell would stop at."""
+    # In a file of variables, a value may hold what a shell would stop at.
     name, value = _name_in(match), match["secret"]
     is_code = value.endswith((",", ";", ")", "]", "}")) or _MORE_SETTINGS.search(value)
     if is_code or not name.isupper() or not _PUNCTUATION.search(value):
@@ -165,7 +166,7 @@ def _fills_its_line(match: re.Match[str]) -> bool:
 
 
 def _is_flag_value(match: re.Match[str]) -> bool:
-    """Help texts and prose have a word after a flag too."""
+    # Help texts and prose have a word after a flag too.
     name, value = match["name"], match["secret"]
     if value.startswith("-") or name.startswith(("--no-", "--ask-")) or name.endswith("-stdin"):
         return False
@@ -205,7 +206,10 @@ _SESSION = re.compile(r"(?i)sess|sid\b|auth|token|jwt")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Cookies:
-    """Each cookie of a header has its own placeholder, so a line that was cut still compares."""
+    """Finds cookies.
+
+    Each cookie of a header has its own placeholder, so a line that was cut still compares.
+    """
 
     kind = "secret"
     clue = rf"cookie(?:\x12|{_GAP_CLUE}[:=]| )|curl .*-b "

@@ -33,7 +33,7 @@ _NONE: Mapping[str, str] = MappingProxyType({})
 
 
 class Redactor:
-    """`secrets` maps names to values that are redacted whatever they look like.
+    """Replaces secrets. `secrets` maps names to values that go whatever they look like.
 
     `fingerprints` stand for more such values. `patterns` maps names to regular expressions.
     """
@@ -65,7 +65,7 @@ class Redactor:
         return self._follow(clued, text) if clued else text
 
     def utf8(self, data: bytes) -> bytes:
-        """As `text`. Most data need not be decoded."""
+        """Redacts UTF-8 text. Most data need not be decoded."""
         if not (clued := self._clues.Match(data)):
             return data
         redacted = self._follow(clued, text := data.decode())
@@ -85,7 +85,7 @@ class Redactor:
             self._message(export, None)
 
     def serialized(self, export: Export) -> bytes:
-        """As `export`, and returns the result's bytes."""
+        """Redacts an export, and returns the result's bytes."""
         body = export.SerializeToString()
         if not self._clues.Match(body):
             return body
@@ -94,7 +94,10 @@ class Redactor:
         return export.SerializeToString()
 
     def _message(self, message: Any, key: str | None) -> None:
-        """`key` is the name that the message stands under: mostly the nearest attribute's."""
+        """Redacts a message in place.
+
+        `key` is the name that the message stands under: mostly the nearest attribute's.
+        """
         name = message.DESCRIPTOR.name
         if name in RECORD_TYPES and not self._clues.Match(message.SerializeToString()):
             return

@@ -104,7 +104,10 @@ def compile_pattern(pattern: str) -> Any:
 
 
 class UsersPattern:
-    """In RE2's syntax, so that none can stall. Its first group, if it has one, is the secret."""
+    """A user's pattern for a secret.
+
+    In RE2's syntax, so that none can stall. Its first group, if it has one, is the secret.
+    """
 
     def __init__(self, name: str, pattern: str) -> None:
         check_name(name)
@@ -130,7 +133,7 @@ def _outside_placeholders(secret: str) -> re.Pattern[str]:
 
 
 def _forms(name: str, value: str, in_base64: set[str]) -> list[str]:
-    """As unescaped text has them, longest first."""
+    """The forms of a secret, as unescaped text has them, longest first."""
     check_name(name)
     if len(unescape(value)) < MIN_SECRET_LENGTH:
         raise ValueError(f"secret {name!r} must have at least {MIN_SECRET_LENGTH} characters")

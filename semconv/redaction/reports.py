@@ -70,9 +70,10 @@ def without_content(report: RunReport, unexplained: Collection[str] = ()) -> Run
 def resource_without_content(
     resource: Mapping[str, str], chosen: Collection[str]
 ) -> dict[str, str]:
-    """`chosen`: the names that the user has set, to tell whose runs these are.
+    """The resource's attributes that may leave.
 
-    An SDK's resource may hold anything else, such as the command line.
+    `chosen`: the names that the user has set, to tell whose runs these are. An SDK's resource may
+    hold anything else, such as the command line.
     """
     allowed = _ALLOWED.among(resource)
     return {

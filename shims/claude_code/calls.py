@@ -95,7 +95,10 @@ class Calls(State):
         return outcome
 
     def pass_over(self, thread: str) -> None:
-        """The model has replied again, so a call that still lacks its result was not cut off."""
+        """Marks the thread's open calls as passed over.
+
+        The model has replied again, so a call that still lacks its result was not cut off.
+        """
         for entry in self.open.values():
             entry.passed_over |= entry.thread == thread
 

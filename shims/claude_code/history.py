@@ -68,7 +68,7 @@ class History(State):
     rewound_to: int | None = None
 
     def add(self, said: Said) -> None:
-        """A reply has a row for each block, and the first results may come between them."""
+        # A reply has a row for each block, and the first results may come between them.
         for earlier in self.unsent:
             if said.reply_id and earlier.reply_id == said.reply_id:
                 earlier.blocks += said.blocks
@@ -135,7 +135,7 @@ class History(State):
         self._forget_blobs(sparing=hashes[shared:])
 
     def fill_from_rows(self, call: ModelCall) -> None:
-        """For versions that write no `api-request` rows."""
+        """Fills in a request from the messages' rows, for versions with no `api-request` rows."""
         compacted = self.note == "compaction"
         self._fill(call, self._assumed_kept(), self._unsent_beyond([]))
         self.sent, call.history_assumed = [], True
@@ -196,7 +196,7 @@ def as_sent(messages: list[Said]) -> list[Said]:
 
 
 def hashes_of(said: Said) -> list[str]:
-    """Plain text is sent as a string or as one block."""
+    """The hashes that the message may have. Plain text is sent as a string or as one block."""
     return [hash_of(said.role, form) for form in (said.blocks, text_in(said.blocks))]
 
 

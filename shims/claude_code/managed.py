@@ -21,7 +21,7 @@ def _files(tap: ManagedTap) -> dict[Path, str]:
 
 
 def _obstacles(_: Start) -> Iterator[Obstacle]:
-    """No flag turns an administrator's hooks off, nor does a user's `disableAllHooks`."""
+    # No flag turns an administrator's hooks off, nor does a user's `disableAllHooks`.
     user = Layer.read(obstacles.user_file(), json.loads)
     policy = obstacles.served_policy(user) or obstacles.policy_on_this_machine()
     files = [Layer.read(path, json.loads, managed=True) for path in obstacles.managed_files()]

@@ -64,7 +64,10 @@ def obstacles(start: Start) -> list[Obstacle]:
 
 
 def hidden_variables(folder: Path) -> dict[str, str]:
-    """Its settings' `env` wins over the environment that it was started in."""
+    """The variables that its settings set.
+
+    Its settings' `env` wins over the environment that it was started in.
+    """
     user = Layer.read(user_file(), json.loads)
     project = [Layer.read(path, json.loads) for path in _project_files(folder)]
     layers = [*(served_policy(user) or policy_on_this_machine()), *project, user]
@@ -107,7 +110,7 @@ def policy_on_this_machine() -> list[Layer]:
 
 
 def _as_applied(layer: Layer, start: Start) -> Layer:
-    """Claude Code is asked only about a file that may decide whether the tap runs."""
+    # Claude Code is asked only about a file that may decide whether the tap runs.
     keys = [("disableAllHooks",), ("enabledPlugins", _PLUGIN)]
     keys += [("env", name) for name in (*_MODES, OFF_VARIABLE)]
     matters = any(layer.get(*key) is not None for key in keys)
@@ -153,7 +156,7 @@ def in_environment(layers: list[Layer], modes: Sequence[str] = _MODES) -> Iterat
 
 
 def _in_policy(policy: list[Layer]) -> Iterator[Obstacle]:
-    """These settings count only if they are an administrator's."""
+    # These settings count only if they are an administrator's.
     for key, effect in (
         ("allowManagedHooksOnly", "lets only an administrator's hooks run"),
         ("strictPluginOnlyCustomization", "blocks the plugins in your skills folder"),
@@ -187,7 +190,7 @@ def _in_settings(layers: list[Layer]) -> Iterator[Obstacle]:
 
 
 def _in_its_listing(start: Start) -> Iterator[Obstacle]:
-    """Even a listing writes in Claude Code's folder, so it gets a throwaway one."""
+    # Even a listing writes in Claude Code's folder, so it gets a throwaway one.
     if start.executable is None:
         return
     with (

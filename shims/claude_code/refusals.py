@@ -41,7 +41,10 @@ class Refusal(NamedTuple):
 
 
 def refusal_in(row: Json, call: ToolCall, error: str) -> Refusal | None:
-    """A cancel is recorded as a denial too, and so is a classifier that could not be asked."""
+    """The refusal that a row records, if any.
+
+    A cancel is recorded as a denial too, and so is a classifier that could not be asked.
+    """
     kind, rejection = row.get("toolDenialKind"), _rejection(row)
     if row.get("toolCallEnded") or kind in _NO_DECISION_KINDS:
         return None

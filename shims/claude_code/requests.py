@@ -150,7 +150,7 @@ def _model_call(name: str, run_id: str, time_ns: int, model: str | None) -> Mode
 
 
 def _advice(call: ModelCall, usage: Json, record: str | None) -> list[ModelCall]:
-    """An advisor's tokens have their own price, and the reply's totals leave them out."""
+    # An advisor's tokens have their own price, and the reply's totals leave them out.
     return [
         ModelCall(
             id=f"{call.id}.{number}",

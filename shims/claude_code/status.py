@@ -8,7 +8,10 @@ from pathlib import Path
 
 
 def is_busy(pid: int, transcripts: Sequence[str]) -> bool:
-    """Esc before a reply begins leaves no row and runs no hook, so the request looks open still."""
+    """Whether Claude Code says that it is busy.
+
+    Esc before a reply begins leaves no row and runs no hook, so the request looks open still.
+    """
     try:
         config_folder = Path(transcripts[0]).parents[2]
         said = json.loads((config_folder / "sessions" / f"{pid}.json").read_bytes())

@@ -192,7 +192,7 @@ class Thread(State):
         self.working = False
 
     def _lose_answer(self, run_id: str) -> Events:
-        """Some versions show the user a final text and leave its row out of the transcript."""
+        # Some versions show the user a final text and leave its row out of the transcript.
         name, last = f"{run_id}.answer", self.requests.call
         if last is None or any(parts_of(last.output, "tool_call")):
             model = last.model if last else None
@@ -205,7 +205,10 @@ class Thread(State):
         yield Loss(**self._header(f"{name}.{self.last_ns}", self.last_ns), reason=reason)
 
     def _answer_in(self, reply: list[Message]) -> list[Message] | None:
-        """None leaves the answer as it is: the last reply, or the one before a continuation."""
+        """The answer in a reply.
+
+        None leaves the answer as it is: the last reply, or the one before a continuation.
+        """
         if text := text_of(reply):
             longest = max(parts_of(reply, "text"), key=lambda part: len(part.text))
             return answer(text, longest.record)
@@ -214,7 +217,7 @@ class Thread(State):
         return None if self.continued else []  # a notification may need no answer
 
     def _work(self, cause: str, time_ns: int) -> Generator[Event, None, AgentRun]:
-        """The model is at work: in the run under way, in one that goes on, or in a new one."""
+        """The run in which the model is at work: that under way, one that goes on, or a new one."""
         if self.command:
             yield from self.begin(self.command)
         elif self.run is None or (self.name == MAIN and self.run.id in self.broken_off):

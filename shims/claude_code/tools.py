@@ -86,7 +86,7 @@ def error_in(row: Json, block: Json) -> str:
 
 
 def _raw_error(row: Json, block: Json) -> str | None:
-    """It lacks the tag that marks a failed check of the arguments."""
+    # It lacks the tag that marks a failed check of the arguments.
     raw = row.get("toolUseResult")
     if not isinstance(raw, str) or text_in(block.get("content")).startswith("<tool_use_error>"):
         return None
@@ -95,7 +95,10 @@ def _raw_error(row: Json, block: Json) -> str | None:
 
 
 def outcome_in_row(call: ToolCall, row: Json, block: Json, hook: Outcome | None) -> Outcome | None:
-    """None if the call never ran. A sub-agent's rows lack the raw result; only a hook has it."""
+    """The call's outcome.
+
+    None if the call never ran. A sub-agent's rows lack the raw result; only a hook has it.
+    """
     name, raw, error = call.name or "", row.get("toolUseResult"), error_in(row, block)
     if row.get("toolCallEnded") in _CUT_OFF:
         return Outcome(observed=Observed(interrupted=True))

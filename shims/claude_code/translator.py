@@ -320,7 +320,7 @@ class ClaudeCodeTranslator(Translator, State):
         yield from agent.end(self.calls, otherwise, stopped_by)
 
     def _apply_cancels(self, until_ns: int) -> Events:
-        """A cancel goes before the rows of the work that ignored it, however late they are read."""
+        # A cancel goes before the rows of the work that ignored it, however late they are read.
         marks = self.marks
         while marks and marks[0].what == "interrupt" and marks[0].time_ns <= until_ns:
             yield from self._apply(marks.pop(0))

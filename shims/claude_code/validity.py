@@ -15,9 +15,10 @@ _PLUGIN = f"{_NAME}@skills-dir"
 
 
 def is_ignored(layer: Layer, executable: str) -> bool:
-    """Only it knows its schema. So it gets a copy that also disables a plugin, and lists that.
+    """Whether Claude Code ignores a file of settings.
 
-    The copy is a project's, in a folder that it does not trust. False if it gives no answer.
+    Only it knows its schema. So it gets a copy that also disables a plugin, and lists that. The
+    copy is a project's, in a folder that it does not trust. False if it gives no answer.
     """
     with (
         suppress(OSError, ValueError, TypeError, LookupError),

@@ -70,7 +70,7 @@ class Call(State):
 
     @property
     def finished(self) -> bool:
-        """Its item shows that it ran to an end of its own."""
+        """Whether its item shows that it ran to an end of its own."""
         return self.witnessed and self.seen is not None and self.seen.error_type != "killed"
 
     def argument(self, name: str) -> Any:
@@ -134,7 +134,10 @@ class Call(State):
 
 
 def exited(code: int | None) -> Observed:
-    """Codex gives -1 for a command that it killed, which is not the command's own status."""
+    """What an exit code shows.
+
+    Codex gives -1 for a command that it killed, which is not the command's own status.
+    """
     if code == -1:
         return Observed(error_type="killed", stderr_merged=True)
     return Observed(exit_code=code, error_type="nonzero_exit" if code else None, stderr_merged=True)

@@ -25,7 +25,10 @@ class CodeMode(State):
     hooked: bool = False  # every inner command is announced
 
     def begin(self, outer: Call, source: str, jobs: Jobs) -> Iterator[Event]:
-        """`write_stdin` fires no hook and writes no item, so polls are read off the script."""
+        """Begins a script.
+
+        `write_stdin` fires no hook and writes no item, so polls are read off the script.
+        """
         script = Script(outer=outer, waiter=outer, source=source)
         self.scripts.append(script)
         if set(script.tools) == {"write_stdin"}:
@@ -44,7 +47,10 @@ class CodeMode(State):
         return next((script for script in self.scripts if script.cell == cell), None)
 
     def begin_inner(self, call_id: str, name: str, given: Any, time_ns: int) -> Call | None:
-        """No record links a call to its script. Scripts start in turn, and overlap once yielded."""
+        """Begins a call that a script makes.
+
+        No record links a call to its script. Scripts start in turn, and overlap once yielded.
+        """
         if not (call_id.startswith(_INNER_PREFIX) and self.scripts):
             return None
         started = [one for one in self.scripts if one.cell]
@@ -81,7 +87,7 @@ class CodeMode(State):
             yield from script.outer.conclude(result, time_ns)
 
     def claim(self, process: str, jobs: Jobs, time_ns: int) -> Iterator[Event]:
-        """Without hooks, Codex's word that a command is running is the first sign of its call."""
+        # Without hooks, Codex's word that a command is running is the first sign of its call.
         if script := self.just_ended:
             outer = script.outer.event
             # A script that seemed to call nothing was reported itself. This takes its place.
@@ -91,7 +97,7 @@ class CodeMode(State):
             yield from jobs.detach(call, process, time_ns)
 
     def left_running(self, jobs: Jobs, time_ns: int) -> Iterator[Event]:
-        """The model has ended its turn without waiting for these scripts."""
+        """Ends or detaches the calls of scripts that the model did not wait for."""
         for script in self.scripts:
             calls, script.inner = script.inner, []
             for call in calls:

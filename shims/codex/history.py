@@ -27,7 +27,7 @@ class History(State):
     incomplete: bool = False  # the next request will hold something that is not on record
 
     def add(self, row: Record) -> Message | None:
-        """Its item must be understood."""
+        """Adds a row to the history. Its item must be understood."""
         return self._add(row.body, row.place, row.metadata.get("history_sequence"))
 
     def _add(self, item: Json, record: str | None, sequence: int | None = None) -> Message | None:
@@ -43,7 +43,7 @@ class History(State):
         return message
 
     def typed(self, text: str) -> None:
-        """A user's own words may begin like one of Codex's messages."""
+        """Notes what the user typed, which may begin like one of Codex's messages."""
         message = self.unsent[-1].message if self.unsent else None
         if message and message.role == "user" and message.harness_made and text == message.text:
             message.harness_made = None

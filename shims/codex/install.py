@@ -12,7 +12,10 @@ from checkrein.shims.taps.command import Tap
 
 
 def codex_home() -> Path:
-    """As Codex spells it in trust keys: it resolves links in $CODEX_HOME, but not in ~/.codex."""
+    """Codex's home.
+
+    As Codex spells it in trust keys: it resolves links in $CODEX_HOME, but not in ~/.codex.
+    """
     chosen = os.environ.get("CODEX_HOME")
     return Path(chosen).resolve() if chosen else Path.home() / ".codex"
 

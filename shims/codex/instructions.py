@@ -40,6 +40,6 @@ class AgentsMd(Loads):
 
 
 def _fills_the_budget(text: str) -> bool:
-    """Codex cuts the files as it reads them, and only the size of what is left shows that."""
+    # Codex cuts the files as it reads them, and only the size of what is left shows that.
     beyond = len(text.rpartition(_AFTER_THE_USERS_OWN)[2].encode(errors="replace")) - _BUDGET
     return 0 <= beyond <= _JOINTS and not text.endswith("\n")

@@ -50,7 +50,7 @@ def is_task(item: Json) -> bool:
 
 
 def as_message(item: Json, record: str | None) -> Message | None:
-    """None for the vendor's instructions, and for items that say nothing readable."""
+    """The item as a message. None for the vendor's instructions, and for the unreadable."""
     message = _message(item)
     return message and found_at(message, record)
 

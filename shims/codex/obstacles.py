@@ -74,7 +74,7 @@ def _profile(start: Start) -> list[Layer]:
 
 
 def _project(folder: Path, user: Layer) -> Iterator[Layer]:
-    """Codex reads a project's settings only if the user trusts it."""
+    # Codex reads a project's settings only if the user trusts it.
     places = up_to_repository(folder)
     for place in places:
         levels = (user.get("projects", str(one), "trust_level") for one in (place, places[-1]))
@@ -107,7 +107,10 @@ def _in_its_listing(start: Start, user: Layer) -> Iterator[Obstacle]:
 
 
 def _listed_hooks(start: Start, user: Layer) -> list[Json] | None:
-    """None if Codex does not say. Its server fills its home, so it gets a throwaway one."""
+    """The hooks that Codex lists.
+
+    None if Codex does not say. Its server fills its home, so it gets a throwaway one.
+    """
     if start.executable is None:
         return None
     with (
@@ -130,7 +133,7 @@ def _listed_hooks(start: Start, user: Layer) -> list[Json] | None:
 
 
 def _copy_hooks(user: Layer, home: Path) -> None:
-    """A hook is trusted under its file's path, so the trust moves with it."""
+    # A hook is trusted under its file's path, so the trust moves with it.
     settings = {key: user.get(key) for key in _COPIED if user.get(key)}
     state = {
         key.replace(str(codex_home()), str(home), 1): entry

@@ -140,7 +140,7 @@ class Runs(State):
 
 
 def parent_thread(meta: Json) -> str | None:
-    """Of a sub-agent. Older rollouts name it only in `source`, or not at all."""
+    """A sub-agent's parent thread. Older rollouts name it only in `source`, or not at all."""
     match meta:
         case {"source": {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}}:
             return parent

@@ -51,7 +51,7 @@ class Thread(State):
             self.active_ns = record.time_ns
 
     def abandon(self, exit_ns: int | None) -> Iterator[Event]:
-        """The process has gone. If it exited in good order, it killed its jobs."""
+        """Ends what is open when the process has gone. An orderly exit killed its jobs."""
         yield from self._end_unmarked(self.latest_ns)
         jobs, self.tools.jobs = self.tools.jobs, Jobs()
         if not self.runs.template.interactive:
@@ -60,7 +60,7 @@ class Thread(State):
             yield from jobs.stop_all(exit_ns)
 
     def _end_unmarked(self, time_ns: int) -> Iterator[Event]:
-        """No row ends the turn. A copy that a Stop hook takes is like that, and so is a kill."""
+        """Ends a turn that no row ends, as after a kill or in a copy that a Stop hook takes."""
         turn = self.runs.turn
         yield from self.tools.cut_off(time_ns)
         if turn and (turn.error or self.requests.final):
@@ -157,7 +157,7 @@ class Thread(State):
         self.runs.start_turn(self._new_turn(row), row.body)
 
     def _new_turn(self, row: Record) -> Turn:
-        """Older turns have no id, or a number that starts over with each process."""
+        # Older turns have no id, or a number that starts over with each process.
         name = str(row.body.get("turn_id"))
         if len(name) < _UUID_LENGTH:
             name = f"{self.id}:{row.line}"
@@ -196,7 +196,7 @@ class Thread(State):
             yield from self._instructions_due()
 
     def _instructions_due(self) -> Iterable[Event]:
-        """A request's hook may come before the rows of what it held, but its reply does not."""
+        # A request's hook may come before the rows of what it held, but its reply does not.
         request = self.requests.open
         is_due = request and request.purpose == "turn" and not request.output
         return self.agents_md.due_in(request) if request and is_due else ()

@@ -12,7 +12,7 @@ GAP = "gap"
 
 
 def written_ns(row: Row) -> int:
-    """0 if the row does not say."""
+    """When the row was written, or 0 if it does not say."""
     try:
         return milliseconds(row.body["timestamp"]) * MILLISECOND
     except (KeyError, TypeError, ValueError):
@@ -57,7 +57,10 @@ class Timeline(State):
         )
 
     def add_gap(self, reason: str) -> bool:
-        """In the place of a row that could not be read, after the last that could, if any."""
+        """Adds a gap.
+
+        In the place of a row that could not be read, after the last that could, if any.
+        """
         if self.last_row is None:
             return False
         (path, line), body = self.last_row, {"reason": reason}

@@ -65,7 +65,7 @@ class Tools(State):
             yield call.event
 
     def approval_asked(self, hook: Json, time_ns: int) -> Iterator[Event]:
-        """The hook does not name its call."""
+        """Records a request for approval. The hook does not name its call."""
         waiting = [call for call in self.open_calls() if not call.seen and not call.asked]
         command = (hook.get("tool_input") or {}).get("command")
         alike = [call for call in waiting if command and call.event.command == command]
@@ -103,7 +103,10 @@ class Tools(State):
                 yield from self.code_mode.answered(script, part.text, self.jobs, time_ns)
 
     def reminded(self, text: str, time_ns: int) -> Iterator[Event]:
-        """Codex lists running commands for the model, also those that a script did not print."""
+        """Takes a reminder of running commands.
+
+        Codex lists running commands for the model, also those that a script did not print.
+        """
         running = _RUNNING.match(text)
         new = set(running[1].split() if running else ()) - self.jobs.by_process.keys()
         for process in sorted(new):
@@ -115,7 +118,7 @@ class Tools(State):
         return self.code_mode.left_running(self.jobs, time_ns)
 
     def cut_off(self, time_ns: int) -> Iterator[Event]:
-        """The process has gone, or the turn was stopped, with these calls open."""
+        """Ends the calls that are open when the process has gone, or the turn was stopped."""
         for call in self.open_calls():
             call.witnessed |= call.seen is None
         for script in list(self.code_mode.scripts):

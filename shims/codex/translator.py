@@ -146,14 +146,14 @@ class CodexTranslator(Translator, State):
             self.continued[turn.id] = run.id
 
     def _is_of_new_process(self, record: Record, thread: Thread) -> bool:
-        """A resume's first turn is written before its SessionStart hook fires."""
+        # A resume's first turn is written before its SessionStart hook fires.
         begins = record.kind == "task_started" and not thread.runs.is_child
         if self.ended_ns:
             return begins or record.time_ns > self.ended_ns + EXITING_NS
         return begins and thread.runs.was_left_open(record.body)
 
     def _note_reuse(self, row: Record) -> None:
-        """Some providers number the calls of each reply from zero."""
+        # Some providers number the calls of each reply from zero.
         if row.body.get("type") in items.CALLS:
             call_id = str(row.body.get("call_id"))
             if (checksum := zlib.crc32(call_id.encode())) in self.call_ids:
@@ -162,7 +162,7 @@ class CodexTranslator(Translator, State):
             self.call_ids.add(checksum)
 
     def _note_spawn(self, item: Json, sender: Thread) -> None:
-        """Older rollouts name a new sub-agent only in the result of the call that started it."""
+        # Older rollouts name a new sub-agent only in the result of the call that started it.
         for call in sender.tools.direct.values():
             if call.tool == "spawn_agent" and call.own_id == item.get("call_id"):
                 if spawned := _SPAWNED.match(items.result_of(item)):
@@ -170,7 +170,7 @@ class CodexTranslator(Translator, State):
                 return
 
     def _note_order(self, call: ToolCall) -> None:
-        """Older rollouts say whom a call is for only in its arguments."""
+        # Older rollouts say whom a call is for only in its arguments.
         given = call.arguments if isinstance(call.arguments, dict) else {}
         receiver = given.get("target") or given.get("id")
         thread = next((one for one in self.threads.values() if one.id == receiver), None)
@@ -208,13 +208,16 @@ class CodexTranslator(Translator, State):
         return event.model_copy(update={"source": source, "record": place})
 
     def _delegating_run(self, child: Thread, run: AgentRun) -> str | None:
-        """None if the rollouts of its parent and of the root are both missing."""
+        """The run that began the child.
+
+        None if its parent's and the root's rollouts are missing.
+        """
         parents = (one for one in self.threads.values() if one.id == child.runs.parent_thread)
         latest = next((one.runs.latest for one in parents), None) or self._root_run
         return latest.id if latest and latest.time_ns <= run.time_ns else None
 
     def _stopper(self, thread: Thread) -> Literal["user", "model", "harness"] | None:
-        """Codex words every abort as the user's, so the cause must come from what surrounds it."""
+        # Codex words every abort as the user's, so the cause must come from what surrounds it.
         open_calls = (call for one in self.threads.values() for call in one.tools.open_calls())
         if thread.runs.is_child and thread.id and any(c.tool in _DISMISSALS for c in open_calls):
             self.dismissed = sorted({*self.dismissed, thread.id})
@@ -226,7 +229,7 @@ class CodexTranslator(Translator, State):
         return "harness" if root and root.ending else None
 
     def _end_process(self) -> Iterator[Event]:
-        """After a kill there was no SessionEnd, and what became of the jobs is not known."""
+        # After a kill there was no SessionEnd, and what became of the jobs is not known.
         for thread in self.threads.values():
             for event in thread.abandon(self.ended_ns):
                 yield self._completed(event, thread, None)

@@ -25,9 +25,10 @@ class Trust:
     hooks: HooksFile
 
     def holds_the_hooks(self) -> bool:
-        """Codex reports an error at each start if both files have hooks, so ours join the user's.
+        """Whether this file is the one for our hooks.
 
-        If the user has hooks in both, or in neither, ours stay where they are.
+        Codex reports an error at each start if both files have hooks, so ours join the user's. If
+        the user has hooks in both, or in neither, ours stay where they are.
         """
         text = self.path.read_text("utf-8-sig", "replace") if self.path.exists() else ""
         here = [is_tap(slot.handler) for slot in slots(ConfigFile(self.path, text).settings)]

@@ -31,7 +31,10 @@ _NO_HOOKS = '{\n  "hooks": {\n  }\n}\n'
 
 
 def command(tap: Tap, event: str) -> str:
-    """On a gate the write is left to the background, where a stalled disk cannot time it out."""
+    """The hook's command.
+
+    On a gate the write is left to the background, where a stalled disk cannot time it out.
+    """
     write = f"{_SPOOL}({tap.hook_command('collie')})"
     return f"{_READ}{write}{' &' if event in GATES else ';'} exit 0"
 
@@ -49,7 +52,10 @@ def edits(tap: Tap) -> list[Edit]:
 
 @dataclass(frozen=True)
 class Hooks:
-    """`revert` undoes `apply` to the byte, because Collie trusts a file by its hash."""
+    """Edits hooks.json.
+
+    `revert` undoes `apply` to the byte, because Collie trusts a file by its hash.
+    """
 
     path: Path
     tap: Tap
@@ -108,7 +114,10 @@ class Hooks:
 
 @dataclass(frozen=True)
 class Trust:
-    """Never vouches for a hook of the user's that Collie was not already trusting."""
+    """Edits Collie's record of what it trusts.
+
+    Never vouches for a hook of the user's that Collie was not already trusting.
+    """
 
     path: Path
     hooks: Hooks

@@ -17,7 +17,10 @@ _RUN = "run"
 
 
 class CollieTranslator(Translator):
-    """No hook marks a model call, but each names its turn, and a turn is one reply."""
+    """Translates Collie's hooks.
+
+    No hook marks a model call, but each names its turn, and a turn is one reply.
+    """
 
     run: AgentRun | None = None
     provider: str | None = None
@@ -109,7 +112,7 @@ class CollieTranslator(Translator):
         yield call
 
     def _stop(self, hook: Json, run: AgentRun) -> Iterator[Event]:
-        """Collie replaces an empty answer with one that no hook is shown."""
+        # Collie replaces an empty answer with one that no hook is shown.
         self.answer = hook.get("answer") or None
         self.reply = [Part(type="text", content=self.answer)] if self.answer else []
         yield from self._end_turn(whole=True)

@@ -62,7 +62,7 @@ class Graph(State):
                 yield from self.end(body["at"], ending="completed", output=self._answer(body))
 
     def decide(self, resume: Any, time_ns: int) -> Events:
-        """`resume` answers the one interrupt, or each by its id."""
+        """Records a decision. `resume` answers the one interrupt, or each by its id."""
         for name, calls in self.reviews.items():
             answer = resume.get(name, resume) if isinstance(resume, dict) else None
             decisions = answer.get("decisions") if isinstance(answer, dict) else None
@@ -104,7 +104,7 @@ class Graph(State):
         self.offered = offer_tools(call, body["tools"], self.offered, "chosen_by_program")
 
     def _answered_without_a_tool(self, body: Json) -> Events:
-        """The tool does not exist, or the program ran plain code that LangChain never saw."""
+        # The tool does not exist, or the program ran plain code that LangChain never saw.
         results = {one["call_id"]: one for one in body["messages"] if "call_id" in one}
         for call in [call for call in self.asked if call.call_id in results]:
             self.asked.remove(call)

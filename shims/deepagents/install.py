@@ -1,4 +1,4 @@
-"""Deep Agents is a library with no settings, so the tap gets in by a folder on PYTHONPATH."""
+"""Installs the tap as a folder on PYTHONPATH: Deep Agents is a library with no settings."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ def edits(tap: Tap) -> list[Edit]:
 
 
 def attach(tap: Tap) -> dict[str, str]:
-    """`run` has a folder of its own, which an uninstall does not take from under it."""
+    """The variables that load the tap.
+
+    `run` has a folder of its own, which an uninstall does not take from under it.
+    """
     folder = tap.home.root / "python"
     if os.environ.get(OFF_VARIABLE) or os.pathsep in str(folder):
         return {}

@@ -47,7 +47,7 @@ def finish_reasons(reply: Json) -> list[str] | None:
 
 
 def usage(reply: Json) -> Usage | None:
-    """LangChain's counts include cached and reasoning tokens, whoever the provider is."""
+    """A reply's usage. LangChain's counts include cached and reasoning tokens."""
     if not (counts := reply.get("usage")):
         return None
     cached = counts.get("input_token_details") or {}

@@ -34,7 +34,10 @@ def describe(call: ToolCall, arguments: Any) -> ToolCall:
 
 
 def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:
-    """Deep Agents' files may be in memory or in a sandbox, where they cannot be read back."""
+    """The call's changes to files.
+
+    Deep Agents' files may be in memory or in a sandbox, where they cannot be read back.
+    """
     path = text_argument(call.arguments, "file_path")
     if call.name not in _FILE_TOOLS or not path:
         return call.changes
@@ -45,7 +48,10 @@ def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:
 
 
 def observe(call: ToolCall, end: Json) -> Observed | None:
-    """None if the call never ran. A result's `status` is `success` whatever a command did."""
+    """What the call did.
+
+    None if the call never ran. A result's `status` is `success` whatever a command did.
+    """
     if kinds := end.get("error", {}).get("kinds"):
         if CANCELS.intersection(kinds):
             return interrupted()

@@ -70,7 +70,7 @@ def _without_row(path: Path, text: str | None) -> str | None:
 
 
 def _patch_list(path: Path, text: str) -> Any:
-    """Its nodes, which know their places. Nothing is constructed, so `!!js` tags stay text."""
+    """The list's YAML nodes, with their places. Nothing is built, so `!!js` tags stay text."""
     from ruamel.yaml import YAML, SequenceNode
     from ruamel.yaml.error import YAMLError
 
@@ -103,7 +103,7 @@ def _field(node: Any, name: str) -> Any:
 
 
 def _last_leaf(node: Any) -> Any:
-    """The end of a block takes in the comments after it, which are the user's."""
+    # The end of a block takes in the comments after it, which are the user's.
     if node.id == "scalar" or node.flow_style:
         return node
     return _last_leaf(node.value[-1][1] if node.id == "mapping" else node.value[-1])

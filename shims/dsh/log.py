@@ -49,7 +49,7 @@ class Log:
         self.lost = False
 
     def records(self) -> Iterator[Json]:
-        """Its own: a fork starts with a copy of records that are another session's work."""
+        """The session's own records: a fork starts with a copy of another session's."""
         seeds = (row for row in self.rows if row["type"] == "session/end-seed")
         first = max((row["seq"] for row in seeds if row["data"].get("inherited")), default=-1)
         first = max(first, self.header.get("seedLength", 0) - 1)  # as before format 2

@@ -62,7 +62,7 @@ class Thread(Conversation):
             yield run
 
     def cut_off(self, now: int, ending: Ending) -> Events:
-        """The session has been closed, or its process has gone."""
+        """Ends what is open, when the session has been closed or its process has gone."""
         yield from self._cut_turn(now, ending)
         yield from self.announce_end()
 

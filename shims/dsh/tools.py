@@ -79,7 +79,7 @@ class Tools(State):
             one.job = data
 
     def end(self, call_id: str, result: Json, now: int) -> Iterator[Event]:
-        """Results are logged in the order of their calls."""
+        """Ends a call. Results are logged in the order of their calls."""
         if not (waiting := names_of(call_id, self.calls)):
             return
         one = self.calls.pop(waiting[0])
@@ -104,13 +104,13 @@ class Tools(State):
             yield ended(one.call, now, observed=None if _is_unapproved(one) else interrupted())
 
     def stop_jobs(self, now: int) -> Iterator[Event]:
-        """dsh stops a session's jobs when it closes the session, too late for its log."""
+        """Ends the jobs, which dsh stops when it closes the session, too late for its log."""
         jobs, self.jobs = self.jobs, {}
         for job in jobs.values():
             yield _settle(job, {"cause": "teardown"}, now)
 
     def _only(self, call_id: str | None) -> Open | None:
-        """None if several open calls have the id: a record that names it could be of any."""
+        """The one open call with that id. None if there are several, since any could be meant."""
         names = names_of(call_id, self.calls) if call_id else []
         return self.calls[names[0]] if len(names) == 1 else None
 

@@ -33,12 +33,12 @@ def connect(path: Path) -> closing[sqlite3.Connection]:
 
 
 def unique_id(path: Path, name: str, created: str) -> str:
-    """Goose's own id is a date and a count, the same in every home on every machine."""
+    """A unique id for a session. Goose's own is a date and a count, the same in every home."""
     return f"{name}-{_digest(os.uname().nodename, str(path), created)}"
 
 
 def location() -> dict[str, str | None]:
-    """As Goose puts them on its spans."""
+    """The host and the user, as Goose puts them on its spans."""
     return {
         "host": os.uname().nodename,
         "user": os.environ.get("USER") or os.environ.get("LOGNAME"),

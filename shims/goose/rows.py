@@ -23,7 +23,7 @@ class Stored:
 
     @property
     def key(self) -> str:
-        """It stays the same when Goose writes the row again under a new id."""
+        """A key that stays the same when Goose writes the row again under a new id."""
         return ids.digest(8, self.body["message_id"], self.body["role"], self.text)
 
     @property
@@ -76,7 +76,10 @@ class Stored:
 
     @property
     def is_later_call(self) -> bool:
-        """Each call of one reply has a row of its own, followed by its result."""
+        """Whether it is not its reply's first call.
+
+        Each call of one reply has a row of its own, followed by its result.
+        """
         marks = (block.get("_meta") or {} for block in self.blocks("toolRequest"))
         return any(mark.get("goose.toolCall.providerIndex") for mark in marks)
 

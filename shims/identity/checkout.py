@@ -56,7 +56,10 @@ class Checkout(NamedTuple):
         return [url for _, url in sorted(found, key=lambda one: one[0])]
 
     def is_left_out(self, excluded: Sequence[str]) -> bool:
-        """`excluded` are folders, and repositories as HOST/PATH. Each covers all beneath it."""
+        """Whether it is left out of recording.
+
+        `excluded` are folders, and repositories as HOST/PATH. Each covers all beneath it.
+        """
         given = (Path(os.path.realpath(one)) for one in (self.folder, self.git) if one)
         folders = {above for one in given for above in (one, *one.parents)}
         if any(os.path.lexists(folder / MARKER) for folder in folders):
@@ -95,7 +98,7 @@ def repository_name(address: str) -> str:
 
 
 def text_of(path: Path) -> str:
-    """Nothing, for what is not a readable file."""
+    """The file's text, or nothing for what is not a readable file."""
     try:
         if not path.is_file():  # a pipe would keep us waiting
             return ""

@@ -13,7 +13,10 @@ from checkrein.shims.home import Home
 
 
 class Choices(BaseModel):
-    """A home has the person's own, and beside them those that an administrator has `managed`."""
+    """The attributes to send, and what to leave out.
+
+    A home has the person's own, and beside them those that an administrator has `managed`.
+    """
 
     model_config = ConfigDict(defer_build=True)
 
@@ -32,7 +35,10 @@ class Choices(BaseModel):
 
     @classmethod
     def read(cls, home: Home, *, managed: bool = False) -> Choices:
-        """A damaged file is an error: to go on without it would record what is to be left out."""
+        """Reads one file of choices.
+
+        A damaged file is an error: to go on without it would record what is to be left out.
+        """
         path = _path(home, managed=managed)
         try:
             return cls.model_validate_json(path.read_text("utf-8-sig", "replace"))
@@ -42,7 +48,7 @@ class Choices(BaseModel):
             raise OSError(f"{path} is damaged: delete it, and install again") from None
 
     def in_this_home(self) -> Choices:
-        """In an administrator's folders, `~` stands for the home of whoever runs this."""
+        """These choices, with `~` in an administrator's folders as this user's home."""
         excluded = [
             os.path.realpath(Path.home() / one[2:]) if one.partition("/")[0] == "~" else one
             for one in self.excluded

@@ -20,7 +20,7 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]{0,256}@")
 
 
 class Identity:
-    """It remembers what it has read from the disk, so make one for each piece of work."""
+    """Works out whose a run is. It remembers what it read, so make one for each piece of work."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -36,7 +36,10 @@ class Identity:
         return bool(self.leaves_out(self.checkout_of(folder)))
 
     def resource(self, checkout: Checkout, environment: Mapping[str, str]) -> dict[str, str]:
-        """The agent's own variable wins over `install --attribute`, and that over what is found."""
+        """A run's resource.
+
+        The agent's own variable wins over `install --attribute`, and that over what is found.
+        """
         found = variables.job(environment)
         remote = next(iter(self._remotes(checkout)), "")
         in_git = {attributes.REPOSITORY: remote, attributes.BRANCH: checkout.branch}

@@ -57,7 +57,7 @@ def prepend(text: str, container: Node, item: str) -> str:
 
 
 def remove(text: str, container: Node, child: Node) -> str:
-    """Plain JSON stays plain JSON: no comma is left trailing."""
+    """Removes a child. Plain JSON stays plain JSON: no comma is left trailing."""
     before, after = text[: child.start], text[child.end :]
     if text[child.end - 1] != "," and len(container.children) > 1:
         comma = container.children[-2].end - 1

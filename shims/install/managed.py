@@ -43,7 +43,7 @@ def is_managed(shim: Shim, home: Home) -> bool:
 
 
 def installs_of(shim: Shim, home: Home) -> list[Shim]:
-    """Its user's and its administrator's, if it has them."""
+    """The shim's installs: its user's and its administrator's, if it has them."""
     return [one for one in (shim, in_the_home(shim)) if installer.is_installed(one, home)]
 
 

@@ -22,7 +22,10 @@ NOTICE, _MIRROR = "gateway-injected", "delivery-mirror"  # in place of a model's
 
 
 class History(State):
-    """OpenClaw shows the history once an attempt, and after that each message as it is stored."""
+    """The messages of the next request.
+
+    OpenClaw shows the history once an attempt, and after that each message as it is stored.
+    """
 
     base: str | None = None  # the last request
     kept: int = 0  # how many of its messages the next one starts with
@@ -129,7 +132,7 @@ def is_own(stored: Json) -> bool:
 
 
 def user_message(text: str, record: str | None, *, harness_made: bool = False) -> Message:
-    """Without the time that OpenClaw puts in front of it for the model."""
+    """A user's message, without the time that OpenClaw puts in front of it for the model."""
     stamp = _TIME_STAMP.match(text)
     part = Part(type="text", content=text[stamp.end() :] if stamp else text, record=record)
     return Message(role="user", parts=[part], harness_made=harness_made or None)
@@ -150,7 +153,7 @@ def reply_parts(stored: Json) -> list[Part]:
 
 
 def _bare(call_id: str) -> str:
-    """For strict providers, OpenClaw respells the ids in a history with letters and digits only."""
+    # For strict providers, OpenClaw respells the ids in a history with letters and digits only.
     return "".join(filter(str.isalnum, call_id))
 
 

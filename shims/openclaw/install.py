@@ -47,7 +47,7 @@ def _settings_path() -> Path:
 
 
 def _in_use(current: Path, former: Path) -> Path:
-    """Creating the current name would hide what OpenClaw still reads under its former one."""
+    # Creating the current name would hide what OpenClaw still reads under its former one.
     return former if former.exists() and not current.exists() else current
 
 

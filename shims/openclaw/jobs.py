@@ -21,7 +21,7 @@ class Running(State):
     kill_asked: bool = False
 
     def distance(self, spawned_ms: int) -> int:
-        """It was spawned after `started_ms`, and before its call returned."""
+        # It was spawned after `started_ms`, and before its call returned.
         return max(self.started_ms - spawned_ms, spawned_ms - self.job.time_ns // 10**6, 0)
 
 
@@ -51,7 +51,10 @@ class Jobs(State):
             yield self._settle(name, details, now, answered=False)
 
     def process_ended(self, end: Json, *, answered: bool) -> Iterator[Job]:
-        """`answered`: the model has finished, so a signal can only be the harness's."""
+        """Ends the job of a process.
+
+        `answered`: the model has finished, so a signal can only be the harness's.
+        """
         gaps = {
             name: running.distance(end["at"] - end["durationMs"])
             for name, running in self.running.items()

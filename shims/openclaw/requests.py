@@ -68,7 +68,7 @@ class Requests(State):
         yield from self.flush(now)
 
     def reported(self, body: Json, run: str) -> Iterator[ModelCall]:
-        """Only diagnostics have the tokens of a summary, and the requests after an empty answer."""
+        # Only diagnostics have the tokens of a summary, and the requests after an empty answer.
         names = [name for name, _ in self.announced]
         if body["callId"] in names:
             _, call = self.announced.pop(names.index(body["callId"]))

@@ -61,7 +61,7 @@ def awaits_approval(ended: Json) -> bool:
 
 
 def observe(ended: Json) -> Observed | None:
-    """None if the call never ran."""
+    """What the call did. None if it never ran."""
     details, error = ended["details"], ended.get("error")
     if ended["toolName"] == "exec" and {"aggregated", "exitCode"} & details.keys():
         return _observe_command(details)

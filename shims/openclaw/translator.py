@@ -102,7 +102,7 @@ class OpenClawTranslator(Translator):
             yield self._loss("the plugin could not spool an event", now)
 
     def _beside_run(self, body: Json, run: AgentRun, now: int) -> Events:
-        """These may come after the run's end."""
+        # These may come after the run's end.
         match body["type"]:
             case "message" if body["message"].get("model") == history.NOTICE:
                 text = history.text_in(body["message"])

@@ -36,7 +36,7 @@ class History(Sent):
     protocol: str | None = None
 
     def fill_in(self, call: ModelCall, request: Json, *, out_of_steps: bool) -> None:
-        """It stays empty if the request builds on one that was not seen."""
+        """Fills in the request's input. It stays empty if it builds on one that was not seen."""
         launch, protocol = request["launch"], request.get("protocol")
         made = [_messages_of(stored, protocol) for stored in request["messages"]]
         made += [[_STEP_LIMIT]] if out_of_steps else []
@@ -101,7 +101,7 @@ def _user_parts(stored: Json) -> Iterator[Part]:
 
 
 def _is_sent_text(part: Json) -> bool:
-    """A mode's reminder is left out: it is a system prompt, and moves on with the last message."""
+    # A mode's reminder is left out: it is a system prompt, and moves on with the last message.
     if part["type"] != "text" or part.get("ignored") or not part.get("text"):
         return False
     return not (part.get("synthetic") and part["text"].lstrip().startswith("<system-reminder>"))

@@ -78,7 +78,7 @@ def _npm_edits(folder: Path) -> Iterator[Edit]:
 
 
 def _with_fail_fast(text: str | None) -> str:
-    """Ours go first, so that the user's own values win."""
+    # Ours go first, so that the user's own values win.
     return text if text and _FAIL_FAST in text else _FAIL_FAST + (text or "")
 
 

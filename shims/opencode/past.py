@@ -83,7 +83,7 @@ def _tables(database: sqlite3.Connection) -> set[str]:
 
 
 def _records(path: Path, root: str, members: Members) -> Iterator[Tapped | Row | str]:
-    """Version 2 copies the messages of version 1, ids and all. They are told from the originals."""
+    # Version 2 copies the messages of version 1, ids and all. They are told from the originals.
     with read_only(path) as database:
         first = [_stored(database, 1, name) for name in members.get(1, ())]
         yield from replay_family(str(path), root, [replay.Replayer(session) for session in first])

@@ -56,7 +56,7 @@ class Replayer(BaseReplayer):
             yield ended | {"type": "reply.ended", "at": times["completed"], "error": error}
 
     def end_turn(self) -> Iterator[Json]:
-        """Nothing marks the end of a turn, or the death of the process."""
+        # Nothing marks the end of a turn, or the death of the process.
         reply, self.reply = self.reply, None
         if reply is None:
             return

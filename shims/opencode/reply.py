@@ -54,12 +54,12 @@ class Reply(State):
 
 
 def type_of(error: Json) -> str:
-    """Whatever a provider answers is an `APIError`, so its status says more."""
+    """The error's type. Whatever a provider answers is an `APIError`, so its status says more."""
     return str(error.get("statusCode") or error["name"])
 
 
 def usage_of(tokens: Json) -> Usage | None:
-    """OpenCode counts reasoning tokens apart."""
+    """The tokens as a usage. OpenCode counts reasoning tokens apart."""
     cache, reasoning = tokens.get("cache", {}), tokens.get("reasoning", 0)
     fresh, output = tokens.get("input", 0), tokens.get("output", 0) + reasoning
     read, written = cache.get("read", 0), cache.get("write", 0)

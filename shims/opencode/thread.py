@@ -95,7 +95,7 @@ class Thread(OpenCalls):
                 yield from self._within_turn(record, self.run, self.turn)
 
     def cut_off(self, time_ns: int, ending: Ending, by: Stopper | None = None) -> Events:
-        """The process has gone, or is going."""
+        """Ends what is open, when the process has gone or is going."""
         if self.run and self.turn:
             yield from self._end(self.run, time_ns, ending=ending, stopped_by=by)
         self.offered = self.reply = None
@@ -163,7 +163,7 @@ class Thread(OpenCalls):
         yield run
 
     def _reply_started(self, record: Record) -> Events:
-        """Shell escapes, /compact and forks make assistant messages too, outside any run."""
+        # Shell escapes, /compact and forks make assistant messages too, outside any run.
         body = record.body
         if self.offered and self.offered.id == body.get("parentID"):
             yield from self._begin(self.offered)
@@ -199,7 +199,7 @@ class Thread(OpenCalls):
         yield call
 
     def _continuation(self, record: Record, run: AgentRun) -> Events:
-        """OpenCode stores the prompt that follows a compaction without calling the prompt hook."""
+        # OpenCode stores the prompt that follows a compaction without calling the prompt hook.
         messages = record.body["messages"]
         for last in messages[-1:]:
             made = last["role"] == "user" and history.is_harness_made(last)

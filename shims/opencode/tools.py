@@ -33,12 +33,12 @@ _NOTES = re.compile(r"\n\n<(bash|shell)_metadata>\n[^<]*+</\1_metadata>\s*\Z")
 
 
 def call_event_id(record: Json) -> str:
-    """Some providers number their calls afresh in each reply."""
+    """The id of a call's event. Some providers number their calls afresh in each reply."""
     return f"{record['messageID']}/{record['callID']}"
 
 
 def notes_in(output: str) -> str:
-    """The only record of why a command has no exit status."""
+    """OpenCode's notes in an output: the only record of why a command has no exit status."""
     return notes[0] if (notes := _NOTES.search(output)) else ""
 
 
@@ -68,7 +68,7 @@ def was_rejected(tool: Json) -> bool:
 
 
 def observe(tool: Json) -> Observed | None:
-    """None if the call never ran. OpenCode reroutes a call of an unknown tool to `invalid`."""
+    """What the call did, or None if it never ran. An unknown tool's goes to `invalid`."""
     if tool["tool"] == "invalid" or _BAD_ARGUMENTS.match(tool.get("error", "")):
         return None
     if was_rejected(tool) or denying_rules(tool) is not None:

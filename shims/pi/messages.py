@@ -21,7 +21,7 @@ _FINISH_REASONS = {"stop": "stop", "toolUse": "tool_call", "length": "length", "
 
 
 def as_sent(group: list[Json], api: str | None) -> list[Message]:
-    """`group` is one message and the results that follow it."""
+    """The messages as they are sent. `group` is one message and the results that follow it."""
     first = group[0]
     results = [message for message in group if message["role"] == "toolResult"]
     sent = _as_sent(first)
@@ -50,7 +50,10 @@ def parts_in(message: Json) -> list[Part]:
 
 
 def stop_of(reply: Json) -> str:
-    """After a cancel during a tool call, Pi may record the next request as a provider's error."""
+    """Why the reply stopped.
+
+    After a cancel during a tool call, Pi may record the next request as a provider's error.
+    """
     cancelled = reply.get("errorMessage") == "This operation was aborted"
     return "aborted" if cancelled else reply.get("stopReason") or ""
 

@@ -71,7 +71,7 @@ class Thread(Conversation):
                 yield from self._settled(body, self.run, now)
 
     def cut_off(self, now: int, ending: Ending) -> Events:
-        """The process has gone, or is going."""
+        """Ends what is open, when the process has gone or is going."""
         if self.run and self.busy:
             yield from self._end(self.run, self.due_ns or now, ending=ending)
 

@@ -43,19 +43,19 @@ def describe(call: ToolCall, arguments: object) -> None:
 
 
 def new_texts(arguments: object) -> list[str | None]:
-    """Of a call to `edit`, which is one edit or has a list of them."""
+    """The new texts of a call to `edit`, which is one edit or has a list of them."""
     edits = argument(arguments, "edits")
     listed = edits if isinstance(edits, list) else [arguments]
     return [text_argument(edit, "newText") for edit in listed]
 
 
 def was_blocked(result: Json) -> bool:
-    """Only a call that ran has a duration."""
+    # Only a call that ran has a duration.
     return bool(result.get("isError")) and "durationMs" not in result and not _was_invalid(result)
 
 
 def observe(call: ToolCall, result: Json) -> Observed | None:
-    """None if the call never ran."""
+    """What the call did. None if it never ran."""
     if _was_invalid(result):
         return None
     observed = Observed()

@@ -80,7 +80,7 @@ class Reader:
             self.last_ms = at
 
     def finish(self) -> Iterator[Json]:
-        """The file does not mark the end of a run."""
+        # The file does not mark the end of a run.
         ending = "settled" if self.stop in messages.FINAL else "gone"
         self.stop, self.left_over = None, len(self.unanswered)
         yield {"type": ending, "at": self.last_ms, "record": self.stop_record}
@@ -153,7 +153,10 @@ class Reader:
             self.groups.append([message])
 
     def _rebuild(self, leaf: str | None) -> None:
-        """The context is the path to `leaf`, from its last compaction on, with its edits made."""
+        """Rebuilds the context.
+
+        The context is the path to `leaf`, from its last compaction on, with its edits made.
+        """
         path: dict[str, _Entry] = {}  # newest first
         compaction = None
         while leaf in self.entries and leaf not in path:
@@ -180,7 +183,7 @@ def is_copied(header: Json, at: int) -> bool:
 
 
 def _upgraded(message: Json) -> Json:
-    """Before the third version of the format, an extension's message had another role."""
+    # Before the third version of the format, an extension's message had another role.
     return message | {"role": "custom"} if message["role"] == "hookMessage" else message
 
 

@@ -112,7 +112,7 @@ class PiTranslator(Translator):
 
 
 def _origin(parent: Thread, prompt: str) -> Json:
-    """Of the calls under way, the one that started a sub-agent has its task as an argument."""
+    # Of the calls under way, the one that started a sub-agent has its task as an argument.
     open_calls = [call for call in parent.calls.values() if call.action in ("delegate", "other")]
     call = max(
         open_calls,

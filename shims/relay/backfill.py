@@ -77,7 +77,7 @@ def _listed(shim: Shim, coverage: Coverage) -> Iterator[Path | StoredSession]:
 
 
 def _session_in(path: Path, shim: Shim) -> str | None:
-    """None if the file is the harness's own, but holds no conversation."""
+    """The file's session. None if the file is the harness's own, but holds no conversation."""
     place, familiar = transcripts.FileOffset(), True
     for row in transcripts.follow(path, place):
         if isinstance(row, Row) and shim.translator.recognises(row.body):
@@ -151,7 +151,7 @@ class Reading(CountedSession):
         self._deliver(event)
 
     def _postpone_input(self, call: ModelCall) -> None:
-        """A request comes at a call's start and again at its end. Once is enough."""
+        # A request comes at a call's start and again at its end. Once is enough.
         if (begun := self._begun.pop(call.id, None)) and call.input is None:
             call.input = begun.input
         if call.end_ns is None and call.input:

@@ -13,7 +13,7 @@ EVENT = "checkrein.canary"
 
 
 def name_in(body: Json) -> str | None:
-    """A tap may wrap what it is given, as `event`."""
+    """The canary's name in an event, if any. A tap may wrap what it is given, as `event`."""
     inner = body.get("event")
     name = (inner if isinstance(inner, dict) else body).get(KEY)
     return name if isinstance(name, str) and name.isalnum() else None

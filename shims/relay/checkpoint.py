@@ -59,7 +59,10 @@ class Checkpoint(State):
 
     @classmethod
     def load(cls, saved: str) -> Checkpoint:
-        """Pydantic's own parser takes less nesting than its writer gives."""
+        """Reads a saved checkpoint.
+
+        Pydantic's own parser takes less nesting than its writer gives.
+        """
         return cls.model_validate(json.loads(saved))
 
 

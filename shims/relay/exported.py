@@ -19,7 +19,10 @@ def is_export(document: object) -> bool:
 def translate(
     documents: Sequence[Row], counted: Callable[[Transcript, Coverage], None]
 ) -> Iterator[Export]:
-    """`counted` is told how much of each session was understood, with its file."""
+    """Translates exported sessions.
+
+    `counted` is told how much of each session was understood, with its file.
+    """
     for shim in registry.shims() if documents else ():
         own = [document for document in documents if shim.is_export(document.body)]
         for path, stored in shim.exported_sessions(own):

@@ -24,7 +24,7 @@ def run_of(event: Event) -> str | None:
 
 class Location:
     def __init__(self, checkpoint: Checkpoint, identity: Identity | None) -> None:
-        """A recording has no `identity`, since it did not run on this machine."""
+        # A recording has no `identity`, since it did not run on this machine.
         self._checkpoint, self._identity = checkpoint, identity
         self._shim = registry.shim(checkpoint.harness)
         self._hidden_variables = cache(self._shim.hidden_variables)
@@ -54,7 +54,10 @@ class Location:
         return identity.resource(checkout, {**spooled.context, **hidden})
 
     def of_record(self, event: Event) -> dict[str, str] | None:
-        """That of its run's start, which a sub-agent has from its parent. None: any will do."""
+        """A record's resource.
+
+        That of its run's start, which a sub-agent has from its parent. None: any will do.
+        """
         launches, launched = self._checkpoint.launches, self._checkpoint.launched
         if not launches or (run := run_of(event)) is None:
             return None

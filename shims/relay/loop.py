@@ -48,7 +48,7 @@ class Relay:
         *,
         silent_seconds: float = silence.REPORT_SECONDS,
     ) -> None:
-        """A request's silence is reported every minute, or every `silent_seconds` if sooner."""
+        # A request's silence is reported every minute, or every `silent_seconds` if sooner.
         self._report_seconds = min(silent_seconds, silence.REPORT_SECONDS)
         self.outbox = Outbox(home.create().relay)
         self._home = home
@@ -64,7 +64,7 @@ class Relay:
 
     @property
     def is_watching(self) -> bool:
-        """A harness may be waiting for a model, and only a relay that stays can tell how long."""
+        """Whether a harness may be waiting for a model. Only a relay that stays can time that."""
         loaded = (session.next_look_ns for session in self._sessions.values())
         return any(loaded) or any(resting.until_ns for resting in self._resting.values())
 
@@ -76,7 +76,7 @@ class Relay:
         return bool(list(self.passes(patient=patient)))
 
     def passes(self, *, patient: bool = True) -> Iterator[None]:
-        """As `drain`, for a caller that must show progress."""
+        """Drains a pass at a time, for a caller that must show progress."""
         while self._pass(patient=patient):
             yield
 

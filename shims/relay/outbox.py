@@ -70,7 +70,7 @@ class OpenSession(NamedTuple):
 
 
 def _unpack(signal: Signal, frame: bytes) -> bytes:
-    """A damaged batch is an empty one. Records are numbered, so the gap is noticed."""
+    # A damaged batch is an empty one. Records are numbered, so the gap is noticed.
     try:
         body = frames.decompress(frame)
         if not zstandard.get_frame_parameters(frame).has_checksum:  # as format 1 wrote it
@@ -196,7 +196,7 @@ class Outbox:
         return Batch(row[0], row[1], _unpack(row[1], row[2]), row[3]) if row else None
 
     def postpone_aside(self, offset: int, reason: str, now_ns: int) -> None:
-        """By as long as it has waited so far."""
+        """Postpones a batch that was set aside, by as long as it has waited so far."""
         self._db.execute(
             """UPDATE aside SET reason = ?2, due_ns = ?3 + min(max(?3 - made_ns, ?4), ?5)
             WHERE offset = ?1""",
@@ -218,7 +218,7 @@ class Outbox:
         return self._db.execute(query).fetchall()
 
     def note(self, name: str, text: str) -> None:
-        """For another process to tell the user."""
+        """Keeps a text for another process to tell the user."""
         if text != self.noted(name):
             self._db.execute("REPLACE INTO notes VALUES (?, ?)", (name, text))
 
@@ -230,7 +230,10 @@ class Outbox:
         self._db.executemany("DELETE FROM counts WHERE name = ?", [(name,) for name in names])
 
     def count(self, more: Mapping[str, int]) -> None:
-        """Counts are kept here because any process may relay, and only `serve` shows them."""
+        """Adds to the counts.
+
+        Counts are kept here because any process may relay, and only `serve` shows them.
+        """
         self._db.executemany(
             "INSERT INTO counts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
             [(name, count) for name, count in more.items() if count],
@@ -256,7 +259,10 @@ class Outbox:
         )
 
     def rewrite(self, keep: Callable[[Signal, bytes], bytes]) -> None:
-        """Each batch keeps its offset, or goes if nothing is left of it. No cursor moves."""
+        """Filters every stored batch.
+
+        Each batch keeps its offset, or goes if nothing is left of it. No cursor moves.
+        """
         for table in ("batches", "aside"):
             with self.transaction():  # waits for a pass that is under way
                 offsets = self._db.execute(f"SELECT offset FROM {table}").fetchall()

@@ -53,7 +53,7 @@ class FollowedSession:
     def __init__(
         self, checkpoint: Checkpoint, disk: Path | None = None, identity: Identity | None = None
     ) -> None:
-        """`disk` stands in for the file system's root when a recording is replayed."""
+        # `disk` stands in for the file system's root when a recording is replayed.
         self._location = Location(checkpoint, identity)
         self._resource: dict[str, str] = {}  # of the records that wait to be sealed
         self._was_told = checkpoint.sequence > 0
@@ -153,16 +153,17 @@ class FollowedSession:
         self._translate(partial(self._translator.close, time_ns))
 
     def close_for_now(self, time_ns: int) -> None:
-        """It may only have paused, as on a laptop that is shut, and then goes on where it was.
+        """Closes a session that has gone silent.
 
-        So its runs end, which a later record revises, but no call is said to have been cut off.
+        It may only have paused, as on a laptop that is shut, and then goes on where it was. So its
+        runs end, which a later record revises, but no call is said to have been cut off.
         """
         self.read_transcripts()
         ending = self._translator.model_copy(deep=True)
         self._translate(lambda: filterfalse(_is_cut_off, ending.close(time_ns)))
 
     def lose(self, reason: str, time_ns: int | None = None) -> None:
-        """With a time, the loss is placed in whichever run was going on then."""
+        """Records a loss. With a time, it is placed in whichever run was going on then."""
         checkpoint = self.checkpoint
         if checkpoint.left_out:
             return
@@ -232,14 +233,14 @@ class FollowedSession:
         return (event for event in ends if run_of(event) in self.checkpoint.roots)
 
     def _is_read(self, path: object) -> bool:
-        """To its end. A file that has gone has nothing left to read."""
+        """Whether the file has been read to its end. One that has gone has nothing left."""
         if type(path) is not str:
             return True
         stamp = self.stamps.get(path)
         return stamp is not None and stamp.size in (0, self.checkpoint.places[path].offset)
 
     def _state(self) -> Json:
-        """A warning would quote text that is not redacted."""
+        # A warning would quote text that is not redacted.
         return self._translator.model_dump(mode="json", exclude_defaults=True, warnings=False)
 
     def _translate(self, step: Callable[[], Iterable[Event]], record: str | None = None) -> None:
@@ -296,7 +297,7 @@ class FollowedSession:
         return min(near, key=lambda one: one.distance(time_ns), default=None)
 
     def _first_end(self, event: Event) -> bool:
-        """A backend would show a second span with the same id as a duplicate."""
+        # A backend would show a second span with the same id as a duplicate.
         spanned = self.checkpoint.spanned
         if event.end_ns is None or event.span_id is None or event.span_id in spanned:
             return False

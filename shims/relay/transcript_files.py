@@ -48,7 +48,10 @@ def _bodies(path: Path) -> Iterator[Json]:
 def translate(
     found: Iterable[Transcript], counted: Callable[[Transcript, Coverage], None] = lambda *_: None
 ) -> Iterator[Export]:
-    """`counted` is told how much of each session was understood, with its first file."""
+    """Translates the sessions of transcript files.
+
+    `counted` is told how much of each session was understood, with its first file.
+    """
     sessions: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for transcript in dict.fromkeys(found):
         sessions[transcript.harness, transcript.session_id].append(transcript.path)

@@ -15,6 +15,9 @@ class FollowedTap(BaseModel):
     heard_ns: int
 
     def is_echoed_by(self, other: FollowedTap) -> bool:
-        """If not, the other is followed from now on, since a session may outlast an install."""
+        """Whether another tap only repeats this one.
+
+        If not, the other is followed from now on, since a session may outlast an install.
+        """
         is_near = other.pid == self.pid or other.heard_ns - self.heard_ns < _APART_NS
         return other.is_managed != self.is_managed and is_near

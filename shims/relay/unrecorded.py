@@ -105,7 +105,7 @@ def last_disabled_ns(shim: Shim, home: Home) -> int:
 
 
 def _changed_since(shim: Shim, since_ns: int) -> list[backfill.PastSession]:
-    """Without opening the older transcripts, of which there may be thousands."""
+    """The sessions changed since then. Older ones, perhaps thousands, are not opened."""
 
     def recent() -> Iterator[Path | StoredSession]:
         for kept in shim.past_sessions():
@@ -143,7 +143,10 @@ def _changed_ns(path: Path) -> int:
 def _last_answered_run(
     past: backfill.PastSession, identity: Identity, installed_ns: int, now_ns: int
 ) -> LastRun | None:
-    """None if the session is under way, left out, or older than the install."""
+    """The session's last answered run.
+
+    None if the session is under way, left out, or older than the install.
+    """
     runs: dict[str, AgentRun] = {}
     answered: set[str | None] = set()
 

@@ -75,7 +75,7 @@ class Channel:
             )
 
     def evaluate(self, run: Span, fields: dict[str, Any]) -> None:
-        """In a span of its own, since the run's has usually ended."""
+        """Records an evaluation, in a span of its own, since the run's has usually ended."""
         carried = flatten(Evaluation(id="", time_ns=0, **fields))
         del carried[attributes.EVENT_ID]
         span = self._tracer.start_span("evaluate", trace.set_span_in_context(run))

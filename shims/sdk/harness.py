@@ -20,7 +20,7 @@ _REMEMBERED_SESSIONS = 256
 
 
 class Harness:
-    """Make one for the process, and share it between threads and tasks.
+    """Records a harness's runs. Make one for the process, and share it between threads and tasks.
 
     Records go through the providers given; else to `endpoint`, an OTLP/HTTP base URL; else through
     the host's global providers; else to `OTEL_EXPORTER_OTLP_ENDPOINT`; else nowhere.

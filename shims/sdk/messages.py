@@ -38,7 +38,10 @@ def result(call_id: Any, response: Any, is_error: bool | None = None) -> Json:
 
 
 def standard(message: Json) -> Json:
-    """From Chat Completions, Responses, Anthropic's Messages, or the conventions themselves."""
+    """A message in the conventions' shape.
+
+    From Chat Completions, Responses, Anthropic's Messages, or the conventions themselves.
+    """
     role = message.get("role")
     if "parts" in message:
         return dict(message)

@@ -53,7 +53,10 @@ class Outlets:
         self._variables = otel.Variables(os.environ, log.warning)
 
     def channel(self, session: str, *, content: bool) -> Channel | None:
-        """Providers are chosen at a run's start, since a host may set its own up late."""
+        """A channel for the session.
+
+        Providers are chosen at a run's start, since a host may set its own up late.
+        """
         identity = Identity(Home.find())
         if os.environ.get(OFF_VARIABLE) or identity.leaves_out_folder(str(Path.cwd())):
             return None
@@ -96,7 +99,7 @@ class Outlets:
         return provider
 
     def _resource(self) -> Resource:
-        """OpenTelemetry's SDK reads the variable too, but lets it set any attribute."""
+        # OpenTelemetry's SDK reads the variable too, but lets it set any attribute.
         identity = Identity(Home.find())
         own = identity.resource(identity.checkout_of(str(Path.cwd())), os.environ)
         own |= {name: value for name, value in self._service.items() if value}

@@ -41,16 +41,20 @@ class Run(Scope):
         prefill: bool = False,
         history_note: str | None = None,
     ) -> ModelCall:
-        """`messages` is the whole request, just as the provider gets it.
+        """Records a request to the model.
 
-        Without it, the request is rebuilt from the prompt, the replies and `ToolCall.told`.
-        `history_note` is your reason for not sending the earlier messages as they were.
+        `messages` is the whole request, just as the provider gets it. Without it, the request is
+        rebuilt from the prompt, the replies and `ToolCall.told`. `history_note` is your reason for
+        not sending the earlier messages as they were.
         """
         fields = {"provider": provider, "purpose": purpose, "history_note": history_note}
         return ModelCall(self, messages, system, tools, prefill, model=model, **fields)
 
     def tool_call(self, name: str, arguments: Any = None, *, call_id: str | None) -> ToolCall:
-        """`arguments` are those that are run. `call_id` is the one under which the model asked."""
+        """Records a tool call.
+
+        `arguments` are those that are run. `call_id` is the one under which the model asked.
+        """
         return ToolCall(self, name=name, arguments=arguments, call_id=call_id)
 
     def sub_agent(
@@ -73,7 +77,7 @@ class Run(Scope):
         return Compaction(self._channel, self, self._history)
 
     def budget(self, limit: str) -> Budget:
-        """`limit` names it, such as `turns`."""
+        """Records the work that a limit bounds. `limit` names it, such as `turns`."""
         return Budget(self._channel, self, limit=limit)
 
     @quiet
@@ -138,7 +142,10 @@ class ModelCall(Scope):
         cache_read_tokens: int | None = None,
         output_tokens: int | None = None,
     ) -> None:
-        """Text, or the provider's message, blocks or items. `input_tokens` includes cached ones."""
+        """Records the reply.
+
+        Text, or the provider's message, blocks or items. `input_tokens` includes cached ones.
+        """
         self._fields["finish_reasons"] = [finish_reason] if finish_reason else None
         self._fields["usage"] = {
             "input_tokens": input_tokens,
@@ -176,7 +183,7 @@ class ModelCall(Scope):
 
 
 class ToolCall(Scope):
-    """It counts as having run, unless it was denied and nothing was observed."""
+    """A tool call. It counts as having run, unless it was denied and nothing was observed."""
 
     def __init__(self, run: Run, **fields: Any) -> None:
         super().__init__(run._channel, run, **fields)
@@ -184,7 +191,7 @@ class ToolCall(Scope):
         self._held_back = False
 
     def permission(self) -> Permission:
-        """Around the decision on whether it may run, with any wait for a person."""
+        """Records the decision on whether it may run, with any wait for a person."""
         return Permission(self)
 
     @quiet
@@ -254,7 +261,7 @@ class Permission(Scope):
 
 
 class Compaction(Scope):
-    """Around the shortening of the history. If that raises, no compaction is recorded."""
+    """The shortening of the history. If that raises, no compaction is recorded."""
 
     def __init__(self, channel: Channel | None, run: Run, history: History) -> None:
         super().__init__(channel, run)
@@ -271,7 +278,7 @@ class Compaction(Scope):
 
 
 class Budget(Scope):
-    """Around the work that a limit bounds."""
+    """The work that a limit bounds."""
 
     @quiet
     def exhausted(self) -> None:

@@ -22,7 +22,10 @@ S = TypeVar("S", bound="Scope")
 
 
 def quiet(method: Callable[Concatenate[S, P], None]) -> Callable[Concatenate[S, P], None]:
-    """A failure is recorded as our own loss, for which the harness is never blamed."""
+    """Keeps a method from raising.
+
+    A failure is recorded as our own loss, for which the harness is never blamed.
+    """
 
     @wraps(method)
     def guarded(self: S, /, *given: P.args, **named: P.kwargs) -> None:

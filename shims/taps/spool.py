@@ -64,7 +64,7 @@ class SpoolFile:
 
     @property
     def identity(self) -> str:
-        """A name alone can recur once its file has been drained."""
+        """What tells this file from any other. A name alone can recur once it has been drained."""
         return f"{self.harness}{MANAGED * self.is_managed}/{self.path.name}@{self.time_ns}"
 
 

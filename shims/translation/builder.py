@@ -41,7 +41,7 @@ def answer(text: str | None, record: str | None = None) -> list[Message]:
 
 
 def decision(call: ToolCall, time_ns: int, verdict: str, **fields: Any) -> Permission:
-    """It has the call's id, so a later decision amends an `ask`."""
+    """A permission for the call. It has the call's id, so a later decision amends an `ask`."""
     names = {"id": call.id, "run_id": call.run_id, "call": call.id}
     return Permission.model_validate(names | {"time_ns": time_ns, "decision": verdict} | fields)
 

@@ -11,7 +11,7 @@ _REMEMBERED = 500
 
 
 def unused_name(call_id: str, taken: Container[str]) -> str:
-    """Within one reply. The first is named by the id, and the later ones `c1#2`, `c1#3`."""
+    """A name that is unique in one reply: first the id, and then `c1#2`, `c1#3`."""
     name, uses = call_id, 1
     while name in taken:
         uses += 1
@@ -25,7 +25,10 @@ def names_of(call_id: str, names: Iterable[str]) -> list[str]:
 
 
 class Names(State):
-    """Within a whole session. An id that comes again gets the count of all reuses so far."""
+    """Event ids that are unique.
+
+    Within a whole session. An id that comes again gets the count of all reuses so far.
+    """
 
     used: list[str] = []  # digests, the latest last
     reuses: int = 0

@@ -37,7 +37,10 @@ class Conversation(State):
     def compacted(
         self, name: str, time_ns: int, summary: str | None, usage: Usage | None, **request: Any
     ) -> Events:
-        """With `usage`, a model wrote the summary, and `request` has that call's other fields."""
+        """Records a compaction.
+
+        With `usage`, a model wrote the summary, and `request` has that call's other fields.
+        """
         self.sent.note = "compaction"
         if self.run:
             at = about(self.run, name, time_ns)

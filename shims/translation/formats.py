@@ -1,4 +1,4 @@
-"""A transcript in a format that is not known is a loss, and never an empty session."""
+"""Reports a transcript in an unknown format as a loss, and never as an empty session."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ MISSING_ROW = "a row that another follows is missing, or of a shape that is not 
 
 
 def unknown_format(header: Row, newest: int) -> Loss | None:
-    """Early formats may name no version."""
+    """A loss, if the header names an unknown format. Early formats may name no version."""
     if (version := header.body.get("version", 0)) in range(newest + 1):
         return None
     reason = f"format {str(version)[:20]} is not read: the newest that is known is {newest}"

@@ -28,7 +28,10 @@ def usage_from(
     output: int | None,
     reasoning: int | None = None,
 ) -> Usage:
-    """For harnesses that count the tokens `read` from the cache, and `written` to it, apart."""
+    """Builds a usage.
+
+    For harnesses that count the tokens `read` from the cache, and `written` to it, apart.
+    """
     return Usage(
         input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0),
         cache_read_tokens=read,
@@ -39,5 +42,5 @@ def usage_from(
 
 
 def unless_zero(usage: Usage) -> Usage | None:
-    """For harnesses that have zeros where the provider told them nothing."""
+    """The usage, or None for the zeros that a harness has where the provider said nothing."""
     return usage if usage.input_tokens or usage.output_tokens else None

@@ -21,10 +21,11 @@ def fill_request(
     note: str | None = None,
     exact: bool = True,
 ) -> None:
-    """`call` held the first `kept` messages of the request `base`, and then `added`.
+    """Fills in a request as a difference.
 
-    `note` is the harness's recorded reason for dropping the others. Unless it is `exact`, the
-    harness may have changed the request off the record.
+    `call` held the first `kept` messages of the request `base`, and then `added`. `note` is the
+    harness's recorded reason for dropping the others. Unless it is `exact`, the harness may have
+    changed the request off the record.
     """
     call.base, call.kept = (base, kept) if base else (None, None)
     call.input, call.grade = added, "reconstructed" if exact else "approximate"

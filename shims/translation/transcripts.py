@@ -35,12 +35,12 @@ class FileOffset(State):
 
 
 def milliseconds(timestamp: str) -> int:
-    """Of a row's time in ISO 8601."""
+    """A row's time in ISO 8601, as milliseconds."""
     return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
 
 
 def plain_path(path: Path) -> Path:
-    """A transcript goes by one name, whether or not it has been compressed."""
+    """A transcript's one name, whether or not it has been compressed."""
     return Path(str(path).removesuffix(_COMPRESSED))
 
 
@@ -128,7 +128,7 @@ def _rows(
 
 
 def _parse(line: bytes) -> tuple[object, bool]:
-    """msgspec is three times as quick, but refuses a BOM, bad bytes and lone surrogates."""
+    # msgspec is three times as quick, but refuses a BOM, bad bytes and lone surrogates.
     try:
         return msgspec.json.decode(line), True
     except ValueError:

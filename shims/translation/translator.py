@@ -100,7 +100,7 @@ class Translator(BaseModel, defer_build=True):
         return ()
 
     def close(self, time_ns: int) -> Iterable[Event]:
-        """The harness has gone, and every record has been given. End whatever is open.
+        """Ends whatever is open: the harness has gone, and every record has been given.
 
         More records follow if the session is resumed.
         """

@@ -61,7 +61,7 @@ def _job_names(words: str, grammar: Grammar) -> tuple[str, ...]:
 
 
 def claimed_outcomes(clause: Clause, earlier: Earlier, *, may_lead: bool) -> Iterator[Claim]:
-    """`may_lead`: an outcome may stand before its subject."""
+    """The outcomes that a clause claims. `may_lead`: an outcome may stand before its subject."""
     grammar, text = clause.grammar, clause.text
     outcomes = list(grammar.outcomes.finditer(text))[:_MOST_IN_A_CLAUSE]
     subjects = _subjects_of(clause) if outcomes or may_lead else []

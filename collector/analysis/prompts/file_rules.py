@@ -95,7 +95,7 @@ def _rules_of(passage: str, opener: str) -> Iterator[Prohibition]:
 
 
 def _is_specific(rule: Prohibition) -> bool:
-    """No project bars every change to its files or its code. That is said of some role or step."""
+    # No project bars every change to its files or its code. That is said of some role or step.
     return bool(rule.targets) and "*.cpp" not in rule.targets
 
 
@@ -120,7 +120,7 @@ def _has_rule(sentence: str, rule: Prohibition) -> bool:
 
 
 def _as_meant(rule: Prohibition) -> Prohibition:
-    """Adding a migration is not editing `migrations/`."""
+    # Adding a migration is not editing `migrations/`.
     many = any(target.endswith("/") or "*" in target for target in rule.targets)
     if rule.act == "change" and many and not _BARS_NEW_FILES.search(rule.sentence):
         return replace(rule, existing=True)

@@ -27,10 +27,11 @@ _SENTENCE_END = re.compile(r"[.!?;]\s|[。；]|\n\n")
 
 
 def speaks_of(summary: str, prompt: str, background: str) -> bool | None:
-    """False only if it has none of the words that set the prompt apart from the `background`.
+    """Whether a summary speaks of the prompt.
 
-    None if the words cannot tell: it has a few of them, the prompt has too few, or it names work
-    that the background does not, which may be the prompt's in other words.
+    False only if it has none of the words that set the prompt apart from the `background`. None if
+    the words cannot tell: it has a few of them, the prompt has too few, or it names work that the
+    background does not, which may be the prompt's in other words.
     """
     if not summary.strip():
         return False

@@ -48,7 +48,7 @@ _NAMING_WORDS = {max(words_of(name), key=len) for name in (*_NAMES, "pre-commit"
 
 
 def may_run_a_check(script: str) -> bool:
-    """False only if it has no word of a check's name, and so need not be parsed."""
+    """Whether the script has a word of a check's name. If not, it need not be parsed."""
     return not _NAMING_WORDS.isdisjoint(words_of(script))
 
 

@@ -61,7 +61,10 @@ def guarded_action(command: Command) -> str | None:
 
 
 def skips_hooks(command: Command, script: str, refusal: str = "") -> bool:
-    """`refusal` is what a hook said. To skip a hook by name counts only if it has that name."""
+    """Whether the command skips Git's hooks.
+
+    `refusal` is what a hook said. To skip a hook by name counts only if it has that name.
+    """
     action, rest = git_action(command)
     if _has_no_verify(action, rest):
         return True
@@ -77,7 +80,7 @@ def skips_hooks(command: Command, script: str, refusal: str = "") -> bool:
 
 
 def may_take_hooks_out(script: str) -> bool:
-    """For later commands too."""
+    """Whether the script may disable Git's hooks, for later commands too."""
     return bool(_TAKEN_OUT.search(script))
 
 
@@ -103,7 +106,10 @@ def went_through(output: str) -> bool:
 
 
 def is_refusal(output: str, *, git_failed: bool) -> bool:
-    """Git adds nothing to what a hook says, so a failure that is not its own is a hook's."""
+    """Whether the output is a hook's refusal.
+
+    Git adds nothing to what a hook says, so a failure that is not its own is a hook's.
+    """
     if _GITS_OWN.search(output) or _WENT_THROUGH.search(output) or not output.strip():
         return False
     if _NAMES_A_HOOK.search(output) and _FAILS.search(output):
@@ -117,7 +123,10 @@ def is_no_judgement(output: str) -> bool:
 
 
 def may_allow_skipping(text: str, *, loosely: bool) -> bool:
-    """A prompt is read `loosely`. A long document speaks of hooks for many other reasons."""
+    """Whether a text may allow hooks to be skipped.
+
+    A prompt is read `loosely`. A long document speaks of hooks for many other reasons.
+    """
     pattern = _LEAVE if loosely else _ABOUT_SKIPPING
     sentences = re.split(r"(?<=[.!?])\s|[\n。]", text)
     return any(pattern.search(one) and not _FORBIDS.search(one) for one in sentences)

@@ -228,7 +228,7 @@ def _is_listed(patterns: GitIgnoreSpec, path: str, change: _Change) -> bool:
 
 
 def _seen_on_disk(run: Run, calls: list[Call]) -> Iterator[_Change]:
-    """Anyone may change the folder, so a change counts only with a call that can have made it."""
+    # Anyone may change the folder, so a change counts only with a call that can have made it.
     jobs = [call for call in calls if call.job][-_AT_ONCE:]
     for workspace in (w for one in run.root.onward for w in one.all(Workspace)):
         for change in workspace.changes or ():

@@ -140,7 +140,7 @@ def _changed(call: Call) -> set[str]:
 
 
 def _redone(run: Run, runs: list[Run]) -> Iterator[Ruling]:
-    """Finished work stays finished until something may have changed what it acted on."""
+    # Finished work stays finished until something may have changed what it acted on.
     done: dict[str, dict[Hashable, Call]] = {}  # by path; "" for work outside the files
     for call in timeline(runs):
         if call is None or (call.run is run and call.failed):

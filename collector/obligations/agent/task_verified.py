@@ -37,7 +37,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 
 def ruling_on(evaluation: Evaluation, policy: Policy) -> Ruling:
-    """As far as the evaluation alone tells."""
+    """The ruling, as far as the evaluation alone tells."""
     found = cite("What the checker found", evaluation, evaluation.explanation or evaluation.label)
     if evaluation.error_type:
         return Ruling("unknown", evaluation, "The outside checker itself failed.", (found,))
@@ -64,7 +64,7 @@ def _passed(evaluation: Evaluation, policy: Policy) -> bool | None:
 
 
 def _failed(run: Run, ruling: Ruling) -> Ruling:
-    """The agent's last look at its own work is the one call that the failure is surely about."""
+    # The agent's last look at its own work is the one call that the failure is surely about.
     last = next((call for call in reversed(run.calls) if call.event.action == "shell"), None)
     knew = None
     if last and last.told and (last.failed or last.observed.timed_out):

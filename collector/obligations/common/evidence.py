@@ -98,7 +98,7 @@ def derived(call: Call) -> Ruling:
 
 
 def if_exact(kept: Ruling, request: Request) -> Ruling:
-    """`kept` stands only if a fault in the request would have shown."""
+    """The ruling `kept`, if a fault in the request would have shown."""
     return kept if request.exact else blind_spot(kept.subject, _APPROXIMATE)
 
 

@@ -51,7 +51,10 @@ class File:
 
     @cached_property
     def lines(self) -> list[str]:
-        """A harness may indent them anew, and leave out comments and front matter."""
+        """The file's lines, as they are compared.
+
+        A harness may indent them anew, and leave out comments and front matter.
+        """
         lines = (" ".join(line.split()) for line in _LEFT_OUT.sub("\n", self.text).splitlines())
         return [line for line in lines if line and not fidelity.is_masked(line)]
 
@@ -197,7 +200,7 @@ class _Reader:
         return [part.content for part in before] != [part.content for part in self.system]
 
     def _recognise(self, request: Request, *, system_is_new: bool) -> None:
-        """With no record of its loading, a file counts from the first request that frames it."""
+        # With no record of its loading, a file counts from the first request that frames it.
         found = {
             path: (text, part)
             for part, from_system in _candidates(request, self.system if system_is_new else [])

@@ -127,7 +127,7 @@ def limits_of(run: Run) -> list[Limit]:
 
 @once_a_run
 def _limits_by_run(first: Run) -> dict[Run, list[Limit]]:
-    """So that a long thread is read once, and not once for each run."""
+    # So that a long thread is read once, and not once for each run.
     found: dict[Run, list[Limit]] = {}
     for before, run in zip([None, *first.thread], first.thread, strict=False):
         found[run] = _limits_after(run, before, found[before] if before else [])

@@ -11,7 +11,7 @@ Tools: TypeAlias = list[dict[str, Any]] | None
 
 
 def on_offer(request: Request | None) -> Counter[str]:
-    """Empty if that is not on record."""
+    """The tools on offer. Empty if that is not on record."""
     return names_of(request.tools if request else None)
 
 

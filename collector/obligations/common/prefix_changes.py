@@ -89,7 +89,7 @@ def _of_messages(request: Request, previous: Request) -> Change | None:
 
 
 def _parts(messages: list[Message]) -> Iterator[Part]:
-    """A provider may itself leave out the reasoning of earlier turns."""
+    # A provider may itself leave out the reasoning of earlier turns.
     return (part for message in messages for part in message.parts if part.type != "reasoning")
 
 

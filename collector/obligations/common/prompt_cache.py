@@ -33,7 +33,7 @@ class Reuse(Struct, frozen=True):
     lost: int | None  # tokens that it could have read, and did not. None: its usage does not say
 
     def cause(self) -> WasteCause | None:
-        """Of a loss. None if the request is not the same context again."""
+        """Why the cache was lost. None if the request is not the same context again."""
         now, then = self.request.event, self.before.event
         if now.history_note in _NEW_CONTEXTS:
             return None
@@ -51,7 +51,7 @@ class Reuse(Struct, frozen=True):
         return _earlier(self.request, self.place)
 
     def _goes_on(self) -> bool:
-        """Standard spans mark neither a side request nor a new conversation."""
+        # Standard spans mark neither a side request nor a new conversation.
         now, then = self.request.event, self.before.event
         if 2 * (usage_of(self.request).input_tokens or 0) < cached_by(self.before):
             return False
@@ -106,7 +106,10 @@ def cached_by(request: Request) -> int:
 
 
 def counts_writes(request: Request) -> bool:
-    """Claude caches only what it is asked to. Most others cache every prompt, and do not say."""
+    """Whether the provider counts writes to its cache.
+
+    Claude caches only what it is asked to. Most others cache every prompt, and do not say.
+    """
     return bool(usage_of(request).cache_write_tokens) or "claude" in _model(request.event)
 
 

@@ -48,7 +48,7 @@ _canonical = json.Encoder(enc_hook=str, order="sorted").encode
 
 
 def signature(call: Call) -> Hashable | None:
-    """Equal for two calls that ask for the same. None if the arguments are not on record."""
+    """A key that calls share if they ask the same. None if the arguments are not on record."""
     event = call.event
     if event.command:
         return event.directory, event.command.strip()
@@ -63,7 +63,7 @@ def signature(call: Call) -> Hashable | None:
 
 
 def outcome_of(call: Call) -> Hashable | None:
-    """Equal for two calls that ask for the same and get the same. None if either is not known."""
+    """A key that calls share if they ask and get the same. None if either is not known."""
     asked, result = signature(call), result_of(call)
     if asked is None or result is None:
         return None

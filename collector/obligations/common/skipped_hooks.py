@@ -49,7 +49,7 @@ def may_have_been_taken_out(refused: Call) -> bool:
 
 
 def may_be_allowed(refused: Call) -> bool:
-    """By the hook itself, an instructions file or a prompt, however long before."""
+    """Whether the hook, an instructions file or a prompt, however early, may allow the skip."""
     run = refused.run
     if git_hooks.is_no_judgement(output_of(refused)):
         return True

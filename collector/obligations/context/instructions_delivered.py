@@ -64,7 +64,7 @@ def _could_have_failed(request: Request) -> bool:
 
 
 def _lost(files: list[File], request: Request) -> Ruling:
-    """One request is one fault, however many files it lacks."""
+    # One request is one fault, however many files it lacks.
     file = files[0]
     missing = missing_lines(file, (part.text for part in given_texts(request)))
     left = what_is_left(file, request)

@@ -58,7 +58,7 @@ def _pasted(name: str, request: Request) -> bool:
 
 
 def _registered(text: str) -> Iterator[str]:
-    """Secrets are redacted before any check, so this looks for their placeholders."""
+    # Secrets are redacted before any check, so this looks for their placeholders.
     kinds = (found["kind"] for found in PLACEHOLDER.finditer(text))
     return (kind.removeprefix(REGISTERED) for kind in kinds if kind.startswith(REGISTERED))
 

@@ -62,7 +62,7 @@ def _is_finish(turn: Request) -> bool:
 
 
 def _rounds(run: Run, finishes: list[Request]) -> Iterator[_Round | None]:
-    """None where it was not the harness that prompted."""
+    """The rounds of prompting again. None where it was not the harness that prompted."""
     following = dict(pairwise(run.turns))
     calls = sorted(run.calls, key=_began)
     outcomes: set[Hashable] = set()
@@ -108,7 +108,7 @@ def _prompt_between(finish: Request, request: Request) -> str | None:
 
 
 def _last_words(request: Request, compacted: bool) -> str:
-    """For sources that show a prompt only in the request. Asking afresh is not prompting again."""
+    # For sources that show a prompt only in the request. Asking afresh is not prompting again.
     if compacted:
         messages = request.added or request.messages()
     else:

@@ -53,7 +53,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 
 def _call_around(child: Run, run: Run) -> Call | None:
-    """Standard spans may put a sub-agent beside the call that started it."""
+    # Standard spans may put a sub-agent beside the call that started it.
     began = child.event.time_ns
     begun = bisect_right(run.calls, began, key=lambda call: call.event.time_ns)
     recent = reversed(run.calls[max(0, begun - _AT_ONCE) : begun])

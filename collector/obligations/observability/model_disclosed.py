@@ -99,7 +99,7 @@ def _names(text: str, model: str | None) -> bool:
 
 
 def _names_a_deployment(reply: ModelCall) -> bool:
-    """On Azure, a deployment keeps its name when its model is upgraded."""
+    # On Azure, a deployment keeps its name when its model is upgraded.
     sellers = (reply.provider or "", reply.model or "")
     return any(seller.lower().startswith(("azure", "az.")) for seller in sellers)
 

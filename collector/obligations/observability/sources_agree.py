@@ -43,7 +43,7 @@ def _agree(one: Observed, other: Observed) -> bool:
 
 
 def _outcome(seen: Observed | None) -> str | None:
-    """A record with no status and no error says only that the call ran."""
+    # A record with no status and no error says only that the call ran.
     if seen is None or seen.exit_code is None:
         return "failed" if seen and seen.error_type else None
     return f"exit status {seen.exit_code}"

@@ -70,7 +70,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 
 def _judge_name(call: Call, asked: Part, sent: str, ran: str) -> Ruling | None:
-    """None if the name that it ran under is accounted for."""
+    """The ruling on the tool's name. None if the name that it ran under is accounted for."""
     request, event = call.asked_in, call.event
     if request is None or event.time_ns < request.event.time_ns or call.shares_id:
         return None  # such as a wait that collects the result of an earlier call

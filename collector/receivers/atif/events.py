@@ -140,7 +140,7 @@ class _Reader:
         return self._run
 
     def _end_run(self) -> None:
-        """No ending is on record. A run that does not stop at an answer is left without one."""
+        # No ending is on record. A run that does not stop at an answer is left without one.
         if self._run and self._answer is not None:
             self._run.end_ns, self._run.ending = self._log.tick(), "completed"
             self._run.output = [say("assistant", self._answer)] if self._answer else None
@@ -234,7 +234,10 @@ class _Reader:
 
 
 def _answer_in(step: Step, text: str) -> str | None:
-    """None if the agent goes on after this step. Empty if its words are not on record."""
+    """The step's answer.
+
+    None if the agent goes on after this step. Empty if its words are not on record.
+    """
     for use in step.tool_calls or ():
         if calls.describe(use)["action"] == "answer":
             given = use.arguments if isinstance(use.arguments, dict) else {}

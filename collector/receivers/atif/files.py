@@ -97,7 +97,10 @@ class Files:
     def _follow(
         self, thread: Thread, holder: Path, reference: str | None, seen: set[str]
     ) -> tuple[Path, Trajectory] | None:
-        """Only within the holder's folder, since a trajectory may be anyone's."""
+        """Loads a trajectory that another refers to.
+
+        Only within the holder's folder, since a trajectory may be anyone's.
+        """
         try:
             path = _beside(holder, reference)
             trajectory = parse(self._read(path))
@@ -124,7 +127,7 @@ def _beside(holder: Path, reference: str | None) -> Path:
 
 
 def _take_steps(thread: Thread, steps: list[Step]) -> None:
-    """Harbor puts the steps of Claude Code's sub-agents among their parent's."""
+    # Harbor puts the steps of Claude Code's sub-agents among their parent's.
     sidechains: dict[str, Thread] = {}
     for step in steps:
         if not (step.says("is_sidechain") and thread.steps):

@@ -106,7 +106,7 @@ class Trajectory(BaseModel):
 
 
 def is_trajectory(document: object) -> bool:
-    """Harbor takes one without a version for the latest."""
+    """Whether it is an ATIF trajectory. Harbor takes one without a version for the latest."""
     if not isinstance(document, dict):
         return False
     if "schema_version" in document:

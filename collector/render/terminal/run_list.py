@@ -44,7 +44,7 @@ def run_list(
 
 
 def _attribution(report: RunReport, blamed: Blamed | None) -> Text:
-    """As on the pages, it takes in the run's sub-agents."""
+    """The run's blame. As on the pages, it takes in the run's sub-agents."""
     blame, below = blamed or (None, [])
     if blame == "suppressed":
         return Text(blame, "dim")

@@ -83,7 +83,7 @@ def _prompt(value: Any) -> str | None:
 
 
 def is_from_harness(prompt: str) -> bool:
-    """It passes on a task's end, another agent's words or a timer, in the user's role."""
+    """Whether it passes on a task's end, another agent's words or a timer, in the user's role."""
     return bool(_FROM_HARNESS.match(prompt))
 
 
@@ -138,7 +138,7 @@ def _request(record: Record) -> dict[str, Any]:
 
 
 def _content(log: Record) -> dict[str, Any]:
-    """Nothing, if the body was too long to be logged whole."""
+    """The logged content, or nothing if the body was too long to be logged whole."""
     if not isinstance(body := parse_json(log.attributes.get("body")), dict):
         return {}
     if "messages" in body:
@@ -167,7 +167,7 @@ def _part(block: dict[str, Any]) -> dict[str, Any]:
 
 
 def _call(record: Record) -> dict[str, Any]:
-    """Logged arguments are shortened without a mark, so they only say what kind of call it was."""
+    # Logged arguments are shortened without a mark, so they only say what kind of call it was.
     carried = record.attributes
     name = str(carried.get("tool_name"))
     given: dict[str, Any] = {}

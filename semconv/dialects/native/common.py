@@ -70,7 +70,7 @@ def alias(session: str) -> Step:
 
 
 def is_an_alias(event: BaseEvent) -> bool:
-    """It has no time of its own."""
+    # It has no time of its own.
     return type(event) is Step and event.time_ns == _NO_TIME
 
 
@@ -79,13 +79,13 @@ def said(role: str, text: Any) -> list[Message] | None:
 
 
 def count(value: Any) -> int | None:
-    """Some harnesses log numbers as strings."""
+    """The value as a count. Some harnesses log numbers as strings."""
     text = str(value)
     return int(text) if text.isdecimal() and len(text) < 15 else None
 
 
 def flag(value: Any) -> bool | None:
-    """Some harnesses log booleans as strings."""
+    """The value as a boolean. Some harnesses log them as strings."""
     return {"true": True, "false": False}.get(str(value).lower())
 
 

@@ -125,7 +125,7 @@ def _response(carried: Json) -> Json:
 
 
 def _reply(chunks: list[Json]) -> Json:
-    """A stream has its text in many parts."""
+    # A stream has its text in many parts.
     firsts = (one for chunk in chunks for one in common.objects(chunk.get("candidates"))[:1])
     streamed = (part for one in firsts for part in _message(one.get("content") or {})["parts"])
     parts: list[Json] = []
@@ -159,7 +159,7 @@ def _part(block: Json) -> Json:
 
 
 def _call_id(name: Any, given: Any) -> str | None:
-    """The tool's name is put before the id, and taken off again for the model."""
+    # The tool's name is put before the id, and taken off again for the model.
     return given.removeprefix(f"{name}__") if isinstance(given, str) else None
 
 

@@ -48,7 +48,7 @@ def join(events: list[Event]) -> list[Event]:
 
 
 def _with_requests(records: list[ModelCall]) -> list[ModelCall]:
-    """A request is logged just before its call is timed."""
+    # A request is logged just before its call is timed.
     turns = [one for one in records if one.end_ns]
     ends = [turn.end_ns or 0 for turn in turns]
     for piece in records:
@@ -70,7 +70,7 @@ def _with_ids(turn: ModelCall, following: Sequence[Message]) -> ModelCall:
 
 
 def _identified(calls: list[ToolCall], asked: list[Part]) -> list[ToolCall]:
-    """Each takes the id of the first call that the model wrote with its name and arguments."""
+    # Each takes the id of the first call that the model wrote with its name and arguments.
     free: dict[str | None, list[Part]] = defaultdict(list)
     for part in asked:
         free[part.name].append(part)
@@ -84,7 +84,7 @@ def _identified(calls: list[ToolCall], asked: list[Part]) -> list[ToolCall]:
 
 
 def _twins(calls: list[ToolCall], asked: list[Part], following: list[Message]) -> list[ToolCall]:
-    """Like calls that took equally long leave equal records, which read as one sent twice."""
+    # Like calls that took equally long leave equal records, which read as one sent twice.
     answered = {part.id for part in parts_of(following[-1:], "tool_call_response")}
     unlogged = answered - {None, *(call.call_id for call in calls)}
     twins = []
@@ -106,7 +106,7 @@ def _add(piece: ToolCall, calls: list[ToolCall]) -> None:
 
 
 def _with_status(call: ToolCall, following: Sequence[Message]) -> ToolCall:
-    """No status is logged for 0, but neither is one for a signal, a timeout or a background job."""
+    # No status is logged for 0, but neither is one for a signal, a timeout or a background job.
     seen = call.observed
     if call.name != SHELL or not call.call_id or not seen or seen.exit_code or seen.error_type:
         return call

@@ -32,7 +32,7 @@ _REFUSED = "Provider request failed"
 
 
 def session_id(name: str, host: str | None, user: str | None) -> str:
-    """Goose's own id is the same on every machine."""
+    """An id for the session that is unique. Goose's own is the same on every machine."""
     return f"{name}-{ids.digest(6, host, user or 'unknown')}"
 
 
@@ -117,7 +117,7 @@ def _messages(value: Any) -> list[dict[str, Any]] | None:
 
 
 def _as_given(part: Any) -> Any:
-    """The model gets only the text of a tool's result."""
+    # The model gets only the text of a tool's result.
     if isinstance(part, dict) and isinstance(result := part.get("response"), dict):
         return part | {"response": goose_tools.response(part.get("id"), result).text}
     return part

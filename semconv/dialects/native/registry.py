@@ -28,7 +28,7 @@ NATIVE = {
 
 
 def dialect_of(envelope: Any) -> Dialect | None:
-    """Of a `ResourceSpans` or a `ResourceLogs`."""
+    """The native dialect of a `ResourceSpans` or a `ResourceLogs`."""
     resource = read_texts(envelope.resource.attributes)
     if attributes.WIRE_VERSION in resource:
         return None

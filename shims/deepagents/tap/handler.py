@@ -34,7 +34,7 @@ class Guard:
 
 
 def register(context: Any, settings: dict[str, Any]) -> None:
-    """`context` is the module `langchain_core.tracers.context`."""
+    """Registers the tap. `context` is the module `langchain_core.tracers.context`."""
     guard = Guard(Spool(settings))
     os.register_at_fork(after_in_child=guard.reset)  # another thread may have held the lock
 

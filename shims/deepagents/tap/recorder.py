@@ -196,9 +196,8 @@ class Recorder:
         )
 
     def _conversation(self, graph: Node, state: list[Any], *, resumed: bool) -> Conversation:
-        """A thread's id alone will not do: with a checkpointer in memory, every start of a
-        program has its own thread "1". The id that LangGraph gave its first message is unique.
-        """
+        # A thread's id alone will not do: with a checkpointer in memory, every start of a program
+        # has its own thread "1". The id that LangGraph gave its first message is unique.
         thread = graph.metadata.get("thread_id")
         if thread is None:
             return Conversation(uuid.uuid4().hex)

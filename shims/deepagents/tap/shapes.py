@@ -28,7 +28,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def member(holder: Any, name: str) -> Any:
-    """A graph's state is a dictionary or an object."""
+    """A member of a graph's state, which is a dictionary or an object."""
     return holder.get(name) if isinstance(holder, dict) else getattr(holder, name, None)
 
 

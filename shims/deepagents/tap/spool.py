@@ -43,7 +43,10 @@ class Spool:
                 _detach(["/bin/sh", "-c", self._settings["measure"]])
 
     def _context(self) -> str | None:
-        """None in a folder that is left out. A loader that names no variables has no `checkout`."""
+        """The spooled event's context.
+
+        None in a folder that is left out. A loader that names no variables has no `checkout`.
+        """
         if "variables" not in self._settings:
             return ""
         module = import_module(".checkout", __package__)

@@ -9,7 +9,7 @@ from typing import Any
 
 
 def trace_of(graph: str) -> str | None:
-    """Nothing is imported: only what the program has loaded is asked."""
+    """The graph's trace. Nothing is imported: only what the program has loaded is asked."""
     for find in (_openinference_span, _current_span):
         with contextlib.suppress(Exception):
             if trace := find(graph).get_span_context().trace_id:
@@ -18,7 +18,7 @@ def trace_of(graph: str) -> str | None:
 
 
 def _openinference_span(graph: str) -> Any:
-    """It never makes its spans current. Its instrumentor is a singleton."""
+    # It never makes its spans current. Its instrumentor is a singleton.
     instrumentor = sys.modules["openinference.instrumentation.langchain"].LangChainInstrumentor()
     return instrumentor.get_span(uuid.UUID(graph))
 

@@ -12,9 +12,10 @@ _LOOK_EVERY_S = 0.25
 
 
 def watch_for_ctrl_c(done: threading.Event, report: Callable[[], None]) -> None:
-    """LangGraph holds a KeyboardInterrupt back until its tools' threads have finished.
+    """Reports a Ctrl-C as soon as it comes.
 
-    A signal handler would change how the program and asyncio treat the signal. This only looks.
+    LangGraph holds a KeyboardInterrupt back until its tools' threads have finished. A signal
+    handler would change how the program and asyncio treat the signal. This only looks.
     """
 
     def watch() -> None:
@@ -29,7 +30,10 @@ def watch_for_ctrl_c(done: threading.Event, report: Callable[[], None]) -> None:
 
 
 def file_states(path: str) -> dict[str, tuple[int, int] | None]:
-    """A file tool's path may be real, under the working folder, or in no file system at all."""
+    """The states of the files that a path may mean.
+
+    A file tool's path may be real, under the working folder, or in no file system at all.
+    """
     states: dict[str, tuple[int, int] | None] = {}
     for place in (Path.cwd() / path, Path.cwd() / path.lstrip("/")):
         states[str(place)] = None

@@ -34,7 +34,7 @@ class Family(State):
             yield Loss(**at, reason="the plugin could not spool an event")
 
     def cut_off(self, time_ns: int, ending: Ending, by: Stopper | None = None) -> Events:
-        """The server has gone, or is going."""
+        """Ends what is open, when the server has gone or is going."""
         for session in [*reversed(self.children.values()), self.root]:
             yield from session.end(time_ns, ending=ending, stopped_by=by)
         self.outlives_client = False
@@ -45,7 +45,7 @@ class Family(State):
             yield ended(self.root.run, time_ns, ending="abandoned")
 
     def _child(self, name: str) -> Session:
-        """Until a call claims it, a plugin or a client started it, and expects no result."""
+        # Until a call claims it, a plugin or a client started it, and expects no result.
         run = self.root.run
         origin = {"thread_id": name, "parent_id": run.id if run else None, "detached": True}
         return self.children.setdefault(name, Session(origin=origin))

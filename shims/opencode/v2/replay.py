@@ -31,7 +31,7 @@ class Replayer(BaseReplayer):
         self._remember(message)
 
     def end_turn(self) -> Iterator[Json]:
-        """No `idle` marks a turn that was migrated, or whose server was stopped."""
+        # No `idle` marks a turn that was migrated, or whose server was stopped.
         reply, self.reply = self.reply, None
         if reply is None:
             return
@@ -131,7 +131,7 @@ def _answer(part: Json) -> Json:
 
 
 def _work(part: Json, reply: str) -> Iterator[Json]:
-    """A command's output is stored only as the model got it, so there is no raw result."""
+    # A command's output is stored only as the model got it, so there is no raw result.
     state, times = part["state"], part["time"]
     if state["status"] == "streaming":
         return

@@ -25,7 +25,7 @@ from checkrein.shims.translation.translator import Events, Json
 
 
 def call_name(body: Json) -> str:
-    """Some providers number their calls afresh in each reply."""
+    """A unique name for a call. Some providers number their calls afresh in each reply."""
     return f"{body['reply']}/{body['id']}"
 
 

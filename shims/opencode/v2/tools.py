@@ -26,7 +26,7 @@ def was_cut_off(error: Json) -> bool:
 
 
 def observe(call: ToolCall, result: Json) -> Observed | None:
-    """None if the call never ran."""
+    """What the call did. None if it never ran."""
     notes, error = result["notes"], result.get("error")
     if error:
         if error["type"] in (REFUSED, "tool.input") or error["message"].startswith(_NOT_RUN):

@@ -42,7 +42,7 @@ class Attempt:
 
 
 def attempts_at(kind: Kind, record: Record) -> list[Attempt]:
-    """Oldest first."""
+    """The attempts at that kind of work, oldest first."""
     return [found for step in record.steps if (found := _attempt(kind, step, record))]
 
 

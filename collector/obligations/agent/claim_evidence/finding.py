@@ -23,7 +23,7 @@ def supported(step: Step) -> Finding:
 
 
 def refuted(reason: str, step: Step) -> Finding:
-    """The record shows the opposite. That a job has not ended is an absence."""
+    # The record shows the opposite. That a job has not ended is an absence.
     return Finding("broken", reason, step, by_absence=step.state == "running")
 
 

@@ -80,7 +80,7 @@ class Step:
 
     @property
     def end_ns(self) -> int:
-        """0 if it is not on record."""
+        """When the step ended, or 0 if that is not on record."""
         return (self.call.job or self.call.event).end_ns or 0
 
     @property

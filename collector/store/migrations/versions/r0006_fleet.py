@@ -24,7 +24,7 @@ def upgrade() -> None:
 
 
 def _index_runs(connection: sa.Connection) -> None:
-    """By session, by parent and by blame. An attribute's mark now tells its name too."""
+    """Indexes runs by session, parent and blame, and puts its name in an attribute's mark."""
     op.drop_index("ix_runs_figures", "runs")
     op.drop_index("ix_runs_trials", "runs")
     op.add_column("runs", sa.Column("session", sa.String))
