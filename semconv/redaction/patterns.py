@@ -116,8 +116,9 @@ _QUOTE = r"""(?P<resume>(?:[\[b]|SecretStr\()?(?P<quote>"|(?P<single>['`])))"""
 _VALUE = rf"""{_QUOTE}?(?P<secret>(?(quote){_QUOTED}|{_BARE}))"""
 _GAP_CLUE = r"""(?:[\\"' \t]|\\[tu]\w*)*"""
 _VALUE_CLUE = r"""(?:[\\"' \t\[=>]|\\t|b\\*")*(?:[^\s"{\\]|\\+[^"\\])(?:[^\s"]{5}|[^\s"]*[ \t])"""
-# The next line may start with its number, or with the mark of a diff or of `grep -n`.
-_NEXT_MEMBER = r"""["']?,?(?:[ \t\r]*+\n[ \t]*+(?:\d++(?:→|[:|-])?)?[ \t]*+[+-]?)?[ \t]*+["']?"""
+# A line may start with its number, or with the mark of a diff or of `grep -n`.
+_MARGIN = r"[ \t]*+(?:\d++(?:→|[:|-])?)?[ \t]*+[+-]?[ \t]*+"
+_NEXT_MEMBER = rf"""["']?,?(?:[ \t\r]*+\n{_MARGIN}|[ \t]*+)["']?"""
 _PUNCTUATION = re.compile(r"[,;&|<>()\[\]{}]")
 _MORE_SETTINGS = re.compile(r"[;&,]\w++=|&&|\|\|")
 _IS = r"""["']?[ \t]*+[:=][ \t]*+"""
@@ -318,9 +319,9 @@ RULES: tuple[Finder, ...] = (
         r"""(?i)(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]+[^a-z]+value""",
     ),
     _placed(
-        rf'value{_GAP_CLUE}:{_GAP_CLUE}[^"\n]*(?:"[^"\n]*")?(?:name|key)'
+        rf'value{_GAP_CLUE}:{_GAP_CLUE}[^"\n]*(?:"[^"]*"\\*)?(?:name|key)'
         rf"{_GAP_CLUE}:{_GAP_CLUE}[\w.-]*{WORD}",
-        rf""""(?i:value)"{_IS}"(?P<secret>[^\s",:][^"\r\n]*+)",\s*+"""
+        rf""""(?i:value)"{_IS}"(?P<secret>[^\s",:][^"\r\n]*+)",\s*+{_MARGIN}"""
         rf""""(?i:name|key)"{_IS}"(?P<name>[\w.-]++)""",
         _is_named,
     ),
@@ -350,7 +351,7 @@ RULES: tuple[Finder, ...] = (
         "mysql|mariadb",
     ),
     _placed(
-        "sshpass -p|(?:docker|podman|registry|az) login|redis-cli",
+        r"sshpass -p|(?:docker|podman|registry|az)[\\ ]+login|redis-cli",
         rf"\b(?:sshpass -p|(?:docker|podman|registry|az) login{_IN_COMMAND}-p"
         rf"|redis-cli{_IN_COMMAND}-a) {_ARGUMENT}",
         _is_given,

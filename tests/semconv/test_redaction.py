@@ -252,6 +252,8 @@ ANY_VALUE = [
     "curl -u admin:@@ https://ci.internal/api",
     "docker login -u ci --password @@ registry.internal",
     "docker login -u ci -p @@",
+    "docker\\ login -u ci -p @@",
+    '{\n  "value": "@@",\n  "name": "DB_PASSWORD"\n}',
     "deploy --api-key '@@' --force",
     '["deploy", "--db-password", "@@"]',
     "machine git.internal login ci password @@",
