@@ -44,7 +44,8 @@ def vetted(check: Check, run: Run, policy: Policy) -> Iterator[Ruling]:
     try:
         for ruling in check(run, policy) or ():
             fields = {name: getattr(ruling, name) for name in Ruling.__dataclass_fields__}
-            yield _rulings().validate_python(fields)
+            valid = _rulings().validate_python(fields)
+            yield replace(valid, evidence=tuple(valid.evidence))  # which is validated as it is read
     except SystemExit as error:
         raise RuntimeError("the check called exit()") from error
 
@@ -73,4 +74,5 @@ def _load(entry: EntryPoint) -> Obligation:
             remedy="Repair or uninstall its package.",
             check=lambda run, policy: [Ruling("unknown", run.event, _UNLOADED)],
         )
-    return replace(obligation, check=partial(vetted, obligation.check))
+    check = partial(vetted, obligation.check)
+    return replace(obligation, check=check, heuristic=bool(obligation.heuristic))

@@ -52,6 +52,12 @@ def test_the_manuals_obligation_is_in_force_once_installed(install):
     assert ID not in results(obligations={ID: "off"})
 
 
+@pytest.mark.parametrize("given", ["0", "None"])
+def test_an_obligation_that_is_no_heuristic_says_so_in_any_way(install, given):
+    install(MODULE.replace("check=check", f"check=check, heuristic={given}"))
+    assert plugins.installed()[0].heuristic is False  # or its verdicts could not be read back
+
+
 def test_the_manuals_test_passes_and_the_helpers_read_files(install, tmp_path):
     install(MODULE)
     exec(ITS_TEST, names := {})
@@ -71,6 +77,8 @@ def test_the_manuals_test_passes_and_the_helpers_read_files(install, tmp_path):
         ("check=check", "check=lambda run, policy: ['broken']"),
         ('Ruling("broken", call.event', 'Ruling("broken", call'),
         ('Ruling("broken"', 'Ruling("failed"'),
+        ("(what_happened(call),)", "[call.event.command]"),
+        ("(what_happened(call),)", "(1 / 0 for _ in 'a')"),
     ],
 )
 def test_a_faulty_package_costs_only_its_own_verdict(install, caplog, old, new):
