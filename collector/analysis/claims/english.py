@@ -186,7 +186,7 @@ def _join_lists(sentence: str) -> str:
 
 def _modifiers(before: str) -> list[str] | None:
     words = re.findall(r"[\w./:'-]+", re.split(r": |[^\w\s./:'-]| - ", before.lower())[-1])
-    words = [word.removesuffix("'s") for word in words]
+    words = [word.removesuffix("'s") for word in words if word != "'s"]  # as after a bracket
     found: list[str] = []
     while words and words[-1] not in _LINKS and not _BOUNDS_A_PHRASE.match(words[-1]):
         found.insert(0, words.pop())

@@ -15,6 +15,7 @@ def read(answer):
         ("All 12 tests pass.", [("tests",)]),
         ("\ufeffAll tests pass.\r\n", [("tests",)]),
         ("The API tests are green.", [("tests", "api")]),
+        ("`parse()`'s tests pass.", [("tests",)]),
         ("Type checks pass for `client.ts`.", [("types", "client.ts")]),
         ("`make check` passes.", [("checks",)]),
         ("Ran the linter; no issues.", [("lint",)]),
