@@ -49,7 +49,8 @@ _NAMING_WORDS = {max(words_of(name), key=len) for name in (*_NAMES, "pre-commit"
 
 def may_run_a_check(script: str) -> bool:
     """Whether the script has a word of a check's name. If not, it need not be parsed."""
-    return not _NAMING_WORDS.isdisjoint(words_of(script))
+    has_escapes = "$'" in script  # and the letter of one may run into a word
+    return has_escapes or not _NAMING_WORDS.isdisjoint(words_of(script))
 
 
 def check_of(command: Command) -> Check | None:

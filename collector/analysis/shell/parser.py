@@ -26,7 +26,7 @@ _LONGEST_SCRIPT = 200_000
 _DEEPEST = 24
 _LONGEST_VALUE = 500  # of a variable or a folder, which could otherwise grow without bound
 # One command with no syntax in it needs no grammar.
-_BARE_WORDS = re.compile(r"[a-z./][\w./-]{0,200}+(?: [\w./-][\w./:,=-]{0,200}+){0,50}+", re.ASCII)
+_BARE_WORDS = re.compile(r"[a-z./][\w./-]{0,200}+(?: [\w./-][\w./:,=-]{0,200}+){0,50}", re.ASCII)
 _KEYWORDS = {
     *("if", "then", "elif", "else", "fi", "case", "in", "esac", "for", "select", "while", "until"),
     *("do", "done", "function", "declare", "typeset", "export", "readonly", "local", "unset"),

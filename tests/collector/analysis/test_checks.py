@@ -69,4 +69,5 @@ def test_summaries(output, failed, passed):
 def test_no_check_is_passed_over_unparsed():
     others = ("pre-commit run", "gh run watch", "gh pr checks", "tests/run.sh", "./runUnitTests")
     assert all(map(may_run_a_check, (*BY_NAME, *TASK_RUNNERS, *others)))
+    assert may_run_a_check(r"bash -c $'cd app\npytest'")
     assert not may_run_a_check("git diff src | head -50")
