@@ -102,7 +102,7 @@ class Evaluator:
     ) -> list[EvaluatedVerdict]:
         # Each broken subject gets a verdict. Otherwise the weakest ruling stands for all.
         doubtful = [ruling for ruling in rulings if ruling.result != "kept"]
-        if broken := doubtful and [ruling for ruling in doubtful if ruling.result == "broken"]:
+        if broken := [ruling for ruling in doubtful if ruling.result == "broken"]:
             found = (self._breach(obligation, run, ruling, len(rulings)) for ruling in broken)
             return list({one.verdict.id: one for one in found}.values())
         weakest = min(doubtful or rulings, key=_IS_A_BLIND_SPOT)

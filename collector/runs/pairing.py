@@ -38,7 +38,7 @@ def pair_calls(calls: list[Call], turns: list[Request]) -> None:
             continue
         askings = list(asked.get(name, ()))
         # Some providers number each reply's calls from zero. Then only time tells them apart.
-        asking = bisect_left(askings, following, 1) - 1
+        asking = max(0, bisect_left(askings, following) - 1)
         alike = asked[name][askings[asking]] if askings else []
         following = askings[asking] + 1 if askings else following
         # Others give several calls of one reply the same id. Then their order does.

@@ -144,7 +144,7 @@ def _place_of(part: Part, how: str, request: Request) -> list[Message]:
 def _fault(request: Request, previous: Request, spoken: _Spoken) -> tuple[str, Part] | None:
     before = _substance(request.dropped) if request.dropped else []
     # A harness may add a reminder for one request only.
-    before = before and [part for part in before if part.type != "text" or spoken.includes(part)]
+    before = [part for part in before if part.type != "text" or spoken.includes(part)]
     now = _substance(request.added or [])
     if before:
         texts = "\n".join(part.text for part in now)
