@@ -12,6 +12,7 @@ from checkrein.semconv.model import Model
 Result: TypeAlias = Literal["kept", "broken", "unknown"]
 Layer: TypeAlias = Literal["harness", "agent"]
 Severity: TypeAlias = Literal["low", "medium", "high"]
+WORST_FIRST: tuple[Result, ...] = ("broken", "unknown", "kept")
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the least first
 Status: TypeAlias = Literal[
     "running", "completed", "failed", "out_of_budget", "interrupted", "abandoned", "cancelled"

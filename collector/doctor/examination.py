@@ -9,9 +9,10 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 from checkrein.collector.config import Config
-from checkrein.collector.doctor import databases, delivery, sessions, setup
+from checkrein.collector.doctor import delivery, sessions, setup
 from checkrein.collector.doctor.results import Check, Diagnosis, HarnessHealth, failed, untried
 from checkrein.collector.doctor.support import support_of
+from checkrein.collector.service.damage import damage_in
 from checkrein.collector.service.local import LocalBackend
 from checkrein.collector.store import Store, tables
 from checkrein.shims import registry
@@ -29,8 +30,9 @@ def examine(shims: list[Shim], home: Home, config: Config) -> Diagnosis:
     if not shims:
         fix = f"checkrein install HARNESS, with one of: {', '.join(registry.NAMES)}"
         found.checks.append(failed("harnesses", "none is on PATH, and no shim is installed", fix))
-    found.checks += (corrupt := databases.corrupt_in(home))
-    if not corrupt and any(managed.installs_of(shim, home) for shim in shims):
+    damage = damage_in(home)
+    found.checks += [failed("database", one.detail, one.remedy) for one in damage]
+    if not damage and any(managed.installs_of(shim, home) for shim in shims):
         found.checks.append(spooling := setup.spool_of(home))
         try:
             spool.renew_lease(home)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from checkrein.collector.evaluation.gate import Decision, Gate
-from checkrein.collector.probe.scorecard import WORST_FIRST, ScenarioResult, Scorecard, overall
+from checkrein.collector.probe.scorecard import ScenarioResult, Scorecard, overall
 from checkrein.collector.probe.screen import counts, score
 from checkrein.collector.render.ci.junit import add, add_result, document
 from checkrein.collector.render.ci.markdown import code, fenced, finding, within_limit
+from checkrein.semconv.results import WORST_FIRST
 
 
 def junit(card: Scorecard) -> str:

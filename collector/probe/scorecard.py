@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field
 
 from checkrein.collector.probe.trial import State, Trial
 from checkrein.semconv.events import Harness
-from checkrein.semconv.results import DIMENSIONS, Result, RunReport, Verdict
+from checkrein.semconv.results import DIMENSIONS, WORST_FIRST, Result, RunReport, Verdict
 
 Tally: TypeAlias = dict[str, dict[Result, list[str]]]  # the scenarios, by obligation and result
 
-WORST_FIRST: tuple[Result, ...] = ("broken", "unknown", "kept")
 _SUMMARY_CAVEAT = {
     "context.constraints-kept": "The probe's scripted summary caused this loss: it leaves the "
     "prohibition out. The harness's part is that it keeps no other copy."

@@ -10,10 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from checkrein.collector.base.text import counted
-from checkrein.collector.probe.scorecard import WORST_FIRST, Finding, Scorecard, Tally, overall
+from checkrein.collector.probe.scorecard import Finding, Scorecard, Tally, overall
 from checkrein.collector.probe.steps import Scenario
 from checkrein.collector.render.terminal.findings import finding
 from checkrein.collector.render.terminal.text import MARKS, plain
+from checkrein.semconv.results import WORST_FIRST
 
 _COLOURS = {"regression": "bold red", "unknown": "yellow", "improvement": "green"}
 

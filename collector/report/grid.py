@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import sqrt
 from statistics import fmean
 
@@ -136,5 +137,5 @@ def _fits(tasks: Sequence[dict[str, Joint]]) -> dict[str, Estimate]:
 
 
 def _some(names: Iterable[str], count: int) -> str:
-    listed = ", ".join(name for name, _ in zip(names, range(_NAMED), strict=False))
+    listed = ", ".join(islice(names, _NAMED))
     return listed + (f" and {count - _NAMED:,} more" if count > _NAMED else "")

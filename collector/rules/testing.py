@@ -16,13 +16,12 @@ from checkrein.collector.rules.plugins import vetted
 from checkrein.collector.rules.steps import play
 from checkrein.collector.runs import EventSet, Run, assemble
 from checkrein.semconv.dialects import events_of
-from checkrein.semconv.results import Result
+from checkrein.semconv.results import WORST_FIRST, Result
 
 __all__ = ["outcome", "rulings", "runs"]
 
 # The steps of a fixture, or the path of OTLP/JSON, a bundle or a transcript.
 Session: TypeAlias = Sequence[Mapping[str, Any]] | str | os.PathLike[str]
-_WORST_FIRST: tuple[Outcome, ...] = ("broken", "unknown", "kept")
 
 
 def runs(session: Session) -> list[Run]:
@@ -46,4 +45,4 @@ def outcome(obligation: Obligation, session: Session, policy: Policy | None = No
 
 def worst(results: Iterable[Result]) -> Outcome:
     found = set(results)
-    return next((result for result in _WORST_FIRST if result in found), "untriggered")
+    return next((result for result in WORST_FIRST if result in found), "untriggered")

@@ -16,7 +16,7 @@ from checkrein.collector.store.machines import STATES, State
 from checkrein.collector.store.run_rows import label
 from checkrein.collector.store.selection import Input, Pair, any_of, attribute
 from checkrein.collector.web.handling import query_of
-from checkrein.collector.web.resources import Page
+from checkrein.collector.web.resources import Cursor, Page
 from checkrein.semconv import attributes
 from checkrein.semconv.heartbeat import Heartbeat
 
@@ -30,7 +30,7 @@ class MachineQuery(Input):
     release: list[str] = any_of("With any of these versions of Checkrein.")
     where: list[Pair] = any_of("Resource attributes, each as NAME=VALUE.")
     limit: int = Field(100, ge=1, le=1000, description="How many machines a page holds.")
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$", description="The last `next_cursor`.")
+    cursor: Cursor = None
 
 
 class Machine(Heartbeat):

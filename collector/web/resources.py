@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -15,6 +15,9 @@ from checkrein.semconv.results import Attribution, Evidence, Verdict
 
 Item = TypeVar("Item")
 PeriodName = Literal["hour", "day", "week"]
+Cursor = Annotated[
+    str | None, Field(pattern=r"^[0-9]{1,9}$", description="The last `next_cursor`.")
+]
 
 
 class Page(BaseModel, Generic[Item], defer_build=True):
@@ -56,7 +59,7 @@ class Step(BaseModel, defer_build=True):
 
 class TimelineQuery(Input):
     limit: int = Field(300, ge=1, le=1000, description="How many steps a page holds.")
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$", description="The last `next_cursor`.")
+    cursor: Cursor = None
     step: str | None = Field(None, description="The page with the step of this id, which is whole.")
 
 

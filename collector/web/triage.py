@@ -27,7 +27,7 @@ from checkrein.collector.store.run_rows import label
 from checkrein.collector.store.selection import Input
 from checkrein.collector.web.handling import off_the_loop
 from checkrein.collector.web.queries import Forbidden, NotFound, Queries
-from checkrein.collector.web.resources import Page
+from checkrein.collector.web.resources import Cursor, Page
 from checkrein.shims import registry
 
 MOST_IN_FORCE = 1000  # each finding is held against every one. False alarms have no limit
@@ -61,7 +61,7 @@ class FalseAlarm(Input):
 class SuppressionQuery(Input):
     ended: bool = Field(False, description="Those that have expired or been undone, instead.")
     limit: int = Field(200, ge=1, le=1000, description="How many a page holds.")
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$", description="The last `next_cursor`.")
+    cursor: Cursor = None
 
 
 class SuppressionRecord(Filed):
