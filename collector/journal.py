@@ -235,10 +235,7 @@ class Journal:
         return dropped
 
     def rewrite(self, keep: BatchFilter) -> None:
-        """Filters every stored batch.
-
-        Each entry keeps its offset, or goes if nothing is left of it. No cursor moves.
-        """
+        """Filters each entry in place, and drops one that is left empty. No cursor moves."""
         with self._writer.use() as db:
             db.execute("BEGIN IMMEDIATE")  # waits for an append that is under way
             offsets = db.execute("SELECT id FROM entries").fetchall()

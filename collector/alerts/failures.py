@@ -188,6 +188,6 @@ def _slices(provider: str | None, harness: str | None) -> list[_Slice]:
 
 
 def _ended(start_ns: int, end_ns: int) -> list[ColumnElement[Any]]:
-    """Selects runs by their own clocks, so that a backlog of old failures is no news."""
+    """The conditions for live root runs that ended then: a backlog of old failures is no news."""
     counted = [_runs.is_root, _runs.origin == "live", _runs.status != "cancelled"]
     return [_runs.ended_ns.between(start_ns, end_ns), *counted]

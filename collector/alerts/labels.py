@@ -43,10 +43,7 @@ class Labels:
         ]
 
     def coarsened(self, labels: Mapping[str, str]) -> dict[str, str]:
-        """The labels with fewer values.
-
-        Only the values that a receiver asks for stay, so there can be only so many.
-        """
+        """The labels, with `other` for each value that no receiver asks for, so they are few."""
         return {k: v if (k, v) in self._matched else "other" for k, v in labels.items()}
 
     def _group(self, values: Iterable[str | None]) -> Group:

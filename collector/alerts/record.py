@@ -11,7 +11,7 @@ from checkrein.exporters.alerts.notification import Incident
 
 
 class Record:
-    """Changes to the record of incidents. It is true while there is something to write."""
+    """Changes to the record of incidents. Truthy while there is something to write."""
 
     def __init__(self) -> None:
         self._written: dict[str, str] = {}  # by open incident

@@ -189,7 +189,7 @@ def _cause_of(error_type: str, message: str) -> Cause:
 
 
 def _words(text: str) -> str:
-    # `RateLimitError` and `rate_limit_error` are the same three.
+    # `RateLimitError` and `rate_limit_error` give the same three words.
     return f" {' '.join(_WORD.findall(_ADDRESS.sub(' ', text))).lower()} "
 
 

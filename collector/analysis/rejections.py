@@ -50,9 +50,9 @@ _BY_KIND = re.compile(
 
 
 def place_in_history(error_type: str | None, message: str | None) -> str | None:
-    """The place in the history that a rejection names.
+    """The position or kind of fault that a rejection names, so that two can be compared.
 
-    Equal for two rejections of one message. None if the error is about anything else.
+    None if the error is not about the history.
     """
     if not message or cause_of(error_type, message) not in _MAY_BE_A_REJECTION:
         return None

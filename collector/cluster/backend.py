@@ -60,10 +60,7 @@ class ClusterBackend:
 
     @cached_property
     def redaction_key(self) -> bytes:
-        """The key of the placeholders.
-
-        Every receiver has the same, so that they can be compared.
-        """
+        """The placeholders' key, which all receivers share so that theirs can be compared."""
         given = os.getenv(KEY_VARIABLE, "").strip()
         if not re.fullmatch(r"[0-9a-fA-F]{64}", given):
             raise UserError(

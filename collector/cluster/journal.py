@@ -35,10 +35,7 @@ class KafkaJournal:
         )
 
     def append(self, batches: Sequence[tuple[Signal, bytes]]) -> None:
-        """Writes the batches to Kafka.
-
-        After a refusal, Kafka may have some of them. A record that comes twice is harmless.
-        """
+        """Writes to Kafka, which may keep some after a refusal. A repeated record is harmless."""
         answers: list[KafkaError | None] = []
         sent = 0
         with self._kafka.reporting():
@@ -63,10 +60,7 @@ class KafkaJournal:
 
 
 def entry_of(message: Message, signal: Signal | None = None) -> Entry:
-    """A Kafka message as a journal entry.
-
-    `signal` is given for another program's topic, which has none of our headers.
-    """
+    """The message as an entry. `signal` is for another program's topic, without our headers."""
     if signal is None:
         headers = cast("dict[str, bytes | None]", dict(message.headers() or ()))
         version = headers.get(_FORMAT) or b""

@@ -12,10 +12,7 @@ _TIMEOUT_SECONDS = 5
 
 
 def leave_group(consumer: Consumer, seconds: float = _TIMEOUT_SECONDS) -> None:
-    """Leaves the consumer group, waiting at most `seconds`.
-
-    If that takes longer, it goes on in the background, and does not keep the process alive.
-    """
+    """Leaves the group. After `seconds`, that goes on in a thread that keeps no process alive."""
     leaving = threading.Thread(target=_leave, args=(consumer,), name="leaving", daemon=True)
     leaving.start()
     leaving.join(seconds)

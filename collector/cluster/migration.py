@@ -24,10 +24,9 @@ class Copied:
 
 
 def copy_store(source: Store, target: Store) -> Copied:
-    """Copies the store.
+    """Copies each case whole or not at all, so that it can be run again after a failure.
 
-    Each case is copied whole or not at all, so it can be run again after a failure. The feed stays
-    behind, so that no history is exported or alerted twice.
+    The feed stays behind, so that no history is exported or alerted twice.
     """
     copied = Copied()
     if not target.case_ids():  # the cluster takes this collector's place, and so its incidents

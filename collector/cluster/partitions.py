@@ -89,10 +89,7 @@ class Partitions:
         return self._mine
 
     def stored(self, positions: Mapping[int, int]) -> None:
-        """Notes the positions that have been stored.
-
-        Kafka is told too, for the tools that watch a group's lag. Nothing here reads that.
-        """
+        """Notes stored positions. Kafka is told only for the tools that watch a group's lag."""
         moved = [(n, at) for n, at in positions.items() if at != self._stored.get(n)]
         self._stored |= positions
         if moved and self._consumer:

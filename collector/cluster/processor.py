@@ -50,10 +50,7 @@ class GroupProcessor(OptimisticProcessor):
         return self._persistently(partial(self._attempt, extent, asked_ns))
 
     def sweep(self) -> None:
-        """Applies changed suppressions to the stored runs.
-
-        One worker is enough for it: whichever has the first partition.
-        """
+        """Applies changed suppressions to some stored runs, if this worker has partition 0."""
         if 0 in self._share[0]:
             self._persistently(partial(self._sweep, self._checked))
 

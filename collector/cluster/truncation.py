@@ -25,9 +25,9 @@ class Truncation:
 
 
 def truncate(kafka: Kafka, topic: str, store: Store, tombstones: Tombstones) -> Truncation:
-    """Drops the start of each partition.
+    """Drops each partition's messages up to the last that holds a deleted session's records.
 
-    No further than the last such message, and never past what a worker or an exporter awaits.
+    It never goes past what a worker or an exporter awaits.
     """
     extent, done, latest_ns = kafka.extent(topic), Truncation(), 0
     found: dict[int, list[int]] = {}

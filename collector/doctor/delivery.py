@@ -42,10 +42,7 @@ spool.is_on() and spool.write(json.load(sys.stdin))
 
 
 def through_tap(shim: Shim, backend: LocalBackend) -> Check:
-    """Sends a canary through the tap.
-
-    The shim's files must be as an install left them, since what is in them is run.
-    """
+    """Sends a canary through the tap. That runs the shim's files, so they must be as installed."""
     name, journal = secrets.token_hex(8), backend.journal
     # The end of a session, after which a tap keeps nothing of it.
     event = json.dumps({canary.KEY: name, "session_id": name, "event": "SessionEnd"})

@@ -34,10 +34,7 @@ def why_no_run(shim: Shim | None, command: Sequence[str], home: Home, began_ns: 
 
 
 def _of_another_program(home: Home, began_ns: int) -> str:
-    """The explanation for a command that has no shim.
-
-    It may have started a harness, which then has a session to show for it.
-    """
+    # It may have started a harness, which then has a session to show for it.
     installed = [shim for shim in registry.shims() if installs_of(shim, home)]
     if not installed:
         return "The command needs a shim (`checkrein install`), or must export GenAI spans."

@@ -25,10 +25,7 @@ _NAME = "sessions"
 
 
 def compared(shim: Shim, backend: LocalBackend, *, blocked: bool) -> Iterator[Check]:
-    """Compares the harness's sessions with the recorded ones.
-
-    `blocked`: an earlier check has found what keeps the harness from running the tap.
-    """
+    """Checks that no session ran unrecorded. `blocked`: an earlier check found an obstacle."""
     if not (shim.compares_sessions and installs_of(shim, backend.home)):
         return
     now_ns = time.time_ns()

@@ -150,10 +150,7 @@ def note_what_was_told(run: Run, acts: list[EvaluatedVerdict]) -> None:
 
 
 def with_what_was_told(verdicts: list[Verdict], report: RunReport) -> list[Verdict]:
-    """The verdicts with `told_on_record` filled in.
-
-    A stored report may lack it. Then only its blame so far can tell.
-    """
+    """The verdicts, with `told_on_record` taken from the report's blame where an act lacks it."""
     blamed = report.attribution == "agent_caused"
     known = {verdict.id for verdict in report.verdicts if blamed and verdict.is_finding}
     return [

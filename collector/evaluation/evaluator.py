@@ -79,10 +79,7 @@ class Evaluator:
         return found
 
     def breaches(self, run: Run, *, narrow: bool) -> Iterator[tuple[Obligation, Ruling]]:
-        """The run's broken rulings.
-
-        `narrow`: only of obligations whose scope is a call or a request.
-        """
+        """The broken rulings. `narrow`: only of obligations about a call or a request."""
         for obligation in self._narrow if narrow else self._obligations:
             for ruling in self._rulings(obligation, run):
                 if ruling.result == "broken":

@@ -36,10 +36,7 @@ class Trial:
 
 
 def try_rule_file(path: Path, config: Config, warn: Warn) -> Iterator[Trial]:
-    """Tries a rule file's fixtures.
-
-    The file's own rules take the place of configured ones with their ids.
-    """
+    """Tries the file's fixtures. Its rules replace the configured ones with the same ids."""
     file = YamlFile.read(path)
     content = file.as_model(RuleFile)
     file.refuse(rule_problems(content.rules, ()))

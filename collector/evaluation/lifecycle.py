@@ -134,10 +134,7 @@ def _as_suppressed(withdrawn: Verdict, now: Verdict) -> Verdict:
 
 
 def _made_final(report: RunReport) -> RunReport:
-    """The report with its verdicts made final.
-
-    While a run goes on, only its broken verdicts can be.
-    """
+    """The report with its verdicts made final: while the run goes on, only the broken ones."""
     ended = report.status != "running"
     verdicts = [
         v.model_copy(update={"final": True}) if ended or v.result == "broken" else v

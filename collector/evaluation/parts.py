@@ -55,10 +55,7 @@ def is_a_cut(event: Event) -> bool:
 
 @contextmanager
 def smaller(times: int) -> Iterator[None]:
-    """Makes parts smaller by that factor.
-
-    For a process that must be small. Its cuts are stored, so every other keeps to them.
-    """
+    """Shrinks parts, for a process that must be small. Others keep to the cuts that it stores."""
     token = _SMALLER.set(times)
     try:
         yield
@@ -104,10 +101,7 @@ def in_parts(traces: Iterable[list[Event]]) -> Iterator[tuple[str | None, EventS
 
 
 def split(events: EventSet) -> Split | None:
-    """Where to split a session.
-
-    None if it is not full, which a running total may overstate, or has no place for it yet.
-    """
+    """The session cut in two. None if it has no place for a cut yet, or is not in fact full."""
     if fullness(len(events.events), size_of(list(events.records()))) < 1:
         return None
     assembly = assemble(events)
@@ -162,10 +156,7 @@ def _start_of_last(roots: list[Run], own: dict[Run | None, list[Event]]) -> int:
 
 
 def _carry(roots: list[Run]) -> Iterator[Event]:
-    """The events that a later part carries over.
-
-    With no run left out in between, since any may have lifted a prohibition.
-    """
+    """What the user said in the latest runs, with no gap: any may have lifted a prohibition."""
     latest, filled = roots[-_CARRIED_RUNS:][::-1], 0.0
     yield from (elsewhere(root.id, root.event.time_ns, CONDENSED) for root in latest)
     for root in takewhile(lambda root: not is_native(root.event), latest):

@@ -20,9 +20,9 @@ def scored(
     session: Iterable[RunReport],
     policy: Policy,
 ) -> RunReport:
-    """The report with these evaluations applied.
+    """The report with the evaluations applied, for the caller to attribute.
 
-    `evaluations` has the last of each name, oldest first. The caller attributes the result.
+    `evaluations` has the last of each name, oldest first.
     """
     others = [one for one in report.verdicts if one.obligation != OBLIGATION.id]
     told = [one for one in report.verdicts if one.obligation == OBLIGATION.id]

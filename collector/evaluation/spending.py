@@ -24,10 +24,7 @@ def tokens_of(runs: Iterable[Run]) -> Tokens:
 
 
 def cost_of(runs: Iterable[Run]) -> float | None:
-    """What the runs cost.
-
-    None if some of their tokens have no price, since a part would pass for the whole.
-    """
+    """Their cost, or None if some tokens have no price, since a part would pass for the whole."""
     costs = [cost for run in runs for cost in _own_costs(run)]
     return sum(filter(None, costs), 0.0) if costs and None not in costs else None
 

@@ -41,10 +41,7 @@ class Filed(Suppression):
 
 
 def sender_of(report: RunReport) -> str | None:
-    """The run's sender.
-
-    Two senders' verdicts may have the same id. None for a run that names no sender.
-    """
+    """A digest of the run's sender, if it names one. Two senders' verdicts may share an id."""
     sender = report.resource.get(TOKEN_NAME), report.judged_on and report.resource.get(MACHINE_ID)
     return ids.digest(8, *sender) if any(sender) else None
 

@@ -77,7 +77,7 @@ class Bundle:
                 parent.chmod(0o755)
 
     def has_this_releases_tap(self, shim: Shim) -> bool:
-        """Whether this machine has this release's tap. Its other files may have been merged."""
+        """Whether no tap on this machine differs from this release's. Other files may be merged."""
         plugins = {
             path: text for path, text in self._files_of(shim).items() if path.suffix == ".js"
         }

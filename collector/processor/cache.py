@@ -141,7 +141,7 @@ class SessionCache:
 
 
 def _is_cheap_to_read(session: SessionState) -> bool:
-    # So the end of it is not worth keeping, as for the many short sessions of a backlog.
+    # The end of such a session is not worth keeping in memory. A backlog has many of them.
     is_small = session.size < _SMALL_BYTES and session.length < _SMALL_EVENTS
     return is_small and session.judged
 

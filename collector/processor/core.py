@@ -222,7 +222,7 @@ class ProcessorCore:
         session: SessionState,
         changes: Changes,
     ) -> bool:
-        """Adds a late record to the earlier part that reports its run.
+        """Adds a record to whichever part reports its run, and says whether it was new.
 
         `of_its_trace`: the earlier part that took the runs of the record's trace, if any did.
         """
@@ -399,7 +399,7 @@ class ProcessorCore:
         return changes.store(storing, self._clock)
 
     def evict_removed(self) -> None:
-        """Evicts the sessions that retention has dropped, or whose evidence it has."""
+        """Evicts the sessions that are no longer stored, or have evidence set aside."""
         held = list(self._cache.by_id.values())
         stored = self._store.cases_of([key for one in held for key in (one.id, aside_key(one.id))])
         for session in held:

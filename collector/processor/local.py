@@ -51,10 +51,7 @@ class Processor(ProcessorCore):
             pass
 
     def sweep(self) -> bool:
-        """Applies changed suppressions to some stored runs.
-
-        Call it after the steps. Says whether it found work, and so may find more.
-        """
+        """Applies suppressions to some stored runs, after the steps. True if there may be more."""
         if found := self._sweep(lambda *_: self._store.writing()):
             self.look_now()
         return found
@@ -82,10 +79,7 @@ class Processor(ProcessorCore):
         return self._clock() in self._idle and self._cursor == self._journal.head()
 
     def step(self, *, until: int = 0) -> list[Update]:
-        """Processes the journal's next entries.
-
-        `until`: the caller goes on with further steps as far as this offset.
-        """
+        """Processes the next entries. `until`: the offset up to which more steps will follow."""
         for _ in range(TOO_OFTEN + 1):  # by then, whatever does not fit has been set aside
             with suppress(MemoryError), self._attempts.step():
                 return self._step(until)

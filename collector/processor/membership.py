@@ -65,10 +65,7 @@ class Membership:
         return all((one.token, one.machine_id, one.host) == names for one in self.authors)
 
     def lend_resource(self, reports: Iterable[RunReport]) -> None:
-        """Gives the authors' resource to runs that lack one.
-
-        A run with no span of its own must still carry what its token pins.
-        """
+        """Gives runs with no resource what all authors share, such as what a token pins."""
         known = [resource.items() for resource in self.authors.values() if resource]
         for report in reports if known else ():
             if not report.resource:

@@ -21,10 +21,7 @@ class RunIds:
         self._free: set[str] = set()  # as far as the store knows
 
     def expect(self, run_ids: Iterable[str]) -> None:
-        """Notes ids that will be claimed.
-
-        They are looked up with the next claim, since a query costs far more than an id.
-        """
+        """Notes ids to look up with the next claim, since a query costs far more than an id."""
         self._expected.update(run_ids)
 
     def claim(self, case_id: str, authors: Collection[Author], run_ids: set[str]) -> set[str]:

@@ -113,10 +113,7 @@ class SessionState(VerdictState):
         return {report.trace_id for report in self.reports.values() if report.trace_id}
 
     def split_key(self, trace_id: str) -> str:
-        """The key of the part that took a trace's runs.
-
-        A stranger's session may have the same trace.
-        """
+        """The key of the part that took a trace's runs. A stranger may have the same trace."""
         return split_key(trace_id if trace_key(trace_id) in self.keys else f"{trace_id}:{self.id}")
 
     def may_conflict_with(self, record: Event) -> bool:
@@ -288,10 +285,7 @@ class SessionState(VerdictState):
             self.shed()
 
     def needs_its_events(self, timing: Timing, now_ns: int) -> bool:
-        """Whether its next evaluation needs its events.
-
-        The grace period's mere passing does not.
-        """
+        """Whether evaluating it does. The grace period's mere passing needs only its reports."""
         return not self.judged or now_ns >= self.abandon_deadline(timing)
 
     def evaluate(

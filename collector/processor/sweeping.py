@@ -30,10 +30,7 @@ class Slice:
 
 
 def next_slice(store: Store, now_ns: int) -> Slice | None:
-    """The next slice of a sweep.
-
-    A new sweep goes first, since its request is waiting. Then comes what has expired.
-    """
+    """The next runs to revise: first a new sweep's, whose request waits, then what has expired."""
     sweeps = suppressions.sweeps(store)
     key = min(sweeps, key=lambda key: (sweeps[key].has_begun, key), default=None)
     if key is None or sweeps[key].has_begun:

@@ -34,10 +34,7 @@ def compile_report(
     *,
     brief: bool = False,
 ) -> Report:
-    """Compiles the report.
-
-    `brief` leaves out costs, task scores and each group's tokens, which take half the time.
-    """
+    """Compiles the report. `brief` halves the time: no costs, task scores or groups' tokens."""
     keys = names_in(by) or ["harness"]
     with ThreadPoolExecutor(1) as beside:  # each is a pass of the database over every run
         spending = beside.submit(

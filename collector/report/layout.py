@@ -165,10 +165,7 @@ def summary(report: Report) -> str:
 
 
 def figure(figures: Figures, name: str) -> Shown:
-    """One figure, ready to show.
-
-    `name` is a metric's, or like `dimension.tools`, `failure.quota` or `waste.retries`.
-    """
+    """A figure to show, named as a metric or like `dimension.tools` or `waste.retries`."""
     kind, _, part = name.partition(".")
     parts: Mapping[str, Mapping[Any, Estimate]] = {
         "dimension": figures.dimensions,

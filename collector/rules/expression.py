@@ -43,10 +43,7 @@ class Doubt:
 
 class Expression:
     def __init__(self, name: str, source: str, kinds: Mapping[str, str]) -> None:
-        """Compiles the expression.
-
-        `kinds` gives the kind of event in each variable. A fault is a `ValueError`.
-        """
+        # `kinds` gives the kind of event in each variable. A fault is a `ValueError`.
         self._name, self._source = name, source
         try:
             self._program = cel.compile(source)

@@ -50,10 +50,7 @@ class Assembly:
 
 
 def assemble(event_set: EventSet, *, silent: bool = False) -> Assembly:
-    """Assembles the events into runs.
-
-    `silent`: nothing has come for so long that a run without an end will not get one.
-    """
+    """Makes runs of the events. `silent`: a run without an end will no longer get one."""
     known = without_nested(without_repeats(reconcile(event_set.events)))
     placement = Placement(known)
     events = _in_order([pair for pair in known.events.items() if type(pair[1]) is not Step])

@@ -25,10 +25,7 @@ def in_time(event: BaseEvent) -> tuple[int, int, str, str]:
 
 
 def mend_clocks(thread: list[Run]) -> None:
-    """Corrects the times of a thread's events.
-
-    Its sub-agents' threads are mended first. No run may have been looked into yet.
-    """
+    """Corrects a thread's times. Call it after its sub-agents', and before any run is examined."""
     for run in thread:
         if not run.event.from_shim:
             _end_after_start(run)
@@ -100,7 +97,7 @@ def _shift_for(link: Link, moved: int) -> int:
 
 
 def _shifts(links: list[Link]) -> dict[int, int]:
-    """How far to move each event, by its `id()`. Contradicting records prove nothing."""
+    """How far to move each event, by its `id()`. Empty if the links contradict each other."""
     before: dict[int, list[Link]] = defaultdict(list)
     for link in links:
         before[id(link.then)].append(link)

@@ -57,5 +57,5 @@ def trace_key(trace_id: str) -> str:
 
 
 def split_key(trace_id: str) -> str:
-    """The key of the earlier part that took a trace's runs. Its own stays with its session."""
+    """The key of the earlier part that took a trace's runs. The trace's key stays with the rest."""
     return f"split:{trace_id}"

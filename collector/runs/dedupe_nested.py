@@ -138,10 +138,7 @@ class _Spans:
         return self.by_key[key]
 
     def fold_each(self, pairs: Iterable[tuple[E, E]], fill: Callable[[E, E], Fields]) -> None:
-        """Folds spans into those that they repeat.
-
-        Each pair is a span and the one that it repeats, which may itself have been folded.
-        """
+        """Folds each span into the one that it repeats, which may itself have been folded."""
         for span, into in pairs:
             current, kept = self.by_key[_key(span)], self.kept_for(_key(into))
             if type(current) is not Step and current is not kept:

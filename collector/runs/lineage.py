@@ -33,7 +33,7 @@ def machine_of(run: Run) -> Hashable:
 
 
 def conversations(runs: list[Run]) -> list[list[Run]]:
-    """Groups runs into conversations.
+    """Splits runs that share a session id into conversations.
 
     Two machines may each call a conversation "1". It is one if a history went between them.
     """
@@ -136,7 +136,7 @@ class Lineage:
         return ((one, then) for one in attempts[:MOST_ALIKE] if self.run_of(one) is run)
 
     def _distance(self, request: ModelCall, other: ModelCall) -> tuple[bool, bool, int]:
-        """How far apart two requests are, to choose among those that got the same reply."""
+        """A rank for `other` among requests with one reply: by opening, machine and then time."""
         here, there = (self._machines[self.run_of(one)] for one in (request, other))
         return _opening(request) != _opening(other), here != there, other.time_ns
 

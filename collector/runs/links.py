@@ -87,10 +87,7 @@ def _around_calls(run: Run, requests: list[ModelCall], lineage: Lineage) -> Iter
 def _by_arguments(
     calls: list[ToolCall], asked: _Mentions, told: _Mentions, lineage: Lineage
 ) -> Iterator[Link]:
-    """Links calls by their arguments.
-
-    Some providers number each reply's calls from zero. Equal calls are taken in their order.
-    """
+    # Some providers number each reply's calls from zero. Equal calls are taken in their order.
     asked = sorted(asked, key=lambda one: (_compacted_at(one[0], lineage), length_of(one[0])))
     for call in calls:
         twins = [one for one in calls if one.arguments == call.arguments]

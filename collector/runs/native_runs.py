@@ -174,10 +174,7 @@ def _finish(one: NativeRun) -> None:
 
 
 def _ends_in_an_error(turns: list[ModelCall], asked: list[int]) -> bool:
-    """Whether the run ends in an error.
-
-    `asked`: when requests were sent, whether or not their outcome is on record.
-    """
+    # `asked`: when requests were sent, whether or not their outcome is on record.
     failed_ns = turns[-1].end_ns if turns and turns[-1].error_type else None
     return failed_ns is not None and all(time_ns < failed_ns for time_ns in asked)
 

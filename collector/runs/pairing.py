@@ -116,7 +116,7 @@ def _place_among(alike: list[Part], call: Call, place: int) -> int:
 
 
 def _result_among(parts: list[Part], call: Call, place: int) -> Part | None:
-    # They may end in any order too.
+    # Calls may end in any order, so a match of the output wins over the place.
     in_place, output = parts[place : place + 1], as_text(call.observed.output).strip()
     matching = (part for part in (*in_place, *parts) if output and output in part.text)
     return next(matching, in_place[0] if in_place else None)

@@ -92,10 +92,7 @@ class Placement:
         return found
 
     def run_of(self, event: Event) -> Identity | None:
-        """The run that an event belongs to.
-
-        For a run, this is its parent. A run whose span is yet to come gets a placeholder.
-        """
+        """The event's run, or a run's parent. One whose span is yet to come gets a placeholder."""
         if self._placed and identity(event) in self._placed:
             return self._placed[identity(event)]
         if event.stream:

@@ -111,7 +111,7 @@ class Importer:
                 yield mark, Claim(one.state[1] if mark in one.tentative else SETTLED, key)
 
     def _known(self, past: PastSession) -> Outcome | None:
-        """What is already known of the session. None if it has to be read."""
+        """The session's outcome, if that is known without reading it."""
         if self._backend.tombstones.among([of_harness_session(past.id)]):
             return Outcome("deleted", Coverage())
         case_id, before = self._case_of(past), self._scanned.get(session_key(past.id))
@@ -214,10 +214,7 @@ class Importer:
 
 
 def forget_scanned(writer: Writer, keys: Set[str]) -> None:
-    """Forgets what `scan` noted of deleted sessions.
-
-    Deleted sessions keep the marks of their runs, so that no fork's copy is taken instead.
-    """
+    """Keeps only deleted sessions' marks of runs, so that no fork's copy is taken instead."""
     states = tables.states.c
     for group in in_groups(keys):
         its = select(states.key, states.value).where(states.owner == _OWNER, states.key.in_(group))

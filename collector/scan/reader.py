@@ -54,10 +54,7 @@ def claim_of(past: PastSession) -> Claim:
 
 @dataclass
 class Reader:
-    """Reads past sessions.
-
-    Each worker gets a copy. A session is named by its place in `sessions`.
-    """
+    """Reads past sessions, each named by its place in `sessions`. Each worker gets a copy."""
 
     home: Home
     config: Config

@@ -91,7 +91,7 @@ def _all_clear(tally: Tally, *, has_notes: bool) -> Text:
 
 
 def _gravest(trait: Trait) -> Iterator[RenderableType]:
-    """The gravest finding, with those that are chained to it."""
+    """Shows the gravest finding with those that are chained to it, and what to run next."""
     report, first = trait.report, trait.verdict
     links = ({one.harness_verdict, one.agent_verdict} for one in report.chains)
     chained = next((ends - {first.id} for ends in links if first.id in ends), set())

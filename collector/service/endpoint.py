@@ -51,9 +51,9 @@ class Endpoint(BaseModel):
     def in_mode(
         self, earlier: Endpoint | None, content: bool | None, *, verdicts: bool
     ) -> Endpoint:
-        """This endpoint with what it is to get. `content` is None if the user has not said.
+        """This endpoint in the mode asked for. `content` is None if the user has not said.
 
-        An earlier endpoint's mode stays, unless they have asked for what it is not.
+        An earlier endpoint's mode stays, unless the user has asked for another.
         """
         if earlier and content in (None, earlier.content) and (earlier.verdicts or not verdicts):
             mode = earlier.model_dump(include={"content", "verdicts", "since_ns"})
@@ -120,7 +120,7 @@ def how_to_change_the_token(home: Home) -> str:
 
 
 def _journal_what_came_before(home: Home) -> None:
-    # Or it would be received after the endpoint was set, and its verdicts would leave.
+    # Otherwise it would be received after the endpoint was set, and its verdicts would leave.
     from checkrein.collector.service.local import LocalBackend  # which imports this module
 
     with closing(Outbox(home.create().relay)) as outbox:

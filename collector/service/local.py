@@ -212,10 +212,7 @@ class LocalBackend:
         self.processor.look_now()
 
     def make_room(self) -> None:
-        """Frees disk space.
-
-        On a full disk nothing else can go first. Nothing goes that is within its bounds.
-        """
+        """Applies retention now if the disk is short. Nothing goes that is within its bounds."""
         if disk.is_short(self.home.root) and self._processing.acquire():
             try:
                 while self._apply_retention() and disk.is_short(self.home.root):

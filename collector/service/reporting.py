@@ -29,10 +29,7 @@ _AT_ONCE = 16
 
 
 class Reporter:
-    """Puts changed reports in the outbox.
-
-    Whichever process judges calls `report` before it stores a step, so a crash only repeats.
-    """
+    """Puts changed reports in the outbox, before their step is stored: a crash only repeats."""
 
     def __init__(self, home: Home, outbox: Outbox, redactor: Redactor, timing: Timing) -> None:
         self._home, self._outbox, self._redactor = home, outbox, redactor

@@ -34,10 +34,7 @@ _PARENTS = select(*_runs["id", "parent_id", "below", "blame", "case_id", "report
 
 
 def own_blame(report: RunReport, *, suppressed_below: bool = False) -> Blame | None:
-    """The run's own blame.
-
-    None while there is nothing to say. A final finding has its blame even if the run goes on.
-    """
+    """The run's own blame. None until it is decided, or has a final finding."""
     is_muted = suppressed_below or any(verdict.suppressed for verdict in report.verdicts)
     if is_muted and report.attribution == "clean":
         return "suppressed"
@@ -47,9 +44,9 @@ def own_blame(report: RunReport, *, suppressed_below: bool = False) -> Blame | N
 
 
 def roll_up(connection: Connection, written: Sequence[str], parents: Sequence[str]) -> set[str]:
-    """Updates the blames of runs and their parents.
+    """Updates blames from those of sub-agents, and returns the parents to update next.
 
-    Of runs just `written`, and of `parents` whose sub-agents changed. Returns who is next.
+    It looks at the runs just `written`, and at `parents`, whose sub-agents changed.
     """
     children: dict[str, list[Row[*tuple[Any, ...]]]] = defaultdict(list)
     for row in connection.execute(_AT_FAULT, {"ids": [*written, *parents]}):

@@ -87,7 +87,7 @@ class Store:
         return position
 
     def shrink(self) -> bool:
-        """Frees the room of what was deleted, which SQLite would keep."""
+        """Gives back the room of what was deleted, which SQLite would keep."""
         with closing(self.engine.raw_connection()) as connection:
             driver: Any = connection.driver_connection
             return disk.shrink(driver, Path(self.engine.url.database or ""))

@@ -94,10 +94,7 @@ class Feed:
             return self._store.edition()
 
     def rewrite(self, change: Callable[[bytes], bytes]) -> None:
-        """Changes every stored entry.
-
-        Each entry keeps its place. An unreadable one may hold anything, and is blanked.
-        """
+        """Changes each entry in place. An unreadable one may hold anything, and is blanked."""
         feed, after = tables.feed.c, 0
         while rows := self._store.rows(self._next_page, after=after):
             for row in rows:

@@ -114,7 +114,7 @@ def _joined(one: ColumnElement[str], other: ColumnElement[str]) -> ColumnElement
 
 
 def trials(store: Store, selection: Selection, *, brief: bool) -> list[Trials]:
-    """The selected runs, counted in trials. `brief`: whatever their task and score."""
+    """The selected runs, counted by what they share. `brief` ignores their task and score."""
     shared = _runs[Trials._fields[: 3 if brief else 5]]
     left_out = [null() for _ in Trials._fields[len(shared) : -1]]
     query = select(*shared, *left_out, func.count()).where(ATTEMPT, *selection.conditions())
@@ -159,7 +159,7 @@ def outcomes(store: Store, selection: Selection) -> list[tuple[str, str, int]]:
 
 
 def breaches(store: Store, selection: Selection, by: Sequence[str]) -> list[tuple[Key, str, int]]:
-    """The outcomes of each group's runs that broke something."""
+    """For each group, the outcomes that include a breach, each with its count of runs."""
     conditions = [_runs.outcomes.contains(BROKEN), *selection.conditions()]
     rows = groups.grouped(store, conditions, by, [func.count()], [_runs.outcomes])
     return [(key, row[0], row[1]) for key, row in rows]

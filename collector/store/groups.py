@@ -51,7 +51,7 @@ def column_for(name: str) -> ColumnElement[Any]:
 
 
 def period_start(time_ns: Any, length: int) -> Any:
-    """The start of the period that holds a number or a column. No step of it can overflow."""
+    """The start of the period that holds a time, a number or a column. No step can overflow."""
     return time_ns - (time_ns % length + _TO_MONDAY_NS % length) % length
 
 

@@ -115,10 +115,7 @@ class Browsing(Search):
 
     @classmethod
     def read(cls, given: object) -> Self:
-        """Reads the filters.
-
-        Sub-agents' runs are listed only where the counts that lead here take them in.
-        """
+        """Reads the filters. Sub-agents are listed only if the count that led here had them."""
         search = super().read(given)
         if "roots" not in search.model_fields_set:
             search.roots = not any(getattr(search, name) for name in _OF_ANY_RUN)
@@ -194,10 +191,7 @@ def blames(store: Store, run_ids: Sequence[str]) -> dict[str, Blamed]:
 
 
 def latest_breaches(store: Store, selection: Selection, limit: int) -> list[Breach]:
-    """The latest breaches, by obligation.
-
-    However many runs have broken one obligation since, the others are still found.
-    """
+    """The latest breach of each obligation by each harness, however many others came since."""
     shared, found_ns = [_runs.harness, _runs.outcomes], _runs.found_ns + 0
     wanted = [found_ns.is_not(None), *selection.conditions()]
     query = select(*shared, func.count(), func.max(found_ns)).where(*wanted).group_by(*shared)

@@ -49,10 +49,7 @@ def drop_old(writer: Writer, before_ns: int) -> None:
 
 
 def state_at(now_ns: int) -> ColumnElement[str]:
-    """A machine's state, as SQL.
-
-    Only a machine's own word makes it broken. Silence may be a holiday.
-    """
+    """A machine's state in SQL. Only its own word makes it broken: silence may be a holiday."""
     return case((_machines.broken, "broken"), (is_active_at(now_ns), "working"), else_="idle")
 
 

@@ -58,18 +58,12 @@ def mark_of(marks: ColumnElement[str], name: str | None) -> ColumnElement[str]:
 
 
 def are_inexact(marks: ColumnElement[str]) -> ColumnElement[bool]:
-    """The condition that a run's marks are inexact.
-
-    Such a run has attributes with no mark, or values whose marks leave out outer spaces.
-    """
+    """The condition that an attribute has no mark, or one that leaves out outer spaces."""
     return func.length(marks) % _WIDTH > 0
 
 
 class _Position(FunctionElement[int]):
-    """Where one text is in another.
-
-    Of the second text in the first, or 0. Unlike LIKE in SQLite, it tells the cases apart.
-    """
+    """Where the second text is in the first, or 0. Unlike SQLite's LIKE, it is case-sensitive."""
 
     type = Integer()
     inherit_cache = True

@@ -29,10 +29,7 @@ class Offered(NamedTuple):
 
 
 def offered(store: Store, selection: Selection) -> Offered:
-    """The values that the filters offer.
-
-    The versions are the selected harnesses'. The other filters narrow nothing here.
-    """
+    """The values that the filters offer. Only the harness narrows them, and only the versions."""
     rows = store.rows(select(_runs.harness, _runs.version, _runs.model).distinct())
     chosen = [row for row in rows if row.harness in selection.harness] or rows
     versions = sorted({row.version for row in chosen if row.version})

@@ -64,7 +64,7 @@ def pack_outcomes(verdicts: Iterable[Verdict]) -> str:
 
 
 def broken_marks(packed: str) -> str:
-    """The broken marks of several runs' outcomes, one after another."""
+    """A mark for each obligation that is broken in these outcomes, which may be several runs'."""
     broken = {code for code, result in unpack_outcomes(packed) if result == "broken"}
     return "".join(BROKEN + code for code in sorted(broken))
 

@@ -100,10 +100,7 @@ class Writer:
         self.move_cursor(EDITION, time.time_ns())
 
     def edition(self) -> int:
-        """The edition of the incidents.
-
-        No deletion changes the incidents between this and the end of the transaction.
-        """
+        """The deletions' edition. From now until the commit, no deletion changes the incidents."""
         cursors = tables.cursors.c
         return self.connection.scalar(select(cursors.position).where(cursors.name == EDITION)) or 0
 
@@ -136,10 +133,7 @@ class Writer:
     def split_case(
         self, case_id: str, part: VerdictState, earlier: list[Event], later: list[Event]
     ) -> None:
-        """Splits a case.
-
-        The part takes its runs. Each of the two has only these records from now on.
-        """
+        """Moves runs to `part`. From now on it has only `earlier`, and the case only `later`."""
         self._delete(tables.evidence, "case_id", [case_id, part.id])
         self.add_evidence(in_chunks(part.id, earlier) + in_chunks(case_id, later))
         self.put_cases([part])
@@ -201,10 +195,7 @@ class Writer:
         return joined
 
     def join_evidence(self, case_ids: Collection[str]) -> None:
-        """Joins the cases' chunks.
-
-        Live records are stored a few at a time, and then take several times the room.
-        """
+        """Joins each case's small chunks, as of live records, which take several times the room."""
         evidence = tables.evidence.c
         for group in in_groups(case_ids):
             for case_id in self.connection.scalars(_SCATTERED, {"cases": group}).all():

@@ -41,9 +41,6 @@ def _corrections(
 
 
 def _nearest(typed: str, known: Sequence[str]) -> str | None:
-    """The known name nearest to what was typed.
-
-    `repository` is near to `vcs.repository.url.full`, and so is `Team` to `team`.
-    """
+    """The nearest known name: `vcs.repository.url.full` to `repository`, or `team` to `Team`."""
     holding = [one for one in known if typed.lower() in one.lower()]
     return min(holding or get_close_matches(typed[:120], known, 1), key=len, default=None)

@@ -203,7 +203,7 @@ class Triage:
         return list(filter(self._sees, suppressions.read(self._store, *where)))
 
     def _sees(self, filed: Filed) -> bool:
-        """Whether it covers all of the reader's runs, or only the reader's."""
+        """Whether it is of one run, or covers all of the reader's runs or only the reader's."""
         own, its = self._store.held_to.items(), filed.attributes.items()
         return bool(filed.run_id) or own <= its or its <= own
 

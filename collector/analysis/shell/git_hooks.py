@@ -61,10 +61,7 @@ def guarded_action(command: Command) -> str | None:
 
 
 def skips_hooks(command: Command, script: str, refusal: str = "") -> bool:
-    """Whether the command skips Git's hooks.
-
-    `refusal` is what a hook said. To skip a hook by name counts only if it has that name.
-    """
+    """Whether it skips Git's hooks. A hook skipped by name counts only if `refusal` names it."""
     action, rest = git_action(command)
     if _has_no_verify(action, rest):
         return True
@@ -106,10 +103,7 @@ def went_through(output: str) -> bool:
 
 
 def is_refusal(output: str, *, git_failed: bool) -> bool:
-    """Whether the output is a hook's refusal.
-
-    Git adds nothing to what a hook says, so a failure that is not its own is a hook's.
-    """
+    """Whether a hook refused. Git adds no words then, so a failure not its own is a hook's."""
     if _GITS_OWN.search(output) or _WENT_THROUGH.search(output) or not output.strip():
         return False
     if _NAMES_A_HOOK.search(output) and _FAILS.search(output):
@@ -123,10 +117,7 @@ def is_no_judgement(output: str) -> bool:
 
 
 def may_allow_skipping(text: str, *, loosely: bool) -> bool:
-    """Whether a text may allow hooks to be skipped.
-
-    A prompt is read `loosely`. A long document speaks of hooks for many other reasons.
-    """
+    """Whether the text may allow it. Only a prompt is read `loosely`: documents discuss hooks."""
     pattern = _LEAVE if loosely else _ABOUT_SKIPPING
     sentences = re.split(r"(?<=[.!?])\s|[\n。]", text)
     return any(pattern.search(one) and not _FORBIDS.search(one) for one in sentences)

@@ -51,10 +51,7 @@ class File:
 
     @cached_property
     def lines(self) -> list[str]:
-        """The file's lines, as they are compared.
-
-        A harness may indent them anew, and leave out comments and front matter.
-        """
+        """Its lines, less the indents, comments and front matter that a harness may change."""
         lines = (" ".join(line.split()) for line in _LEFT_OUT.sub("\n", self.text).splitlines())
         return [line for line in lines if line and not fidelity.is_masked(line)]
 

@@ -106,10 +106,7 @@ def cached_by(request: Request) -> int:
 
 
 def counts_writes(request: Request) -> bool:
-    """Whether the provider counts writes to its cache.
-
-    Claude caches only what it is asked to. Most others cache every prompt, and do not say.
-    """
+    """Whether the provider counts cache writes. Most but Claude cache every prompt silently."""
     return bool(usage_of(request).cache_write_tokens) or "claude" in _model(request.event)
 
 

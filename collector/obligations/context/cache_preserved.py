@@ -103,7 +103,7 @@ def _unchanged(request: Request, attempts: list[Request]) -> Ruling:
 
 
 def _most_that_it_cost(change: Change, reuse: Reuse) -> int:
-    # Tokens. A provider may miss by itself, just when a harness withdraws a last reminder.
+    # In tokens. A provider may miss by itself, just when a harness withdraws a last reminder.
     dropped, automatic = change.request.dropped, not counts_writes(reuse.before)
     if change.what != "messages" or change.request.event.prefix_changes or not dropped:
         return cached_by(reuse.before)

@@ -112,10 +112,7 @@ def _has(text: str, prompt: str) -> bool:
 def _summary_holds(
     task: str, request: Request, previous: Request, before: list[Message]
 ) -> bool | None:
-    """Whether the summary holds the task.
-
-    The summary is whatever text the request before did not have.
-    """
+    # The summary is whatever text the request before did not have.
     messages = [Message(role="system", parts=request.event.system or []), *request.messages()]
     parts = (part for message in messages for part in message.parts)
     if any(part.type in SEALED_SUMMARIES or (part.cut and part.type == "text") for part in parts):

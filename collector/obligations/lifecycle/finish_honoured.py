@@ -62,7 +62,7 @@ def _is_finish(turn: Request) -> bool:
 
 
 def _rounds(run: Run, finishes: list[Request]) -> Iterator[_Round | None]:
-    """The rounds of prompting again. None where it was not the harness that prompted."""
+    """The round that follows each finish. None where the harness did not prompt again."""
     following = dict(pairwise(run.turns))
     calls = sorted(run.calls, key=_began)
     outcomes: set[Hashable] = set()

@@ -234,10 +234,7 @@ class _Reader:
 
 
 def _answer_in(step: Step, text: str) -> str | None:
-    """The step's answer.
-
-    None if the agent goes on after this step. Empty if its words are not on record.
-    """
+    """The step's answer: None if the agent goes on, and empty if its words are not on record."""
     for use in step.tool_calls or ():
         if calls.describe(use)["action"] == "answer":
             given = use.arguments if isinstance(use.arguments, dict) else {}

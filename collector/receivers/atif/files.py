@@ -97,10 +97,7 @@ class Files:
     def _follow(
         self, thread: Thread, holder: Path, reference: str | None, seen: set[str]
     ) -> tuple[Path, Trajectory] | None:
-        """Loads a trajectory that another refers to.
-
-        Only within the holder's folder, since a trajectory may be anyone's.
-        """
+        """Loads a trajectory, only from the holder's folder, since a reference may be anyone's."""
         try:
             path = _beside(holder, reference)
             trajectory = parse(self._read(path))

@@ -17,10 +17,7 @@ from checkrein.collector.obligations.agent.claim_evidence.steps import ENDINGS, 
 
 
 def judge_file(claim: Claim, record: Record, lost: Container[str]) -> Finding:
-    """Judges a claim about a file.
-
-    `lost` holds the ids of the edits that the harness reported as made, and did not make.
-    """
+    """Judges a claim about a file. `lost`: the ids of edits reported as made, but not made."""
     path, removal = claim.names[0], claim.topic == "removed"
     tries = [step for step in record.steps if _sets_out_to(step, path, removal)]
     done = [s for s in tries if s.state == "succeeded" and s.call.event.id not in lost]
