@@ -14,7 +14,7 @@ def digest(size: int, *names: str | None) -> str:
 
 
 def salted(short_id: str, salt: str | None) -> str:
-    """An id to use in place of an id that another sender's run or verdict has."""
+    """The id, or with a salt its substitute, for when another sender's run or verdict has it."""
     return digest(8, short_id, salt) if salt else short_id
 
 

@@ -130,10 +130,7 @@ def drop_invalid_reports(export: Export) -> list[str]:
 
 
 def why_too_new(export: Export) -> str | None:
-    """Why this release cannot read the export.
-
-    If that is true of every record, their sender had best keep them until an upgrade.
-    """
+    """A refusal, if every record is too new: their sender had best keep them until an upgrade."""
     if not holds_reports(export):
         return None
     each = (record for records in record_lists(export) for record in records)

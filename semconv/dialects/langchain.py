@@ -51,10 +51,7 @@ def fields_of(message: Any) -> Json:
 
 
 def run_attributes(name: Any, given: Any, returned: Any) -> Json:
-    """A run's attributes.
-
-    A prompt and an answer are taken only from text, or from the last message of a state.
-    """
+    """A run's attributes. Its prompt and answer are only ever text, or a state's last message."""
     is_key = isinstance(given, str) and len(given.split(maxsplit=3)) < _LEAST_WORDS_IN_A_PROMPT
     return {
         attributes.OPERATION: "invoke_agent",
@@ -65,10 +62,7 @@ def run_attributes(name: Any, given: Any, returned: Any) -> Json:
 
 
 def tool_attributes(name: Any, arguments: Any, returned: Any) -> Json:
-    """A tool call's attributes.
-
-    `returned` is the tool's own value, or a `ToolMessage`, which may be inside a `Command`.
-    """
+    """A call's attributes. `returned` may be a `ToolMessage`, alone or inside a `Command`."""
     carried = {
         attributes.OPERATION: "execute_tool",
         "gen_ai.tool.name": name,

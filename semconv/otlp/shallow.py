@@ -65,18 +65,12 @@ def _copy(file: FileDescriptor, pool: DescriptorPool) -> None:
 
 
 def parse_shallow(signal: Signal, body: bytes) -> Shallow:
-    """Parses an export, and leaves its attributes serialized.
-
-    `body` must be protobuf's own work, which puts each attribute's name first.
-    """
+    """Parses all but the attributes. Protobuf must have written `body`: it puts names first."""
     return shallow_class(signal).FromString(body)
 
 
 def pages(records: Sequence[Shallow]) -> Iterator[Page]:
-    """The records in pages.
-
-    Enough at a time to share most of their attributes, and few enough for the CPU's cache.
-    """
+    """Pages large enough to share most attributes, and small enough for the CPU's cache."""
     for start in range(0, len(records), _PAGE):
         yield [(record, record.attributes[:]) for record in records[start : start + _PAGE]]
 

@@ -65,10 +65,7 @@ _PAYLOAD = re.compile(
 
 
 class AllowList:
-    """The attributes that may leave.
-
-    `more` are names to let through whatever they hold, with `*` as a wildcard.
-    """
+    """The attributes that may leave. `more` adds names, with `*` as a wildcard, of any value."""
 
     def __init__(self, more: Iterable[str] = ()) -> None:
         self._more = re.compile("|".join(map(translate, more)) or "(?!)")

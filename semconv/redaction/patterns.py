@@ -36,9 +36,8 @@ class Finder(Protocol):
     def clue(self) -> str:
         """A pattern that any text with such a secret matches.
 
-        For RE2, which looks for every finder's in one pass over the still escaped bytes, in any
-        case. Without its clue, a finder is not asked. A `.*` in one doubles the states that RE2
-        builds.
+        RE2 looks for every finder's in one pass over the still escaped bytes, ignoring case.
+        Without its clue, a finder is not asked. A `.*` in one doubles the states that RE2 builds.
         """
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -207,10 +206,7 @@ _SESSION = re.compile(r"(?i)sess|sid\b|auth|token|jwt")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Cookies:
-    """Finds cookies.
-
-    Each cookie of a header has its own placeholder, so a line that was cut still compares.
-    """
+    """Finds each secret cookie of a header apart, so that a line that was cut still compares."""
 
     kind = "secret"
     clue = rf"cookie(?:\x12|{_GAP_CLUE}[:=]| )|curl .*-b "

@@ -33,7 +33,7 @@ _NONE: Mapping[str, str] = MappingProxyType({})
 
 
 class Redactor:
-    """Replaces secrets. `secrets` maps names to values that go whatever they look like.
+    """Replaces secrets. `secrets` maps names to values that go, whatever they look like.
 
     `fingerprints` stand for more such values. `patterns` maps names to regular expressions.
     """
@@ -94,10 +94,7 @@ class Redactor:
         return export.SerializeToString()
 
     def _message(self, message: Any, key: str | None) -> None:
-        """Redacts a message in place.
-
-        `key` is the name that the message stands under: mostly the nearest attribute's.
-        """
+        """Redacts in place. `key` is the name it stands under, mostly the nearest attribute's."""
         name = message.DESCRIPTOR.name
         if name in RECORD_TYPES and not self._clues.Match(message.SerializeToString()):
             return

@@ -104,10 +104,7 @@ def compile_pattern(pattern: str) -> Any:
 
 
 class UsersPattern:
-    """A user's pattern for a secret.
-
-    In RE2's syntax, so that none can stall. Its first group, if it has one, is the secret.
-    """
+    """A pattern in RE2's syntax, which cannot stall. Its first group, if any, is the secret."""
 
     def __init__(self, name: str, pattern: str) -> None:
         check_name(name)

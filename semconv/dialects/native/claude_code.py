@@ -83,7 +83,7 @@ def _prompt(value: Any) -> str | None:
 
 
 def is_from_harness(prompt: str) -> bool:
-    """Whether it passes on a task's end, another agent's words or a timer, in the user's role."""
+    """Whether the harness wrote it, to pass on a task's end, another agent's words or a timer."""
     return bool(_FROM_HARNESS.match(prompt))
 
 

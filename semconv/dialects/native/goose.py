@@ -32,7 +32,7 @@ _REFUSED = "Provider request failed"
 
 
 def session_id(name: str, host: str | None, user: str | None) -> str:
-    """An id for the session that is unique. Goose's own is the same on every machine."""
+    """A unique id for the session, since Goose's own recurs on every machine."""
     return f"{name}-{ids.digest(6, host, user or 'unknown')}"
 
 
