@@ -19,10 +19,7 @@ _LARGEST = 2**31  # as for a message of protobuf, or a value of SQLite
 
 
 class _Contexts(threading.local):
-    """A thread's zstd contexts.
-
-    By dictionary. One takes longer to make than to use, and no two threads may share it.
-    """
+    """A thread's own zstd contexts, by dictionary. One takes longer to make than to use."""
 
     def __init__(self) -> None:
         self.compressor = cache(partial(ZstdCompressor, 1, write_checksum=True))

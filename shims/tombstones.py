@@ -25,7 +25,7 @@ _DROP_OLDEST = """DELETE FROM tombstones WHERE deleted_ns < (
 
 
 class Tombstones(Protocol):
-    """The deleted names. Each method raises `OSError` while they are unavailable."""
+    """The names of what was deleted. Each method raises `OSError` while they are unavailable."""
 
     def exist(self) -> bool:
         """Whether anything was ever deleted, which is quick to tell."""

@@ -95,10 +95,7 @@ class Calls(State):
         return outcome
 
     def pass_over(self, thread: str) -> None:
-        """Marks the thread's open calls as passed over.
-
-        The model has replied again, so a call that still lacks its result was not cut off.
-        """
+        """Notes that the model has replied again, so a call with no result was not cut off."""
         for entry in self.open.values():
             entry.passed_over |= entry.thread == thread
 

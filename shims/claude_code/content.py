@@ -89,10 +89,7 @@ def part_of(block: Json, record: str | None) -> Part:
 
 
 def messages_of(role: str, parts: Iterable[Part], *, harness_made: bool = False) -> list[Message]:
-    """Splits parts into messages.
-
-    One message can hold results, reminders and the user's words. Each author gets its own.
-    """
+    """A message for each author, since one can hold results, reminders and the user's words."""
 
     def author(part: Part) -> tuple[str, bool]:
         if part.type == "tool_call_response":

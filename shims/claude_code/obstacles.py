@@ -64,10 +64,7 @@ def obstacles(start: Start) -> list[Obstacle]:
 
 
 def hidden_variables(folder: Path) -> dict[str, str]:
-    """The variables that its settings set.
-
-    Its settings' `env` wins over the environment that it was started in.
-    """
+    """OpenTelemetry's resource variable, if its settings set it: they win over the environment."""
     user = Layer.read(user_file(), json.loads)
     project = [Layer.read(path, json.loads) for path in _project_files(folder)]
     layers = [*(served_policy(user) or policy_on_this_machine()), *project, user]

@@ -41,10 +41,7 @@ class Refusal(NamedTuple):
 
 
 def refusal_in(row: Json, call: ToolCall, error: str) -> Refusal | None:
-    """The refusal that a row records, if any.
-
-    A cancel is recorded as a denial too, and so is a classifier that could not be asked.
-    """
+    """The row's refusal, if any. A cancel or an unreachable classifier is only logged as one."""
     kind, rejection = row.get("toolDenialKind"), _rejection(row)
     if row.get("toolCallEnded") or kind in _NO_DECISION_KINDS:
         return None

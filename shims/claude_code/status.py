@@ -8,10 +8,7 @@ from pathlib import Path
 
 
 def is_busy(pid: int, transcripts: Sequence[str]) -> bool:
-    """Whether Claude Code says that it is busy.
-
-    Esc before a reply begins leaves no row and runs no hook, so the request looks open still.
-    """
+    """Whether its status file says so. Esc before a reply leaves no row and runs no hook."""
     try:
         config_folder = Path(transcripts[0]).parents[2]
         said = json.loads((config_folder / "sessions" / f"{pid}.json").read_bytes())

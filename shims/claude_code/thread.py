@@ -205,10 +205,7 @@ class Thread(State):
         yield Loss(**self._header(f"{name}.{self.last_ns}", self.last_ns), reason=reason)
 
     def _answer_in(self, reply: list[Message]) -> list[Message] | None:
-        """The answer in a reply.
-
-        None leaves the answer as it is: the last reply, or the one before a continuation.
-        """
+        """The reply's answer. None leaves the last one, or the one before a continuation."""
         if text := text_of(reply):
             longest = max(parts_of(reply, "text"), key=lambda part: len(part.text))
             return answer(text, longest.record)

@@ -95,10 +95,7 @@ def _raw_error(row: Json, block: Json) -> str | None:
 
 
 def outcome_in_row(call: ToolCall, row: Json, block: Json, hook: Outcome | None) -> Outcome | None:
-    """The call's outcome.
-
-    None if the call never ran. A sub-agent's rows lack the raw result; only a hook has it.
-    """
+    """The outcome, or None if it never ran. Only a hook has a sub-agent's raw result."""
     name, raw, error = call.name or "", row.get("toolUseResult"), error_in(row, block)
     if row.get("toolCallEnded") in _CUT_OFF:
         return Outcome(observed=Observed(interrupted=True))

@@ -134,10 +134,7 @@ class Call(State):
 
 
 def exited(code: int | None) -> Observed:
-    """What an exit code shows.
-
-    Codex gives -1 for a command that it killed, which is not the command's own status.
-    """
+    """What an exit code shows. -1 means that Codex killed the command, and is not its status."""
     if code == -1:
         return Observed(error_type="killed", stderr_merged=True)
     return Observed(exit_code=code, error_type="nonzero_exit" if code else None, stderr_merged=True)

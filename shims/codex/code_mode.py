@@ -25,10 +25,7 @@ class CodeMode(State):
     hooked: bool = False  # every inner command is announced
 
     def begin(self, outer: Call, source: str, jobs: Jobs) -> Iterator[Event]:
-        """Begins a script.
-
-        `write_stdin` fires no hook and writes no item, so polls are read off the script.
-        """
+        """Begins a script, with its polls: `write_stdin` fires no hook and writes no item."""
         script = Script(outer=outer, waiter=outer, source=source)
         self.scripts.append(script)
         if set(script.tools) == {"write_stdin"}:
@@ -47,9 +44,9 @@ class CodeMode(State):
         return next((script for script in self.scripts if script.cell == cell), None)
 
     def begin_inner(self, call_id: str, name: str, given: Any, time_ns: int) -> Call | None:
-        """Begins a call that a script makes.
+        """Begins a call in the likeliest script, since no record links the two.
 
-        No record links a call to its script. Scripts start in turn, and overlap once yielded.
+        Scripts start in turn, and overlap once they have yielded.
         """
         if not (call_id.startswith(_INNER_PREFIX) and self.scripts):
             return None

@@ -43,7 +43,7 @@ class History(State):
         return message
 
     def typed(self, text: str) -> None:
-        """Notes what the user typed, which may begin like one of Codex's messages."""
+        """Marks the last message as the user's if they typed it, though it begins like Codex's."""
         message = self.unsent[-1].message if self.unsent else None
         if message and message.role == "user" and message.harness_made and text == message.text:
             message.harness_made = None

@@ -74,10 +74,7 @@ class HooksFile:
             return {}
 
     def with_tap(self, settings: Json) -> Json:
-        """The settings with the tap added.
-
-        An earlier tap is replaced where it stands, so that no other hook moves.
-        """
+        """The settings with the tap, in an earlier tap's place so that no other hook moves."""
         hooks = settings.setdefault("hooks", {})
         earlier = [slot for slot in slots(settings) if is_tap(slot.handler)]
         for slot in earlier:

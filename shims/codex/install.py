@@ -12,10 +12,7 @@ from checkrein.shims.taps.command import Tap
 
 
 def codex_home() -> Path:
-    """Codex's home.
-
-    As Codex spells it in trust keys: it resolves links in $CODEX_HOME, but not in ~/.codex.
-    """
+    """The folder as trust keys spell it: links are resolved in $CODEX_HOME, not in ~/.codex."""
     chosen = os.environ.get("CODEX_HOME")
     return Path(chosen).resolve() if chosen else Path.home() / ".codex"
 

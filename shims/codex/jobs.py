@@ -44,10 +44,7 @@ class Jobs(State):
             yield from self.end(process, ended.exit_code, time_ns, idle=False)
 
     def end(self, process: str, code: int | None, time_ns: int, *, idle: bool) -> Iterator[Job]:
-        """Ends a job.
-
-        Codex's own kill shows as -1 or 137, but during a turn 137 may be anyone's.
-        """
+        """Ends a job. Codex's own kill shows as -1 or 137, but in a turn 137 may be anyone's."""
         background = self.by_process[process]
         job, cancelled_ns = background.job, background.cancelled_ns
         job.end_ns = time_ns
@@ -69,7 +66,7 @@ class Jobs(State):
                 del self.lingering[call_id]
 
     def claim(self, process: str, time_ns: int) -> Iterator[Event]:
-        """Gives a running command to a call, if just one can be meant."""
+        """Makes a running command the job of a lingering call, if just one can be meant."""
         calls = [call for call in self.lingering.values() if not call.seen or call.seen.interrupted]
         if len(calls) == 1:
             yield from self.detach(self.lingering.pop(calls[0].own_id), process, time_ns)
@@ -127,16 +124,13 @@ class Jobs(State):
             yield from self.end(poll.process, code, time_ns, idle=False)
 
     def lose_sight(self, time_ns: int) -> Iterator[Loss]:
-        """Records a loss: Codex has gone, and its commands may have finished or been killed."""
+        """Records a loss for each running job whose end no row will tell, once Codex has gone."""
         for process in filter(self.is_running, self.by_process):
             if not self.by_process[process].end_recorded:
                 yield _end_unknown(self.by_process[process].job, time_ns)
 
     def stop_all(self, time_ns: int) -> Iterator[Job]:
-        """Ends the jobs.
-
-        Codex has exited. Kills just before that had looked like the user's `/stop`.
-        """
+        """Stops the jobs as Codex exits. Kills just before had looked like the user's `/stop`."""
         for job in (one.job for one in self.by_process.values() if one.end_recorded):
             job.end_ns = job.end_ns or time_ns
             with_exit = job.stopped_by == "user" and job.end_ns > time_ns - EXITING_NS

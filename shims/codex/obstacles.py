@@ -107,10 +107,7 @@ def _in_its_listing(start: Start, user: Layer) -> Iterator[Obstacle]:
 
 
 def _listed_hooks(start: Start, user: Layer) -> list[Json] | None:
-    """The hooks that Codex lists.
-
-    None if Codex does not say. Its server fills its home, so it gets a throwaway one.
-    """
+    """The hooks that Codex lists, if it answers. It fills its home, so it gets a throwaway one."""
     if start.executable is None:
         return None
     with (

@@ -31,10 +31,7 @@ class _Rollout:
 
 
 def past_sessions() -> Iterator[Path | StoredSession]:
-    """The sessions on this machine.
-
-    A sub-agent may name only its parent, which may be a sub-agent too, or be missing.
-    """
+    """The sessions' rollouts. A sub-agent may name only its parent: a sub-agent too, or missing."""
     folders = (codex_home() / name for name in ("sessions", "archived_sessions"))
     listed = (path for folder in folders for path in folder.rglob("rollout-*"))
     # Codex compresses a rollout, and restores it, by way of a temporary file.
@@ -71,10 +68,7 @@ def _introduced(path: Path) -> _Rollout | None:
 
 
 def _session_of(rollout: _Rollout, threads: dict[str, _Rollout]) -> str:
-    """A rollout's session.
-
-    That of its highest ancestor on this machine. Siblings with none share no history.
-    """
+    """The session of its highest ancestor on this machine. Siblings with none share no history."""
     passed = {rollout.thread}
     while rollout.is_child and rollout.named in threads and rollout.named not in passed:
         passed.add(rollout.named)

@@ -79,14 +79,11 @@ class Requests(State):
         return message
 
     def reviewed(self, findings: str, record: str | None) -> None:
-        """Puts a review's answer in the history, with no request."""
+        """Takes a review's findings as the final reply, which no request gave."""
         self.last_reply, self.last_reply_record, self.final = findings, record, True
 
     def ended(self, hook: Record, run_id: str) -> Iterator[ModelCall]:
-        """Takes the hook at a request's end.
-
-        A foreground request stays open, because its usage row is written after the hook.
-        """
+        """Ends a request at its hook. A foreground one stays open for its later usage row."""
         body, kind, time_ns = hook.body, str(hook.body.get("kind")), hook.time_ns
         call = self.open
         if kind not in FOREGROUND:
@@ -107,10 +104,7 @@ class Requests(State):
             yield call
 
     def new_usage(self, info: Json) -> Json | None:
-        """The usage, if it is new.
-
-        After a reply that was cut short, the row repeats the usage of the one before.
-        """
+        """The usage, unless the row repeats the last one, as after a reply that was cut short."""
         total = info.get("total_token_usage")
         before, self.total = self.total, total if isinstance(total, dict) else None
         return None if before and before == total else info.get("last_token_usage")
@@ -124,10 +118,7 @@ class Requests(State):
         return self.finish(time_ns)
 
     def blame(self, error: str, time_ns: int) -> Iterator[ModelCall]:
-        """Records a failed request.
-
-        Without hooks, the error that ended a turn is all that shows a request to have failed.
-        """
+        """Puts a turn's error on its request. Without hooks, nothing else shows that it failed."""
         if self.open and not self.open.error_type:
             _fail(self.open, error, time_ns)
         elif not self.open and self.last and "Incomplete response" in error:

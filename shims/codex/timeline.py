@@ -57,10 +57,7 @@ class Timeline(State):
         )
 
     def add_gap(self, reason: str) -> bool:
-        """Adds a gap.
-
-        In the place of a row that could not be read, after the last that could, if any.
-        """
+        """Stands in for an unreadable row, after the last one read. False if none has been."""
         if self.last_row is None:
             return False
         (path, line), body = self.last_row, {"reason": reason}

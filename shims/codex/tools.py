@@ -103,10 +103,7 @@ class Tools(State):
                 yield from self.code_mode.answered(script, part.text, self.jobs, time_ns)
 
     def reminded(self, text: str, time_ns: int) -> Iterator[Event]:
-        """Takes a reminder of running commands.
-
-        Codex lists running commands for the model, also those that a script did not print.
-        """
+        """Takes Codex's list of running commands, also those that a script did not print."""
         running = _RUNNING.match(text)
         new = set(running[1].split() if running else ()) - self.jobs.by_process.keys()
         for process in sorted(new):

@@ -208,10 +208,7 @@ class CodexTranslator(Translator, State):
         return event.model_copy(update={"source": source, "record": place})
 
     def _delegating_run(self, child: Thread, run: AgentRun) -> str | None:
-        """The run that began the child.
-
-        None if its parent's and the root's rollouts are missing.
-        """
+        """The parent thread's latest run, or else the root's. None if it began after `run`."""
         parents = (one for one in self.threads.values() if one.id == child.runs.parent_thread)
         latest = next((one.runs.latest for one in parents), None) or self._root_run
         return latest.id if latest and latest.time_ns <= run.time_ns else None

@@ -25,7 +25,7 @@ class Trust:
     hooks: HooksFile
 
     def holds_the_hooks(self) -> bool:
-        """Whether this file is the one for our hooks.
+        """Whether our hooks belong in this file.
 
         Codex reports an error at each start if both files have hooks, so ours join the user's. If
         the user has hooks in both, or in neither, ours stay where they are.

@@ -31,10 +31,7 @@ _NO_HOOKS = '{\n  "hooks": {\n  }\n}\n'
 
 
 def command(tap: Tap, event: str) -> str:
-    """The hook's command.
-
-    On a gate the write is left to the background, where a stalled disk cannot time it out.
-    """
+    """The hook's command. A gate writes in the background, so no stalled disk can time it out."""
     write = f"{_SPOOL}({tap.hook_command('collie')})"
     return f"{_READ}{write}{' &' if event in GATES else ';'} exit 0"
 
@@ -52,10 +49,7 @@ def edits(tap: Tap) -> list[Edit]:
 
 @dataclass(frozen=True)
 class Hooks:
-    """Edits hooks.json.
-
-    `revert` undoes `apply` to the byte, because Collie trusts a file by its hash.
-    """
+    """Edits hooks.json. `revert` undoes `apply` to the byte: Collie trusts a file by its hash."""
 
     path: Path
     tap: Tap
@@ -114,10 +108,7 @@ class Hooks:
 
 @dataclass(frozen=True)
 class Trust:
-    """Edits Collie's record of what it trusts.
-
-    Never vouches for a hook of the user's that Collie was not already trusting.
-    """
+    """Has Collie trust our hooks, but never a hook of the user's that it did not trust already."""
 
     path: Path
     hooks: Hooks

@@ -17,10 +17,7 @@ _RUN = "run"
 
 
 class CollieTranslator(Translator):
-    """Translates Collie's hooks.
-
-    No hook marks a model call, but each names its turn, and a turn is one reply.
-    """
+    """Translates hooks. No hook marks a model call, but each names its turn, which is one reply."""
 
     run: AgentRun | None = None
     provider: str | None = None

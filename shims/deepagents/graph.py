@@ -62,7 +62,7 @@ class Graph(State):
                 yield from self.end(body["at"], ending="completed", output=self._answer(body))
 
     def decide(self, resume: Any, time_ns: int) -> Events:
-        """Records a decision. `resume` answers the one interrupt, or each by its id."""
+        """Records the user's decisions. `resume` answers the one interrupt, or each by its id."""
         for name, calls in self.reviews.items():
             answer = resume.get(name, resume) if isinstance(resume, dict) else None
             decisions = answer.get("decisions") if isinstance(answer, dict) else None

@@ -21,10 +21,7 @@ def edits(tap: Tap) -> list[Edit]:
 
 
 def attach(tap: Tap) -> dict[str, str]:
-    """The variables that load the tap.
-
-    `run` has a folder of its own, which an uninstall does not take from under it.
-    """
+    """Writes the tap in a folder that no uninstall removes, and returns variables that load it."""
     folder = tap.home.root / "python"
     if os.environ.get(OFF_VARIABLE) or os.pathsep in str(folder):
         return {}

@@ -34,10 +34,7 @@ def describe(call: ToolCall, arguments: Any) -> ToolCall:
 
 
 def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:
-    """The call's changes to files.
-
-    Deep Agents' files may be in memory or in a sandbox, where they cannot be read back.
-    """
+    """The call's file changes. None for a file in memory or a sandbox, which cannot be read."""
     path = text_argument(call.arguments, "file_path")
     if call.name not in _FILE_TOOLS or not path:
         return call.changes
@@ -48,10 +45,7 @@ def changes(call: ToolCall, on_disk: str | None) -> list[FileChange] | None:
 
 
 def observe(call: ToolCall, end: Json) -> Observed | None:
-    """What the call did.
-
-    None if the call never ran. A result's `status` is `success` whatever a command did.
-    """
+    """What the call did, or None if it never ran. `status` is `success` whatever a command did."""
     if kinds := end.get("error", {}).get("kinds"):
         if CANCELS.intersection(kinds):
             return interrupted()

@@ -41,7 +41,7 @@ def as_sent(message: Json | None, provider: str | None) -> list[Message]:
 
 
 def fill_in_reply(call: ModelCall, reply: Json) -> None:
-    """Fills in the call's reply. A failed attempt has no message."""
+    """Fills in the call's reply, or the error of a failed attempt, which has no message."""
     finish = next(filter(None, map(finish_of, reply.get("stream") or ())), {})
     if finish.get("kind") in _FINISH_REASONS:
         call.finish_reasons = [_FINISH_REASONS[finish["kind"]]]

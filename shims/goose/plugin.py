@@ -54,10 +54,7 @@ def _reader(tap: Tap) -> Path:
 
 
 def can_lend_its_spans() -> bool:
-    """Whether Goose can be asked for its own spans.
-
-    A variable would displace an endpoint in the settings, and under gRPC Goose would warn.
-    """
+    """Whether it is safe to ask: our variable would displace its endpoint, or warn under gRPC."""
     protocols = (v for k, v in os.environ.items() if re.fullmatch("OTEL_EXPORTER_.*_PROTOCOL", k))
     if any(protocol and not protocol.startswith("http/") for protocol in protocols):
         return False

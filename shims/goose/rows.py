@@ -76,10 +76,7 @@ class Stored:
 
     @property
     def is_later_call(self) -> bool:
-        """Whether it is not its reply's first call.
-
-        Each call of one reply has a row of its own, followed by its result.
-        """
+        """Whether it is a reply's second call or later. Each has a row, followed by its result."""
         marks = (block.get("_meta") or {} for block in self.blocks("toolRequest"))
         return any(mark.get("goose.toolCall.providerIndex") for mark in marks)
 

@@ -56,10 +56,7 @@ class Checkout(NamedTuple):
         return [url for _, url in sorted(found, key=lambda one: one[0])]
 
     def is_left_out(self, excluded: Sequence[str]) -> bool:
-        """Whether it is left out of recording.
-
-        `excluded` are folders, and repositories as HOST/PATH. Each covers all beneath it.
-        """
+        """Whether it is under a marker or an `excluded` folder or repository (HOST/PATH)."""
         given = (Path(os.path.realpath(one)) for one in (self.folder, self.git) if one)
         folders = {above for one in given for above in (one, *one.parents)}
         if any(os.path.lexists(folder / MARKER) for folder in folders):

@@ -13,10 +13,7 @@ from checkrein.shims.home import Home
 
 
 class Choices(BaseModel):
-    """The attributes to send, and what to leave out.
-
-    A home has the person's own, and beside them those that an administrator has `managed`.
-    """
+    """What to send and leave out. A home has the person's own, and an administrator's `managed`."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -35,10 +32,7 @@ class Choices(BaseModel):
 
     @classmethod
     def read(cls, home: Home, *, managed: bool = False) -> Choices:
-        """Reads one file of choices.
-
-        A damaged file is an error: to go on without it would record what is to be left out.
-        """
+        """Reads one file. Damage is an error, or what is to be left out would be recorded."""
         path = _path(home, managed=managed)
         try:
             return cls.model_validate_json(path.read_text("utf-8-sig", "replace"))

@@ -36,10 +36,7 @@ class Identity:
         return bool(self.leaves_out(self.checkout_of(folder)))
 
     def resource(self, checkout: Checkout, environment: Mapping[str, str]) -> dict[str, str]:
-        """A run's resource.
-
-        The agent's own variable wins over `install --attribute`, and that over what is found.
-        """
+        """A run's resource. The agent's variable beats `--attribute`, which beats what is found."""
         found = variables.job(environment)
         remote = next(iter(self._remotes(checkout)), "")
         in_git = {attributes.REPOSITORY: remote, attributes.BRANCH: checkout.branch}

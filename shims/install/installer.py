@@ -81,10 +81,7 @@ def earlier_tap(shim: Shim, home: Home) -> Tap | None:
 def install(
     shim: Shim, home: Home, *, dry_run: bool = False, tap: Tap | None = None
 ) -> list[Change]:
-    """Installs a shim.
-
-    Every file is worked out before any is written, so a refusal leaves nothing half done.
-    """
+    """Installs it. All files are worked out before any is written, so a refusal changes nothing."""
     if sys.platform == "win32":
         raise SettingsError("taps need a POSIX shell: use Linux, macOS or WSL")
     receipt = _receipt(shim, home)

@@ -22,10 +22,7 @@ NOTICE, _MIRROR = "gateway-injected", "delivery-mirror"  # in place of a model's
 
 
 class History(State):
-    """The messages of the next request.
-
-    OpenClaw shows the history once an attempt, and after that each message as it is stored.
-    """
+    """The next request. OpenClaw shows the history once an attempt, and then each new message."""
 
     base: str | None = None  # the last request
     kept: int = 0  # how many of its messages the next one starts with

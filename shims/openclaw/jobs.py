@@ -51,10 +51,7 @@ class Jobs(State):
             yield self._settle(name, details, now, answered=False)
 
     def process_ended(self, end: Json, *, answered: bool) -> Iterator[Job]:
-        """Ends the job of a process.
-
-        `answered`: the model has finished, so a signal can only be the harness's.
-        """
+        """Ends the process's job. Once the model has `answered`, a signal is the harness's."""
         gaps = {
             name: running.distance(end["at"] - end["durationMs"])
             for name, running in self.running.items()

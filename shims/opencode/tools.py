@@ -68,7 +68,7 @@ def was_rejected(tool: Json) -> bool:
 
 
 def observe(tool: Json) -> Observed | None:
-    """What the call did, or None if it never ran. An unknown tool's goes to `invalid`."""
+    """What the call did, or None if it never ran, as when an unknown tool became `invalid`."""
     if tool["tool"] == "invalid" or _BAD_ARGUMENTS.match(tool.get("error", "")):
         return None
     if was_rejected(tool) or denying_rules(tool) is not None:

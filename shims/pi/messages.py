@@ -50,10 +50,7 @@ def parts_in(message: Json) -> list[Part]:
 
 
 def stop_of(reply: Json) -> str:
-    """Why the reply stopped.
-
-    After a cancel during a tool call, Pi may record the next request as a provider's error.
-    """
+    """Why the reply stopped. After a cancel in a tool call, Pi may record a provider's error."""
     cancelled = reply.get("errorMessage") == "This operation was aborted"
     return "aborted" if cancelled else reply.get("stopReason") or ""
 

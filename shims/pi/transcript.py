@@ -153,10 +153,7 @@ class Reader:
             self.groups.append([message])
 
     def _rebuild(self, leaf: str | None) -> None:
-        """Rebuilds the context.
-
-        The context is the path to `leaf`, from its last compaction on, with its edits made.
-        """
+        """Makes the context the path to `leaf`, from its last compaction on, with its edits."""
         path: dict[str, _Entry] = {}  # newest first
         compaction = None
         while leaf in self.entries and leaf not in path:

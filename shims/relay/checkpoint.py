@@ -59,10 +59,7 @@ class Checkpoint(State):
 
     @classmethod
     def load(cls, saved: str) -> Checkpoint:
-        """Reads a saved checkpoint.
-
-        Pydantic's own parser takes less nesting than its writer gives.
-        """
+        """Parses with `json`, since pydantic's parser takes less nesting than its writer gives."""
         return cls.model_validate(json.loads(saved))
 
 

@@ -19,10 +19,7 @@ def is_export(document: object) -> bool:
 def translate(
     documents: Sequence[Row], counted: Callable[[Transcript, Coverage], None]
 ) -> Iterator[Export]:
-    """Translates exported sessions.
-
-    `counted` is told how much of each session was understood, with its file.
-    """
+    """Translates exported sessions. `counted` gets each one's file, and how much was understood."""
     for shim in registry.shims() if documents else ():
         own = [document for document in documents if shim.is_export(document.body)]
         for path, stored in shim.exported_sessions(own):

@@ -54,10 +54,7 @@ class Location:
         return identity.resource(checkout, {**spooled.context, **hidden})
 
     def of_record(self, event: Event) -> dict[str, str] | None:
-        """A record's resource.
-
-        That of its run's start, which a sub-agent has from its parent. None: any will do.
-        """
+        """The resource of its run's launch, which a sub-agent inherits. None: any will do."""
         launches, launched = self._checkpoint.launches, self._checkpoint.launched
         if not launches or (run := run_of(event)) is None:
             return None

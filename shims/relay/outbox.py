@@ -230,10 +230,7 @@ class Outbox:
         self._db.executemany("DELETE FROM counts WHERE name = ?", [(name,) for name in names])
 
     def count(self, more: Mapping[str, int]) -> None:
-        """Adds to the counts.
-
-        Counts are kept here because any process may relay, and only `serve` shows them.
-        """
+        """Adds to the counts, kept here since any process may relay and only `serve` shows them."""
         self._db.executemany(
             "INSERT INTO counts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
             [(name, count) for name, count in more.items() if count],
@@ -259,10 +256,7 @@ class Outbox:
         )
 
     def rewrite(self, keep: Callable[[Signal, bytes], bytes]) -> None:
-        """Filters every stored batch.
-
-        Each batch keeps its offset, or goes if nothing is left of it. No cursor moves.
-        """
+        """Filters each batch in place, and drops one that is left empty. No cursor moves."""
         for table in ("batches", "aside"):
             with self.transaction():  # waits for a pass that is under way
                 offsets = self._db.execute(f"SELECT offset FROM {table}").fetchall()

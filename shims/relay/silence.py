@@ -35,10 +35,7 @@ class Silence(BaseModel):
             self.watched_ns += step_ns
 
     def reports(self, requests: list[ModelCall], every_s: float) -> Iterator[ModelCall]:
-        """Reports of silent requests.
-
-        The first goes by the request's age, to put on record how little of that was silence.
-        """
+        """The reports that are due. The first goes by age, to show how little of it was silence."""
         seconds = self.watched_ns // SECOND
         self.reported = {r.id: self.reported[r.id] for r in requests if r.id in self.reported}
         for request in requests:

@@ -48,10 +48,7 @@ def _bodies(path: Path) -> Iterator[Json]:
 def translate(
     found: Iterable[Transcript], counted: Callable[[Transcript, Coverage], None] = lambda *_: None
 ) -> Iterator[Export]:
-    """Translates the sessions of transcript files.
-
-    `counted` is told how much of each session was understood, with its first file.
-    """
+    """Translates the files. `counted` gets a session's first file, and how much was understood."""
     sessions: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for transcript in dict.fromkeys(found):
         sessions[transcript.harness, transcript.session_id].append(transcript.path)

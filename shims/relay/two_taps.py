@@ -15,9 +15,6 @@ class FollowedTap(BaseModel):
     heard_ns: int
 
     def is_echoed_by(self, other: FollowedTap) -> bool:
-        """Whether another tap only repeats this one.
-
-        If not, the other is followed from now on, since a session may outlast an install.
-        """
+        """Whether `other` only repeats this tap. If not, it takes over, as after a new install."""
         is_near = other.pid == self.pid or other.heard_ns - self.heard_ns < _APART_NS
         return other.is_managed != self.is_managed and is_near

@@ -143,10 +143,7 @@ def _changed_ns(path: Path) -> int:
 def _last_answered_run(
     past: backfill.PastSession, identity: Identity, installed_ns: int, now_ns: int
 ) -> LastRun | None:
-    """The session's last answered run.
-
-    None if the session is under way, left out, or older than the install.
-    """
+    # None if the session is under way, left out, or older than the install.
     runs: dict[str, AgentRun] = {}
     answered: set[str | None] = set()
 

@@ -38,10 +38,7 @@ def result(call_id: Any, response: Any, is_error: bool | None = None) -> Json:
 
 
 def standard(message: Json) -> Json:
-    """A message in the conventions' shape.
-
-    From Chat Completions, Responses, Anthropic's Messages, or the conventions themselves.
-    """
+    """A message in the conventions' shape, from Chat Completions, Responses or Anthropic's API."""
     role = message.get("role")
     if "parts" in message:
         return dict(message)

@@ -53,10 +53,7 @@ class Outlets:
         self._variables = otel.Variables(os.environ, log.warning)
 
     def channel(self, session: str, *, content: bool) -> Channel | None:
-        """A channel for the session.
-
-        Providers are chosen at a run's start, since a host may set its own up late.
-        """
+        """A new run's channel, if any. Providers are chosen now, since a host's may come late."""
         identity = Identity(Home.find())
         if os.environ.get(OFF_VARIABLE) or identity.leaves_out_folder(str(Path.cwd())):
             return None

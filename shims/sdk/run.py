@@ -51,10 +51,7 @@ class Run(Scope):
         return ModelCall(self, messages, system, tools, prefill, model=model, **fields)
 
     def tool_call(self, name: str, arguments: Any = None, *, call_id: str | None) -> ToolCall:
-        """Records a tool call.
-
-        `arguments` are those that are run. `call_id` is the one under which the model asked.
-        """
+        """Records a call. `arguments` are those run, and `call_id` is the model's id for it."""
         return ToolCall(self, name=name, arguments=arguments, call_id=call_id)
 
     def sub_agent(
@@ -142,9 +139,9 @@ class ModelCall(Scope):
         cache_read_tokens: int | None = None,
         output_tokens: int | None = None,
     ) -> None:
-        """Records the reply.
+        """Records the reply: text, or the provider's message, blocks or items.
 
-        Text, or the provider's message, blocks or items. `input_tokens` includes cached ones.
+        `input_tokens` includes cached ones.
         """
         self._fields["finish_reasons"] = [finish_reason] if finish_reason else None
         self._fields["usage"] = {

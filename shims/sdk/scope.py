@@ -22,10 +22,7 @@ S = TypeVar("S", bound="Scope")
 
 
 def quiet(method: Callable[Concatenate[S, P], None]) -> Callable[Concatenate[S, P], None]:
-    """Keeps a method from raising.
-
-    A failure is recorded as our own loss, for which the harness is never blamed.
-    """
+    """Records a method's failure as our own loss, never the harness's, instead of raising it."""
 
     @wraps(method)
     def guarded(self: S, /, *given: P.args, **named: P.kwargs) -> None:

@@ -25,10 +25,7 @@ def names_of(call_id: str, names: Iterable[str]) -> list[str]:
 
 
 class Names(State):
-    """Event ids that are unique.
-
-    Within a whole session. An id that comes again gets the count of all reuses so far.
-    """
+    """Makes ids unique in a session. One that comes again gets the count of all reuses so far."""
 
     used: list[str] = []  # digests, the latest last
     reuses: int = 0

@@ -37,10 +37,7 @@ class Conversation(State):
     def compacted(
         self, name: str, time_ns: int, summary: str | None, usage: Usage | None, **request: Any
     ) -> Events:
-        """Records a compaction.
-
-        With `usage`, a model wrote the summary, and `request` has that call's other fields.
-        """
+        """Records a compaction. With `usage` a model wrote it, in the call `request` describes."""
         self.sent.note = "compaction"
         if self.run:
             at = about(self.run, name, time_ns)

@@ -39,10 +39,7 @@ class Loads(State):
         self.waiting = [file for file in self.waiting if not file.on_demand]
 
     def doubt_all(self, name: str, record: str | None) -> None:
-        """Puts every loaded file in doubt.
-
-        Until they are loaded again, for a harness that records nothing when no file is left.
-        """
+        """Doubts each file until it is reloaded: a harness may record nothing if none is left."""
         for number, path in enumerate(sorted(self.digests.keys() - {f.path for f in self.waiting})):
             event = f"{name}.doubt-{number}"
             self._wait(Instructions(id=event, time_ns=0, record=record, path=path, in_doubt=True))

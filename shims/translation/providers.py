@@ -28,10 +28,7 @@ def usage_from(
     output: int | None,
     reasoning: int | None = None,
 ) -> Usage:
-    """Builds a usage.
-
-    For harnesses that count the tokens `read` from the cache, and `written` to it, apart.
-    """
+    """The usage, from a harness that counts tokens `read` from and `written` to the cache apart."""
     return Usage(
         input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0),
         cache_read_tokens=read,

@@ -21,7 +21,7 @@ def fill_request(
     note: str | None = None,
     exact: bool = True,
 ) -> None:
-    """Fills in a request as a difference.
+    """Fills in a request as its difference from an earlier one.
 
     `call` held the first `kept` messages of the request `base`, and then `added`. `note` is the
     harness's recorded reason for dropping the others. Unless it is `exact`, the harness may have

@@ -35,7 +35,7 @@ class FileOffset(State):
 
 
 def milliseconds(timestamp: str) -> int:
-    """A row's time in ISO 8601, as milliseconds."""
+    """An ISO 8601 time as milliseconds since the epoch."""
     return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
 
 

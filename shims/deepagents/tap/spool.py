@@ -43,10 +43,7 @@ class Spool:
                 _detach(["/bin/sh", "-c", self._settings["measure"]])
 
     def _context(self) -> str | None:
-        """The spooled event's context.
-
-        None in a folder that is left out. A loader that names no variables has no `checkout`.
-        """
+        """The checkout and variables, if the loader names any. None in an excluded folder."""
         if "variables" not in self._settings:
             return ""
         module = import_module(".checkout", __package__)

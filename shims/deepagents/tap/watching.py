@@ -30,10 +30,7 @@ def watch_for_ctrl_c(done: threading.Event, report: Callable[[], None]) -> None:
 
 
 def file_states(path: str) -> dict[str, tuple[int, int] | None]:
-    """The states of the files that a path may mean.
-
-    A file tool's path may be real, under the working folder, or in no file system at all.
-    """
+    """The time and size of each file that a path may mean: real, or under the working folder."""
     states: dict[str, tuple[int, int] | None] = {}
     for place in (Path.cwd() / path, Path.cwd() / path.lstrip("/")):
         states[str(place)] = None
