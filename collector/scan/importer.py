@@ -17,6 +17,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
+from msgspec import json
 from pydantic import BaseModel
 from sqlalchemy import select
 
@@ -32,8 +33,8 @@ from checkrein.collector.scan.reader import Contents, PackedPart, Reader, claim_
 from checkrein.collector.service.local import LocalBackend
 from checkrein.collector.store import suppressions, tables
 from checkrein.collector.store.imported import origins, reports_of, with_parts
-from checkrein.collector.store.packing import unpack_report
 from checkrein.collector.store.writer import Writer, in_groups
+from checkrein.semconv.results import RunReport
 from checkrein.shims.home import Home
 from checkrein.shims.relay.backfill import PastSession
 from checkrein.shims.relay.coverage import Coverage
@@ -231,9 +232,8 @@ def _state_of(past: PastSession) -> tuple[str, int, int]:
 def _write(writer: Writer, part: PackedPart, received_ns: int, in_force: Suppressions) -> None:
     writer.put_cases([VerdictState(part.case_id, received_ns=received_ns, judged=True)])
     writer.add_packed_evidence([(part.case_id, chunk) for chunk in part.evidence])
-    writer.put_reports(
-        [(part.case_id, in_force.applied(unpack_report(one))) for one in part.reports]
-    )
+    reports = json.decode(part.reports, type=list[RunReport])
+    writer.put_reports([(part.case_id, in_force.applied(one)) for one in reports])
 
 
 def _read_all(reader: Reader) -> Generator[bool, None, None]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Raw
+from msgspec import Raw, json
 
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import Evaluator
@@ -19,7 +19,7 @@ from checkrein.collector.runs.correlation import part_id, session_key
 from checkrein.collector.scan.owners import Claim, Owners
 from checkrein.collector.scan.spill import SpillFile, Trace, decode
 from checkrein.collector.service.known_secrets import known_secrets
-from checkrein.collector.store.packing import pack_events, pack_report
+from checkrein.collector.store.packing import pack_events
 from checkrein.collector.store.writer import in_chunks
 from checkrein.semconv.events import Event
 from checkrein.semconv.redaction.redactor import Redactor
@@ -45,7 +45,7 @@ class Contents:
 class PackedPart:
     case_id: str
     evidence: list[bytes]
-    reports: list[bytes]
+    reports: bytes  # as JSON
 
 
 def claim_of(past: PastSession) -> Claim:
@@ -103,9 +103,7 @@ class Reader:
 
     def _packed(self, case_id: str, events: EventSet, records: Iterable[Event | Raw]) -> PackedPart:
         evidence = [pack_events(chunk) for _, chunk in in_chunks(case_id, records)]
-        return PackedPart(
-            case_id, evidence, list(map(pack_report, self._evaluator.reports(events)))
-        )
+        return PackedPart(case_id, evidence, json.encode(self._evaluator.reports(events)))
 
     @cached_property
     def _redactor(self) -> Redactor:
