@@ -11,12 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from checkrein.collector.config import Config
     from checkrein.collector.service.backend import Backend
     from checkrein.collector.service.local import LocalBackend
-    from checkrein.semconv.model import Model
     from checkrein.semconv.results import RunReport
 
 USAGE = 2
@@ -79,15 +76,19 @@ def flushed_home(settings: Config) -> Iterator[LocalBackend]:
         yield backend
 
 
-def json_array(items: Iterable[BaseModel | Model]) -> Iterator[str]:
-    """A JSON array with an item a line. It comes in pieces, since all may not fit in memory."""
+def json_array(items: Iterable[object]) -> Iterator[str]:
+    """A JSON array with a model a line. It comes in pieces, since all may not fit in memory."""
+    from msgspec.structs import asdict
+    from pydantic_core import to_json
+
     yield "["
     for number, item in enumerate(items):
-        yield f"{',' if number else ''}\n{item.model_dump_json(ensure_ascii=True)}"
+        text = to_json(item, fallback=asdict, ensure_ascii=True, inf_nan_mode="null").decode()
+        yield f"{',' if number else ''}\n{text}"
     yield "\n]\n"
 
 
-def print_json(items: Iterable[BaseModel | Model]) -> None:
+def print_json(items: Iterable[object]) -> None:
     for piece in json_array(items):
         print(piece, end="")
 
