@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
+from checkrein.collector.analysis.prefilter import Prefilter
 from checkrein.semconv.json_size import is_too_dense
 
 _P = ParamSpec("_P")
@@ -33,8 +34,10 @@ _CUT_NOTICE = re.compile(  # in lower case, which is several times as quick as t
     r"|(?:full|complete|whole) (?:output|result)|(?:saved|written) to|截断|省略"
     r"|(?:stored|available) (?:in|at)|offloaded|\b(?:capped|limited) (?:at|to)"
     r"|exceed(?:s|ed) (?:the )?(?:max|limit|\d)|(?:\band |\+)\d{1,9} (?:more|lines)"
-    r"|content (?:cleared|pruned)|use offset|\[(?:\.{3}|…)\]|(?:\.{3}|…)\s{0,9}\Z"
+    r"|content (?:cleared|pruned)|use offset|\[(?:\.{3}|…)\]"
 )
+_MAY_BE_A_NOTICE = Prefilter(_CUT_NOTICE)
+_TRAILS_OFF = re.compile(r"(?:\.{3}|…)\s{0,9}\Z")
 _MASKS = ("redacted", "masked", "***", "<secret", "[hidden]")
 _MASK = re.compile("|".join(map(re.escape, _MASKS)), re.IGNORECASE)
 _SAMPLED = 8  # lines of a text, and words of each
@@ -230,7 +233,8 @@ def remarks(added: str, original: str) -> set[str]:
 
 @once
 def admits_cut(text: str) -> bool:
-    return bool(_CUT_NOTICE.search(text.lower()))
+    notice = _MAY_BE_A_NOTICE.may_match(lower := text.lower()) and _CUT_NOTICE.search(lower)
+    return bool(notice or _TRAILS_OFF.search(text[-12:]))
 
 
 def stated_cut(text: str) -> dict[str, int]:
