@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from checkrein.semconv.events import E
+from checkrein.semconv.events import BaseEvent, E
 from checkrein.semconv.model import given
 
 _GROUPS = ("observed", "usage")
@@ -12,22 +12,22 @@ _GROUPS = ("observed", "usage")
 
 def merge(records: Iterable[E]) -> E:
     """A later record's fields win. The event began when its earliest record says so."""
-    first, *rest = ordered = _in_order(list(records))
-    if not rest:
-        return first
-    fields = given(first)
+    merged, *rest = _in_order(list(records))
     for record in rest:
         update = given(record)
+        update["time_ns"] = min(merged.time_ns, record.time_ns)
         for group in _GROUPS:
-            if group in fields and group in update:
-                update[group] = fields[group].model_copy(update=given(update[group]))
-        fields |= update
-    fields["time_ns"] = min(record.time_ns for record in ordered)
-    return first.model_copy(update=fields)
+            if group in update and (before := getattr(merged, group, None)) is not None:
+                update[group] = before.model_copy(update=given(update[group]))
+        merged = merged.model_copy(update=update)
+    return merged
 
 
 def _in_order(records: list[E]) -> list[E]:
-    ranks = [(r.sequence or 0, r.end_ns or 0, r.time_ns) for r in records]
-    if len(set(ranks)) < len(ranks):  # any rule for a tie will do, if arrival has no part in it
-        records = sorted(records, key=repr)
-    return sorted(records, key=lambda r: (r.sequence or 0, r.end_ns or 0, r.time_ns))
+    if len(set(map(_rank, records))) < len(records):
+        records = sorted(records, key=repr)  # any rule for a tie will do, but not their arrival
+    return sorted(records, key=_rank)
+
+
+def _rank(record: BaseEvent) -> tuple[int, int, int]:
+    return record.sequence or 0, record.end_ns or 0, record.time_ns

@@ -26,14 +26,12 @@ class Identity:
         self._home = home
         self.checkout_of = cache(Checkout.of)
         self.leaves_out = cache(lambda checkout: checkout.is_left_out(self.choices.excluded))
+        self.leaves_out_folder = cache(lambda folder: self.leaves_out(self.checkout_of(folder)))
         self._remotes = cache(Checkout.remotes)
 
     @cached_property
     def choices(self) -> Choices:
         return Choices.load(self._home)
-
-    def leaves_out_folder(self, folder: str) -> bool:
-        return bool(self.leaves_out(self.checkout_of(folder)))
 
     def resource(self, checkout: Checkout, environment: Mapping[str, str]) -> dict[str, str]:
         """A run's resource. The agent's variable beats `--attribute`, which beats what is found."""

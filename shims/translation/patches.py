@@ -40,4 +40,4 @@ def _changes(verb: str, path: str, added: list[str], moved_to: str | None) -> It
 
 
 def _added(diff: str) -> list[str]:
-    return [re.sub(r"(?m)^\+", "", lines) for lines in _ADDED_LINES.findall(diff)]
+    return [lines[1:].replace("\n+", "\n") for lines in _ADDED_LINES.findall(diff)]

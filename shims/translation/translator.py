@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 from checkrein.semconv.events import Event
@@ -31,8 +32,7 @@ class Tapped:
     time_ns: int
 
 
-@dataclass(slots=True)
-class Row:
+class Row(Struct):
     """One line of a transcript. A file of one JSON document is one row."""
 
     path: str
