@@ -8,6 +8,7 @@ from checkrein.collector.analysis.output.status import shows_failure
 _CONTEXT = 140  # characters on each side of a difference
 _MARKED = 240  # and of the difference itself
 _LOOKAHEAD = 200  # lines of the original, in which the copy may take it up again
+_SEARCHED = 2**18  # characters of a difference, for a failure
 _LONGEST_WORD = 40
 _DISTINCTIVE = 8  # a shorter line turns up by chance
 
@@ -77,7 +78,7 @@ def _with_its_failure(text: str) -> str:
     """The text shortened, keeping the first line that shows a failure."""
     if len(text) <= _MARKED:
         return text
-    line = next(filter(shows_failure, text.splitlines()), "").strip()
+    line = next(filter(shows_failure, text[:_SEARCHED].splitlines()), "").strip()
     if line in (shown := excerpt(text, _MARKED)):
         return shown
     before, _, after = text.partition(line)
