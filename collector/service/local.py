@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from checkrein.collector.store import Store
 
 _JOURNAL_READER = "journal"
-_PATIENT_ROUNDS = 600  # about a minute
+_PATIENT_ROUNDS = 300  # about a minute
 
 
 def outbox_readers(home: Home) -> list[str]:

@@ -14,7 +14,7 @@ from checkrein.exporters.pulse import Pulse
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.1  # the spool and other processes' appends wake nobody
+POLL_SECONDS = 0.2  # the spool and other processes' appends wake nobody
 # Rounds begin this many times their length apart, so that a run is not evaluated again for every
 # batch, but no further than an alert can afford.
 _SPACING, _ROUND_SECONDS = 20, 0.25
@@ -55,7 +55,7 @@ class Rounds:
                 return
             took = time.monotonic() - began
             self._finishing.wait(min(took * _SPACING, _ROUND_SECONDS) - took)
-            self._woken.wait(began + _POLL_SECONDS - time.monotonic())
+            self._woken.wait(began + POLL_SECONDS - time.monotonic())
 
     def wake(self) -> None:
         """The next round wakes the other workers, so that many small batches cost them one turn."""

@@ -123,7 +123,7 @@ def _files(home: Home) -> Iterator[SpoolFile]:
 
 
 def _entries(folder: os.PathLike[str]) -> list[os.DirEntry[str]]:
-    """An idle relay lists the spool ten times a second, and `glob` costs several times as much."""
+    """An idle relay lists the spool five times a second, and `glob` costs several times as much."""
     try:
         return list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError, PermissionError):

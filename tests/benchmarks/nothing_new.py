@@ -6,6 +6,7 @@ from unittest.mock import patch
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import Evaluator
 from checkrein.collector.runs import EventSet
+from checkrein.collector.service.rounds import POLL_SECONDS
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.redaction.redactor import Redactor
 from checkrein.shims.home import Home
@@ -17,7 +18,7 @@ from tests.support.spooling import spool_event
 from tests.support.stories import Story, broken
 
 _SESSIONS, _SIZES = 30, range(300_000, 1_500_000)
-_POLL_SECONDS, _WINDOW_SECONDS = 0.1, 30
+_WINDOW_SECONDS = 30
 
 
 def _hear_from(home, transcripts, hook):
@@ -30,7 +31,7 @@ def _share_of_a_core(relay):
     cpu, began = time.process_time(), time.monotonic()
     while time.monotonic() - began < _WINDOW_SECONDS:
         relay.drain()
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
     return (time.process_time() - cpu) / _WINDOW_SECONDS
 
 
@@ -73,4 +74,4 @@ def cut():
         took.append(time.process_time() - began)
     size = sum(export.ByteSize() for export in exports) / 1e6
     figures = f"{took[0]:.2f} s, then {took[1] * 1e3:.0f} ms each time"
-    yield f"Judging a run with a {size:.0f} MB output that was cut", figures
+    yield f"Judging a run whose output of {size:.0f} MB was cut", figures
