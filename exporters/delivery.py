@@ -205,7 +205,7 @@ class Delivery(Generic[_Entry, _Payload]):
         self._stopped.set()
         self._woken.set()
 
-    def _step(self, timeout: float, until_ns: float) -> bool:
+    def _step(self, timeout: float, until_ns: float = math.inf) -> bool:
         """Sends one payload, reading a page first if need be. False when nothing is left."""
         if self._page_end is None:
             entries = self.waiting()
