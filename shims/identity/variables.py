@@ -18,8 +18,16 @@ _TASK, _TASK_RUN, _TASK_URL = (
 _WORKER = "cicd.worker.name"
 # Azure Pipelines gives a whole ref, and follows the name of a shelveset with its owner's address.
 _AROUND_NAME = re.compile(r"^refs/(?:heads|tags)/|;[^;@]*@.*")
+_JENKINS = {
+    _PIPELINE: "{JOB_NAME}",
+    _RUN: "{BUILD_NUMBER}",
+    _RUN_URL: "{BUILD_URL}",
+    _TASK: "{STAGE_NAME}",
+    _WORKER: "{NODE_NAME}",
+    BRANCH: "{CHANGE_BRANCH} {BRANCH_NAME}",
+}
 
-# By the variable that only that system sets. Of several templates, the first that is filled counts.
+# By a variable that only that system sets. Of several templates, the first that is filled counts.
 _SYSTEMS: dict[str, dict[str, str]] = {
     "GITHUB_RUN_ID": {
         _PIPELINE: "{GITHUB_WORKFLOW}",
@@ -41,14 +49,8 @@ _SYSTEMS: dict[str, dict[str, str]] = {
         REPOSITORY: "{CI_PROJECT_URL}",
         BRANCH: "{CI_COMMIT_REF_NAME}",
     },
-    "JENKINS_HOME": {  # JENKINS_URL is set only if an administrator has given one
-        _PIPELINE: "{JOB_NAME}",
-        _RUN: "{BUILD_NUMBER}",
-        _RUN_URL: "{BUILD_URL}",
-        _TASK: "{STAGE_NAME}",
-        _WORKER: "{NODE_NAME}",
-        BRANCH: "{CHANGE_BRANCH} {BRANCH_NAME}",
-    },
+    "JENKINS_URL": _JENKINS,
+    "JENKINS_HOME": _JENKINS,  # the URL is set only if an administrator has given one
     "BUILDKITE_BUILD_ID": {
         _PIPELINE: "{BUILDKITE_PIPELINE_SLUG}",
         _RUN: "{BUILDKITE_BUILD_ID}",

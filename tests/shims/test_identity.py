@@ -108,8 +108,9 @@ def test_a_job_in_ci_is_named_but_not_who_began_it():
     assert resource(JOB_NAME="mine", BUILD_NUMBER="1") == {}
 
 
-def test_a_jenkins_that_has_no_url_is_known():
-    found = resource(JENKINS_HOME="/var/jenkins", JOB_NAME="pay/main", BUILD_NUMBER="7")
+@pytest.mark.parametrize("sign", ["JENKINS_HOME", "JENKINS_URL"])
+def test_jenkins_is_known_by_either_of_its_variables(sign):
+    found = resource(**{sign: "x"}, JOB_NAME="pay/main", BUILD_NUMBER="7")
     assert found == {"cicd.pipeline.name": "pay/main", "cicd.pipeline.run.id": "7"}
 
 
