@@ -178,6 +178,13 @@ class Journal:
         with self._reader.use() as db:
             return int(db.execute(_HEAD).fetchone()[0])
 
+    def received_after(self, offset: int) -> int | None:
+        """When the next entry was received, if there is one."""
+        query = "SELECT received_ns FROM entries WHERE id > ? ORDER BY id LIMIT 1"
+        with self._reader.use() as db:
+            row = db.execute(query, (offset,)).fetchone()
+        return row[0] if row else None
+
     def bytes_after(self, offset: int) -> int:
         """What the later entries take on disk."""
         query = "SELECT coalesce(sum(length(body)), 0) FROM entries WHERE id > ?"

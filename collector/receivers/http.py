@@ -102,9 +102,9 @@ class _Receiver:
         try:
             stamps = self._sender(request).stamps
             signal = _signal(request)
-            body = await self._body(request)
-            is_json = request.content_type == _JSON
-            receipt = await self.ingester.submit(signal, body, stamps, json=is_json)
+            receipt = await self.ingester.submit(  # the body has no name here, so that it can go
+                signal, await self._body(request), stamps, json=request.content_type == _JSON
+            )
             return _answer(request, 200, listening.response(signal, receipt))
         except _Refusal as refusal:
             code, status = refusal.status, status_pb2.Status(message=str(refusal))

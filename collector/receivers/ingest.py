@@ -52,10 +52,11 @@ class Receipt:
     message: str = ""  # with nothing rejected, a warning
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Request:
     signal: Signal
-    body: bytes
+    body: bytes  # until it is decoded
+    size: int
     stamps: Mapping[str, str]
     json: bool
     answer: asyncio.Future[Receipt]
@@ -118,15 +119,13 @@ class Ingester:
         if self._backlog_bytes and self._backlog_bytes + len(body) > self._max_backlog_bytes:
             raise TryLater("the collector's backlog is full")
         stamps = {**self._stamps, **(stamps or {})}
-        request = _Request(signal, body, stamps, json, asyncio.get_running_loop().create_future())
+        answer: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
         self._backlog_bytes += len(body) + _REQUEST_OVERHEAD
-        self._waiting.append(request)
+        self._waiting.append(_Request(signal, body, len(body), stamps, json, answer))
+        del body  # which may be large
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_waiting())
-        try:
-            return await request.answer
-        finally:
-            del request, body  # a refusal's traceback would hold them until a collection of garbage
+        return await answer
 
     async def _commit_waiting(self) -> None:
         """Commits the waiting requests. Requests that arrive during one commit share the next."""
@@ -139,7 +138,7 @@ class Ingester:
             except Exception as error:  # noqa: BLE001 - raised again in every waiting request
                 results = [error] * len(group)
             for request, result in zip(group, results, strict=True):
-                self._backlog_bytes -= len(request.body) + _REQUEST_OVERHEAD
+                self._backlog_bytes -= request.size + _REQUEST_OVERHEAD
                 if request.answer.cancelled():
                     continue
                 if isinstance(result, Receipt):
@@ -147,11 +146,11 @@ class Ingester:
                 else:
                     request.answer.set_exception(result)
             is_crowded = len(group) + len(self._waiting) > 1
-            if is_crowded and sum(len(request.body) for request in group) < _SMALL_BYTES:
+            if is_crowded and sum(request.size for request in group) < _SMALL_BYTES:
                 await asyncio.sleep(_LINGER_SECONDS)
 
     def _commit(self, group: list[_Request]) -> list[Receipt | Exception]:
-        if self._unprocessed and not self._unprocessed.admits(sum(len(r.body) for r in group)):
+        if self._unprocessed and not self._unprocessed.admits(sum(r.size for r in group)):
             return [TryLater("the collector is too far behind with its checks") for _ in group]
         batches: list[_Batch] = []
         results: list[Receipt | Exception] = []
@@ -227,19 +226,20 @@ def _decode(request: _Request) -> tuple[Export, list[str]]:
         raise limits.TooLarge(limits.MAX_RECORDS, "records")
     if reason := why_too_new(export):
         raise BadRequest(reason)
-    if len(request.body) > limits.MAX_RECORD_BYTES:
+    if request.size > limits.MAX_RECORD_BYTES:
         rejected += limits.drop_large_records(export)
     return export, rejected
 
 
 def _parse(request: _Request) -> tuple[Export, list[str]]:
+    body, request.body = request.body, b""
     try:
-        if request.json and request.body:
-            text = request.body.decode("utf-8-sig", "surrogatepass")
+        if request.json and body:
+            text = body.decode("utf-8-sig", "surrogatepass")
             limits.check_json(text)
             return from_json(request.signal, parse_json(text))
-        limits.check_protobuf(request.signal, request.body)
-        return EXPORTS[request.signal].FromString(request.body), []
+        limits.check_protobuf(request.signal, body)
+        return EXPORTS[request.signal].FromString(body), []
     except UnicodeDecodeError:
         raise BadRequest("invalid JSON: it is not UTF-8") from None
     except OtlpJsonError as error:

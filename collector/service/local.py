@@ -21,7 +21,6 @@ from checkrein.collector.service import endpoint
 from checkrein.collector.service.clock import Sleep
 from checkrein.collector.service.damage import explain
 from checkrein.collector.service.known_secrets import known_secrets
-from checkrein.exporters import delivery
 from checkrein.semconv import reported
 from checkrein.semconv.otlp.values import EXPORTS, Export, Signal, signal_of
 from checkrein.shims.home import Home
@@ -249,7 +248,8 @@ class LocalBackend:
 
     def lag_ns(self) -> int:
         """How long the oldest entry that is not yet processed has waited."""
-        return delivery.lag_ns(self.journal.read(self.store.cursor(), 1))
+        since_ns = self.journal.received_after(self.store.cursor())
+        return max(0, time.time_ns() - since_ns) if since_ns else 0
 
     def unprocessed_bytes(self) -> int:
         return self.journal.bytes_after(self.store.cursor())

@@ -314,7 +314,7 @@ def test_a_hostile_or_newer_report_is_refused_and_harms_nothing(make):
     newer = changed(lambda record: record.attributes[0].value.CopyFrom(write_value(2)))
     empty = changed(lambda record: record.ClearField("body"))
     with pytest.raises(BadRequest, match="upgrade this collector"):
-        _decode(_Request("logs", newer.SerializeToString(), {}, False, None))
+        _decode(_Request("logs", newer.SerializeToString(), newer.ByteSize(), {}, False, None))
     for export in [*(with_fields(**fields) for fields in wrong), newer, empty]:
         receipt = centre.ingester.accept(export)
         assert (receipt.rejected, receipt.message[:14]) == (1, "a run's report")
