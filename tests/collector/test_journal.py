@@ -43,6 +43,16 @@ def test_reads_are_bounded_but_always_advance(journal):
     assert offsets(journal.read(3, max_bytes=1)) == [4]
 
 
+def test_it_tells_when_the_entry_after_an_offset_was_received(journal, monkeypatch):
+    assert journal.received_after(0) is None
+    for now in (10, 20, 30):
+        monkeypatch.setattr(time, "time_ns", lambda now=now: now)
+        journal.append([("traces", b"a")])
+    assert list(map(journal.received_after, range(4))) == [10, 20, 30, None]
+    journal.trim(1, max_bytes=0)
+    assert journal.received_after(0) == 20
+
+
 def test_only_the_owner_can_read_it(journal):
     journal.append([("traces", b"a")])
     modes = [path.stat().st_mode & 0o777 for path in journal.path.parent.iterdir()]
