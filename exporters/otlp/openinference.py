@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from checkrein.exporters.otlp import verdicts
 from checkrein.semconv import attributes
+from checkrein.semconv.dialects.openinference import GENAI_NAMES
 from checkrein.semconv.dialects.structured import restore_structure
 from checkrein.semconv.messages import Message, as_text, parts_of
 from checkrein.semconv.otlp.records import record_lists
@@ -33,15 +34,7 @@ _COPIED = {
         "tool.description": "gen_ai.tool.description",
     },
     # Only here: Phoenix adds up a trace's counts, and an agent's span may repeat them.
-    "LLM": {
-        "llm.provider": "gen_ai.provider.name",
-        "llm.model_name": "gen_ai.request.model",
-        "llm.token_count.prompt": "gen_ai.usage.input_tokens",
-        "llm.token_count.completion": "gen_ai.usage.output_tokens",
-        "llm.token_count.prompt_details.cache_read": "gen_ai.usage.cache_read.input_tokens",
-        "llm.token_count.prompt_details.cache_write": "gen_ai.usage.cache_write.input_tokens",
-        "llm.token_count.completion_details.reasoning": "gen_ai.usage.reasoning.output_tokens",
-    },
+    "LLM": GENAI_NAMES,
     "EVALUATOR": {"output.value": verdicts.EXPLANATION},
 }
 _MESSAGES = TypeAdapter(list[Message])

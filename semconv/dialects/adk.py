@@ -8,9 +8,14 @@ from msgspec.structs import replace
 
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai
-from checkrein.semconv.dialects.langchain import Json, as_object
 from checkrein.semconv.dialects.records import Record
-from checkrein.semconv.dialects.structured import parse_json
+from checkrein.semconv.dialects.shapes import (
+    Json,
+    as_object,
+    call_part,
+    parse_object,
+    response_part,
+)
 from checkrein.semconv.events import Event
 
 _OWN = "gcp.vertex.agent."
@@ -30,7 +35,7 @@ def read(record: Record) -> list[Event]:
 
 def _content(given: Json, name: str) -> Json:
     # Empty if content is switched off.
-    return as_object(parse_json(given.get(_OWN + name)))
+    return parse_object(given.get(_OWN + name))
 
 
 def _tool_call(given: Json) -> Json:
@@ -65,11 +70,9 @@ def _message(content: Json) -> Json:
 
 def _part(part: Json) -> Json:
     if call := as_object(part.get("function_call")):
-        named = {"name": call.get("name"), "arguments": call.get("args")}
-        return {"type": "tool_call", "id": call.get("id")} | named
+        return call_part(call.get("id"), call.get("name"), call.get("args"))
     if result := as_object(part.get("function_response")):
-        answer = {"id": result.get("id"), "response": result.get("response")}
-        return {"type": "tool_call_response"} | answer
+        return response_part(result.get("id"), result.get("response"))
     if "text" in part:
         return {"type": "reasoning" if part.get("thought") else "text", "content": part["text"]}
     return {"type": next(iter(part), "unknown")}  # a file, or code that the provider ran

@@ -9,19 +9,14 @@ from msgspec.structs import replace
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import Json, as_object, objects
 from checkrein.semconv.events import Event, ModelCall
 from checkrein.semconv.messages import as_text
-
-Json = dict[str, Any]
 
 _GRAPHS = ("langgraph", "langchain_create_agent", "deepagents")
 _ROLES = {"human": "user", "ai": "assistant"}
 # A shorter argument is more likely a key or a path than something that the model is to be given.
 _LEAST_WORDS_IN_A_PROMPT = 3
-
-
-def as_object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def is_graph(name: str, metadata: Json) -> bool:
@@ -61,12 +56,13 @@ def run_attributes(name: Any, given: Any, returned: Any) -> Json:
     }
 
 
-def tool_attributes(name: Any, arguments: Any, returned: Any) -> Json:
+def tool_attributes(name: Any, arguments: Any, returned: Any, call_id: Any) -> Json:
     """A call's attributes. `returned` may be a `ToolMessage`, alone or inside a `Command`."""
     carried = {
         attributes.OPERATION: "execute_tool",
         "gen_ai.tool.name": name,
         "gen_ai.tool.call.arguments": arguments,
+        "gen_ai.tool.call.id": call_id,
     }
     if {"update", "goto"} <= as_object(returned).keys():
         updates = as_object(returned["update"]).get("messages")
@@ -75,7 +71,7 @@ def tool_attributes(name: Any, arguments: Any, returned: Any) -> Json:
     if message.get("type") != "tool":
         return carried | {"gen_ai.tool.call.result": returned}
     return carried | {
-        "gen_ai.tool.call.id": message.get("tool_call_id"),
+        "gen_ai.tool.call.id": message.get("tool_call_id") or call_id,
         "gen_ai.tool.call.result": message.get("content"),
         "process.exit.code": as_object(message.get("artifact")).get("exit_code"),
         attributes.ERROR_TYPE: "tool_error" if message.get("status") == "error" else None,
@@ -116,7 +112,7 @@ def _last_message(state: Any, role: str) -> list[Json] | None:
         spoken_by = str(last.get("role") or last.get("type"))
         state = last.get("content") if _ROLES.get(spoken_by, spoken_by) == role else None
         if isinstance(state, list):
-            blocks = [block for block in map(as_object, state) if block.get("type") == "text"]
+            blocks = [block for block in objects(state) if block.get("type") == "text"]
             state = as_text(blocks or None)
     is_text = state and isinstance(state, str) and not _is_repr(state)
     return [{"role": role, "content": state}] if is_text else None

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from checkrein.semconv import attributes
-from checkrein.semconv.dialects import langchain
-from checkrein.semconv.dialects.langchain import Json, as_object
+from checkrein.semconv.dialects import genai_legacy, langchain
 from checkrein.semconv.dialects.records import Record
-from checkrein.semconv.dialects.structured import parse_json
+from checkrein.semconv.dialects.shapes import SDK_ATTRIBUTE_LIMIT, Json, as_object, parse_whole
 from checkrein.semconv.events import Event
 
 _KIND = "traceloop.span.kind"
@@ -38,48 +37,30 @@ def _model_call(given: Json) -> Json:
     older = {attributes.OPERATION: _OPERATIONS.get(str(given.get("llm.request.type")))}
     metadata = {name: given.get(_PROPERTY + name) for name in ("lc_source", "langgraph_node")}
     carried = older | given | langchain.request_attributes(metadata)
-    return carried | {"checkrein.request.grade": "approximate" if _was_cut(given) else None}
-
-
-def _was_cut(given: Json) -> bool:
-    # Older releases flatten each message into attributes, of which an SDK keeps 128.
-    return "gen_ai.prompt.0.role" in given and len(given) == 128
+    was_cut = genai_legacy.FIRST_INDEXED in given and len(given) == SDK_ATTRIBUTE_LIMIT
+    return carried | {"checkrein.request.grade": "approximate" if was_cut else None}
 
 
 def _entity(span: Record) -> Json | None:
     given = span.attributes
     kind, name = given[_KIND], given.get("traceloop.entity.name", span.name)
-    call, returned = as_object(_value(given, "input")), _value(given, "output")
-    if "metadata" in call or {"output", "outputs"} & _wrapper_keys(returned):
+    call = as_object(parse_whole(given.get("traceloop.entity.input")))
+    returned = parse_whole(given.get("traceloop.entity.output"))
+    wrapper = as_object(returned)  # LangChain's callbacks give a value together with their `kwargs`
+    if "metadata" in call or ("kwargs" in wrapper and {"output", "outputs"} & wrapper.keys()):
         arguments = call.get("inputs") or call.get("input_str")
-        returned = as_object(returned).get("output" if kind == "tool" else "outputs")
+        returned = wrapper.get("output" if kind == "tool" else "outputs")
     else:
         arguments = _arguments(call, by_name=kind == "tool")
     if kind == "tool":
-        carried = langchain.tool_attributes(name, arguments, returned)
-        call_id = given.get("gen_ai.tool.call.id") or as_object(call.get("kwargs")).get(
-            "tool_call_id"
-        )
-        carried["gen_ai.tool.call.id"] = carried.get("gen_ai.tool.call.id") or (
-            call_id if isinstance(call_id, str) else None
-        )
-        return carried
+        named = as_object(call.get("kwargs"))
+        call_id = given.get("gen_ai.tool.call.id") or named.get("tool_call_id")
+        call_id = call_id if isinstance(call_id, str) else None
+        return langchain.tool_attributes(name, arguments, returned, call_id)
     nested = langchain.is_graph(str(name), as_object(call.get("metadata")))
     if kind in ("agent", "workflow") or (nested and "messages" in as_object(returned)):
         return langchain.run_attributes(name, arguments, returned)
     return None
-
-
-def _value(given: Json, side: str) -> Any:
-    """The input or output. None if a limit on length has spoilt its JSON."""
-    value = given.get(f"traceloop.entity.{side}")
-    parsed = parse_json(value)
-    return None if parsed is value else parsed
-
-
-def _wrapper_keys(returned: Any) -> set[str]:
-    # LangChain's callbacks give a value together with their `kwargs`.
-    return set(returned) if "kwargs" in as_object(returned) else set()
 
 
 def _arguments(call: Json, *, by_name: bool) -> Any:

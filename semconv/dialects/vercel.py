@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects import genai, mcp
-from checkrein.semconv.dialects.native.common import objects
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import (
+    Json,
+    blocks_of,
+    call_part,
+    objects,
+    parse_object,
+    response_part,
+)
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
 from checkrein.semconv.events import AgentRun, Event, ModelCall, Notice, ToolCall
 from checkrein.semconv.messages import as_text
-
-Json = dict[str, Any]
 
 _RUNS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 _REQUESTS = tuple(f"{run}.do{'Stream' if 'stream' in run else 'Generate'}" for run in _RUNS)
@@ -87,8 +90,8 @@ def _told_to_caller(span: Record) -> list[Event]:
 
 def _run(span: Record) -> Json:
     carried = span.attributes
-    given = parse_json(carried.get("ai.prompt"))
-    prompt = (given.get("messages") or given.get("prompt")) if isinstance(given, dict) else None
+    given = parse_object(carried.get("ai.prompt"))
+    prompt = given.get("messages") or given.get("prompt")
     asked = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else objects(prompt)
     return _failure(span) | {
         "agent_name": carried.get("ai.telemetry.functionId"),
@@ -133,23 +136,20 @@ def _reply(carried: Json) -> list[Json] | None:
 
 
 def _message(message: Json, *, flagged: bool = False) -> Json:
-    content = message.get("content")
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
-    parts = [_part(block, flagged=flagged) for block in blocks]
+    parts = [_part(block, flagged=flagged) for block in blocks_of(message.get("content"))]
     return {"role": message.get("role"), "parts": [p for p in parts if p.get("content") != ""]}
 
 
 def _part(block: Json, *, flagged: bool) -> Json:
-    kind, call = block.get("type"), {"id": block.get("toolCallId")}
+    kind, call_id = block.get("type"), block.get("toolCallId")
     if kind == "tool-call":
         arguments = parse_json(block.get("input", block.get("args")))
-        return {"type": "tool_call", "name": block.get("toolName"), "arguments": arguments} | call
+        return call_part(call_id, block.get("toolName"), arguments)
     if kind == "tool-result":
         if isinstance(output := block.get("output"), dict):
             value = output.get("value", output.get("reason"))
             failed = str(output.get("type")).startswith("error")
         else:  # version 4
             value, failed = block.get("result"), bool(block.get("isError"))
-        told = {"response": as_text(value), "is_error": failed if flagged else None}
-        return {"type": "tool_call_response"} | call | told
+        return response_part(call_id, as_text(value), is_error=failed if flagged else None)
     return {"type": str(kind), "content": block.get("text") if kind == "text" else None}

@@ -10,6 +10,13 @@ from typing import Any
 from checkrein.semconv import attributes
 from checkrein.semconv.dialects.native import common
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import (
+    blocks_of,
+    call_part,
+    objects,
+    parse_object,
+    response_part,
+)
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.dialects.tools import describe_tool
 from checkrein.semconv.events import (
@@ -48,8 +55,9 @@ def read(record: Record) -> Iterator[Event]:
         case "interaction":
             yield from build(AgentRun, **_run(record))
         case "user_prompt":
-            text = _prompt(carried.get("prompt"))
-            yield from build(Prompt, **logged, text=text, author=_author(text))
+            text = common.shown(carried.get("prompt"))
+            author = "harness" if is_from_harness(text or "") else "user"
+            yield from build(Prompt, **logged, text=text, author=author)
         case "llm_request":
             yield from build(ModelCall, **request, **_request(record))
             if carried.get("stop_reason") == "max_tokens":  # it goes on, or ends with an error
@@ -78,23 +86,15 @@ def read(record: Record) -> Iterator[Event]:
             yield from build(Compaction, **logged)
 
 
-def _prompt(value: Any) -> str | None:
-    return value if common.said("user", value) else None
-
-
 def is_from_harness(prompt: str) -> bool:
     """Whether the harness wrote it, to pass on a task's end, another agent's words or a timer."""
     return bool(_FROM_HARNESS.match(prompt))
 
 
-def _author(text: str | None) -> str:
-    return "harness" if is_from_harness(text or "") else "user"
-
-
 def _run(span: Record) -> dict[str, Any]:
     carried = span.attributes
     asked = common.said("user", carried.get("user_prompt"))
-    if asked and _author(asked[0].text) == "harness":
+    if asked and is_from_harness(asked[0].text):
         asked[0].harness_made = True
     return {
         "input": asked,
@@ -142,15 +142,14 @@ def _content(log: Record) -> dict[str, Any]:
     if not isinstance(body := parse_json(log.attributes.get("body")), dict):
         return {}
     if "messages" in body:
-        return {"grade": "wire", "input": list(map(_message, common.objects(body["messages"])))}
+        return {"grade": "wire", "input": list(map(_message, objects(body["messages"])))}
     reason = body.get("stop_reason")
     return {"output": [_message(body)], "finish_reasons": [reason] if reason else None}
 
 
 def _message(message: dict[str, Any]) -> dict[str, Any]:
-    content = message.get("content")
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return {"role": message.get("role"), "parts": list(map(_part, common.objects(blocks)))}
+    parts = list(map(_part, blocks_of(message.get("content"))))
+    return {"role": message.get("role"), "parts": parts}
 
 
 def _part(block: dict[str, Any]) -> dict[str, Any]:
@@ -158,11 +157,10 @@ def _part(block: dict[str, Any]) -> dict[str, Any]:
         case "text":
             return {"type": "text", "content": block.get("text")}
         case "tool_use":
-            named = {"name": block.get("name"), "arguments": block.get("input")}
-            return {"type": "tool_call", "id": block.get("id")} | named
+            return call_part(block.get("id"), block.get("name"), block.get("input"))
         case "tool_result":
-            told = {"response": as_text(block.get("content")), "is_error": block.get("is_error")}
-            return {"type": "tool_call_response", "id": block.get("tool_use_id")} | told
+            told = as_text(block.get("content"))
+            return response_part(block.get("tool_use_id"), told, is_error=block.get("is_error"))
     return {"type": str(block.get("type"))}
 
 
@@ -172,7 +170,7 @@ def _call(record: Record) -> dict[str, Any]:
     name = str(carried.get("tool_name"))
     given: dict[str, Any] = {}
     for source in (carried.get("tool_input"), carried.get("tool_parameters"), carried):
-        given |= common.as_object(source)
+        given |= parse_object(source)
     if name == "Bash":
         fields = {"action": "shell", "command": given.get("full_command")}
     elif name in ("Agent", "Task"):

@@ -9,6 +9,7 @@ from typing import Any
 
 from checkrein.semconv.dialects.native import common
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import as_object, parse_object
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.dialects.tools import describe_tool
 from checkrein.semconv.events import AgentRun, Event, ModelCall, Permission, Prompt, ToolCall
@@ -50,8 +51,9 @@ def read(record: Record) -> Iterator[Event]:
             about = {"model": carried.get("model"), "interactive": False if headless else None}
             yield from build(AgentRun, **about, ending=ending, usage=usage)
         case "codex.user_prompt":
-            asked = common.said("user", carried.get("prompt"))
-            yield from build(Prompt, id=own, author="user", text=asked and asked[0].text)
+            yield from build(
+                Prompt, id=own, author="user", text=common.shown(carried.get("prompt"))
+            )
         case "codex.api_request" if error:
             yield from build(ModelCall, **ended, error_type="api_error", error=error)
         case "codex.sse_event" if carried.get("event.kind") == "response.completed":
@@ -85,11 +87,10 @@ def _call(carried: dict[str, Any]) -> dict[str, Any]:
         changes = [{"path": path.strip(), "change": _CHANGES[verb]} for verb, path in sections]
         return fields | {"action": "edit", "changes": changes or None}
     if name in _ACTIONS:
-        child = common.as_object(carried.get("output")).get("agent_id")
+        child = parse_object(carried.get("output")).get("agent_id")
         return fields | {"action": _ACTIONS[name], "job_id": child}
-    directory = arguments.get("workdir") if isinstance(arguments, dict) else None
     described = describe_tool(name, arguments, ran_a_process=name == "exec_command")
-    return fields | described | {"directory": directory}
+    return fields | described | {"directory": as_object(arguments).get("workdir")}
 
 
 def _observe(carried: dict[str, Any]) -> dict[str, Any] | None:

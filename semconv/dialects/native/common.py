@@ -13,7 +13,6 @@ from typing import Any
 
 from checkrein.semconv import ids
 from checkrein.semconv.dialects.records import Record
-from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.events import BaseEvent, Event, Harness, Step
 from checkrein.semconv.messages import Message, say
 
@@ -74,8 +73,13 @@ def is_an_alias(event: BaseEvent) -> bool:
     return type(event) is Step and event.time_ns == _NO_TIME
 
 
+def shown(text: Any) -> str | None:
+    """The text, unless the harness has withheld it."""
+    return text if isinstance(text, str) and text not in _WITHHELD else None
+
+
 def said(role: str, text: Any) -> list[Message] | None:
-    return [say(role, text)] if isinstance(text, str) and text not in _WITHHELD else None
+    return None if shown(text) is None else [say(role, text)]
 
 
 def count(value: Any) -> int | None:
@@ -93,12 +97,3 @@ def times(log: Record) -> dict[str, int]:
     """When the work that a log record reports began and ended."""
     took_ns = (count(log.attributes.get("duration_ms")) or 0) * 10**6
     return {"time_ns": max(0, log.time_ns - took_ns), "end_ns": log.time_ns}
-
-
-def as_object(value: Any) -> dict[str, Any]:
-    """An object, or the one that a string of JSON holds. Anything else is an empty one."""
-    return parsed if isinstance(parsed := parse_json(value), dict) else {}
-
-
-def objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -10,8 +10,8 @@ from typing import Any
 
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.dialects.native import common, gemini_cli_pieces
-from checkrein.semconv.dialects.native.common import as_object
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import Json, call_part, objects, parse_object, response_part
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.dialects.tools import describe_outcome, describe_tool
 from checkrein.semconv.events import (
@@ -25,8 +25,6 @@ from checkrein.semconv.events import (
     ToolCall,
 )
 from checkrein.semconv.messages import as_text
-
-Json = dict[str, Any]
 
 NAME = "gemini-cli"
 _SUB_AGENTS_TURN = re.compile(r"([^#]+)#\d+")
@@ -46,7 +44,7 @@ def read(record: Record) -> Iterator[Event]:
     session = carried.get(attributes.CONVERSATION_ID if record.is_span else "session.id")
     if not isinstance(session, str):
         return
-    asked = as_object(carried.get(attributes.INPUT_MESSAGES)) if record.is_span else carried
+    asked = parse_object(carried.get(attributes.INPUT_MESSAGES)) if record.is_span else carried
     turn = _SUB_AGENTS_TURN.fullmatch(str(asked.get("prompt_id")))
     agent = carried.get("agent_id") or (turn and turn[1])
     # Several records may have one millisecond. Those that are long are never alike in it.
@@ -67,7 +65,7 @@ def read(record: Record) -> Iterator[Event]:
         case "gemini_cli.user_prompt":
             yield from build(Prompt, author="user", text=carried.get("prompt"))
         case "gemini_cli.api_request" if purpose is None:
-            sent = list(map(_message, common.objects(parse_json(carried.get("request_text")))))
+            sent = list(map(_message, objects(parse_json(carried.get("request_text")))))
             yield from build(ModelCall, grade="wire" if sent else None, input=sent or None)
         case "gemini_cli.api_response":
             yield from build(ModelCall, **times, **_response(carried), purpose=purpose)
@@ -80,7 +78,7 @@ def read(record: Record) -> Iterator[Event]:
             yield from build(ToolCall, **times, **_call(carried))
             if decider := _who_refused(carried):
                 yield from build(Permission, call=own, decision="deny", decided_by=decider)
-            answer = as_object(carried.get("metadata")).get("submittedOutput")
+            answer = parse_object(carried.get("metadata")).get("submittedOutput")
             if agent and (output := common.said("assistant", answer)):
                 yield from build(AgentRun, id=agent, output=output)
         case "tool_call" if observed := _result(carried):
@@ -110,7 +108,7 @@ def _response(carried: Json) -> Json:
         "reasoning_tokens": thought,
     }
     body = parse_json(carried.get("response_text"))
-    chunks = common.objects([body] if isinstance(body, dict) else body)
+    chunks = objects([body] if isinstance(body, dict) else body)
     reply = _reply(chunks)
     asks = any(part["type"] == "tool_call" for part in reply["parts"])
     return {
@@ -126,7 +124,7 @@ def _response(carried: Json) -> Json:
 
 def _reply(chunks: list[Json]) -> Json:
     # A stream has its text in many parts.
-    firsts = (one for chunk in chunks for one in common.objects(chunk.get("candidates"))[:1])
+    firsts = (one for chunk in chunks for one in objects(chunk.get("candidates"))[:1])
     streamed = (part for one in firsts for part in _message(one.get("content") or {})["parts"])
     parts: list[Json] = []
     for is_text, alike in groupby(streamed, lambda part: part["type"] == "text"):
@@ -138,23 +136,22 @@ def _reply(chunks: list[Json]) -> Json:
 
 
 def _message(content: Json) -> Json:
-    blocks = common.objects(content.get("parts"))
+    blocks = objects(content.get("parts"))
     parts = [_part(one) for one in blocks if not one.get("thought") and one.get("text") != ""]
     return {"role": "assistant" if content.get("role") == "model" else "user", "parts": parts}
 
 
 def _part(block: Json) -> Json:
     if call := block.get("functionCall"):
-        named = {"name": call.get("name"), "arguments": call.get("args", {})}
-        return {"type": "tool_call", "id": _call_id(call.get("name"), call.get("id"))} | named
+        name = call.get("name")
+        return call_part(_call_id(name, call.get("id")), name, call.get("args", {}))
     if result := block.get("functionResponse"):
-        given = result.get("response") or {}
-        return {
-            "type": "tool_call_response",
-            "id": _call_id(result.get("name"), result.get("id")),
-            "response": as_text(given.get("error", given.get("output", given))),
-            "is_error": "error" in given,
-        }
+        given, call_id = (
+            result.get("response") or {},
+            _call_id(result.get("name"), result.get("id")),
+        )
+        told = as_text(given.get("error", given.get("output", given)))
+        return response_part(call_id, told, is_error="error" in given)
     return {"type": "text", "content": block["text"]} if "text" in block else {"type": "blob"}
 
 
@@ -171,7 +168,7 @@ def _who_refused(carried: Json) -> str | None:
 
 def _call(carried: Json) -> Json:
     name, arguments = str(carried.get("function_name")), parse_json(carried.get("function_args"))
-    metadata = as_object(carried.get("metadata"))
+    metadata = parse_object(carried.get("metadata"))
     fields = describe_tool(name, arguments, ran_a_process=name == gemini_cli_pieces.SHELL)
     failure = None if carried.get("success") else carried.get("error_type", "tool_error")
     ran = not (_who_refused(carried) or failure in _NEVER_RAN)
@@ -179,7 +176,9 @@ def _call(carried: Json) -> Json:
         "name": name,
         "action": _ACTIONS.get(name, fields["action"]),
         "arguments": arguments,
-        "directory": as_object(arguments).get("dir_path") if fields["action"] == "shell" else None,
+        "directory": parse_object(arguments).get("dir_path")
+        if fields["action"] == "shell"
+        else None,
         "job_id": metadata.get("agentId"),
         "observed": {"exit_code": metadata.get("exitCode"), "error_type": failure} if ran else None,
     }
@@ -188,8 +187,8 @@ def _call(carried: Json) -> Json:
 def _result(carried: Json) -> Json | None:
     """What the user is shown of a command or an MCP tool, unless that is only a description."""
     name = str(carried.get("gen_ai.tool.name"))
-    response = as_object(as_object(carried.get(attributes.OUTPUT_MESSAGES)).get("response"))
-    shown, results = response.get("resultDisplay"), common.objects(response.get("responseParts"))
+    response = parse_object(parse_object(carried.get(attributes.OUTPUT_MESSAGES)).get("response"))
+    shown, results = response.get("resultDisplay"), objects(response.get("responseParts"))
     if not (results and shown and isinstance(shown, str)):
         return None
     if shown not in _part(results[0]).get("response", ""):

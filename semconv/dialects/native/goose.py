@@ -10,6 +10,7 @@ from typing import Any
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.dialects.native import common, goose_tools
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import objects, parse_object
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.events import (
     AgentRun,
@@ -70,7 +71,7 @@ def session_on(name: str, resource: dict[str, str]) -> str:
 
 def _run(span: Record) -> dict[str, Any]:
     carried = span.attributes
-    asked = common.objects(parse_json(carried.get(attributes.INPUT_MESSAGES)))
+    asked = objects(parse_json(carried.get(attributes.INPUT_MESSAGES)))
     fields = {
         "agent_name": carried.get("gen_ai.agent.name"),
         "model": carried.get("gen_ai.request.model"),
@@ -112,7 +113,7 @@ def _messages(value: Any) -> list[dict[str, Any]] | None:
         message | {"parts": list(map(_as_given, message["parts"]))}
         if isinstance(message.get("parts"), list)
         else message
-        for message in common.objects(parse_json(value))
+        for message in objects(parse_json(value))
     ] or None
 
 
@@ -127,7 +128,7 @@ def _call(span: Record) -> dict[str, Any]:
     carried = span.attributes
     arguments = parse_json(carried.get("gen_ai.tool.call.arguments"))
     fields = goose_tools.describe(str(carried.get("gen_ai.tool.name")), arguments)
-    result = common.as_object(carried.get("output")).get("value")
+    result = parse_object(carried.get("output")).get("value")
     observed = {"error_type": carried.get(attributes.ERROR_TYPE)}
     if isinstance(result, dict):
         observed = goose_tools.observe(result)

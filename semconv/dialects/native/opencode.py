@@ -9,6 +9,7 @@ from typing import Any
 from checkrein.semconv.dialects import vercel
 from checkrein.semconv.dialects.native import common
 from checkrein.semconv.dialects.records import Record
+from checkrein.semconv.dialects.shapes import as_object, parse_object
 from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.dialects.tools import describe_tool
 from checkrein.semconv.events import AgentRun, Compaction, Event, ModelCall, Permission, ToolCall
@@ -53,8 +54,8 @@ def _call(span: Record) -> dict[str, Any]:
     carried = span.attributes
     name = str(carried.get("ai.toolCall.name"))
     arguments = parse_json(carried.get("ai.toolCall.args"))
-    result = common.as_object(carried.get("ai.toolCall.result"))
-    metadata = common.as_object(result.get("metadata"))
+    result = parse_object(carried.get("ai.toolCall.result"))
+    metadata = parse_object(result.get("metadata"))
     observed: dict[str, Any] = {"error_type": None if span.failure is None else "tool_error"}
     fields = describe_tool(name, arguments, ran_a_process=name == "bash")
     if name == "bash" and metadata:
@@ -68,7 +69,7 @@ def _call(span: Record) -> dict[str, Any]:
             "truncated": cut,
             "output_cut": cut,
         }
-        fields["directory"] = arguments.get("workdir") if isinstance(arguments, dict) else None
+        fields["directory"] = as_object(arguments).get("workdir")
     return fields | {
         "name": name,
         "action": _ACTIONS.get(name, fields["action"]),
