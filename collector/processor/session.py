@@ -32,7 +32,6 @@ from checkrein.collector.runs.correlation import (
 )
 from checkrein.collector.runs.dedupe_nested import first_accounts
 from checkrein.collector.runs.event_set import identity, latest_ns, renamed, size_of
-from checkrein.collector.runs.resent import resends
 from checkrein.semconv import ids
 from checkrein.semconv.dialects.native.common import is_an_alias, is_native
 from checkrein.semconv.events import AgentRun, Event, Loss
@@ -181,8 +180,7 @@ class SessionState(VerdictState):
             return False
         if record.machine and (known := self.event_set.events.get(identity(record))):
             record.machine = known.machine  # an earlier release stored none, and a copy is not new
-        encoded = None if resends(record) else Raw(json.encode(record))
-        size = (len(encoded) if encoded else self.event_set.growth(record)) + 1  # a comma
+        to_store, size = self.event_set.measure(record)
         held = len(self.event_set.events)
         if not self.event_set.add(record):
             return False
@@ -191,9 +189,9 @@ class SessionState(VerdictState):
             if type(record) is AgentRun:
                 self.new_runs.add(id_of_run(identity(record), record))
             self._trace_lengths[record.trace_id] = self._trace_lengths.get(record.trace_id, 0) + 1
-        self.size += size
-        self.held_size += size
-        self.unsaved.append(encoded or record)
+        self.size += size + 1  # a comma
+        self.held_size += size + 1
+        self.unsaved.append(to_store)
         self._new += 1
         self._screen.note(record)
         self._note(record)

@@ -24,7 +24,7 @@ class Reconciled:
 
 def reconcile(known: Mapping[Identity, Event]) -> Reconciled:
     """A shim sees more, so its account of a run stands and the native one is left out."""
-    native = [event for event in known.values() if event.record and is_native(event)]
+    native = list(filter(is_native, known.values()))
     if not native:
         return Reconciled(known)
     events = {key: event for key, event in known.items() if not is_native(event)}

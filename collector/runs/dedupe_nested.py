@@ -85,7 +85,7 @@ def is_transport(event: Event) -> bool:
 
 def _are_flat(events: Iterable[Event]) -> bool:
     """A quick look that spares most sessions the search: one layer of distinct calls under runs."""
-    if not (own := [event for event in events if not event.stream]):
+    if not (own := [event for event in events if not event.from_shim]):
         return True
     parents = {event.parent_span_id for event in own}
     around = {run.span_id for run in own if type(run) is AgentRun} & parents

@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import chain, islice, pairwise
 from typing import TypeAlias, cast
 
+from msgspec import Raw, json
+
 from checkrein.collector.runs.resent import Pool, resends, share
 from checkrein.collector.runs.resent import size_of as size_of
 from checkrein.semconv.events import AgentRun, BaseEvent, Event, Loss, ToolCall
@@ -24,7 +26,7 @@ def scope(event: BaseEvent) -> str | None:
 
 
 def identity(event: BaseEvent) -> Identity:
-    return event.session_id if event.stream else None, event.kind, event.id
+    return event.session_id if event.from_shim else None, event.kind, event.id
 
 
 def latest_ns(event: BaseEvent) -> int:
@@ -78,9 +80,11 @@ class EventSet:
             self._numbered[record.stream][record.sequence] = key
         return True
 
-    def growth(self, record: Event) -> int:
-        """The bytes that adding the record would take."""
-        return size_of(record, self._pool) if resends(record) else size_of(record)
+    def measure(self, record: Event) -> tuple[Event | Raw, int]:
+        """The record as it is best kept for storing, and the bytes that adding it would take."""
+        if resends(record):
+            return record, size_of(record, self._pool)
+        return (encoded := Raw(json.encode(record))), len(encoded)
 
     @cached_property
     def _pool(self) -> Pool:

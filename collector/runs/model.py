@@ -29,7 +29,7 @@ from checkrein.semconv.events import (
     Shutdown,
     ToolCall,
 )
-from checkrein.semconv.messages import Message, Part, text_of
+from checkrein.semconv.messages import Message, Part, parts_of, text_of
 from checkrein.semconv.model import unvalidated
 from checkrein.semconv.results import Status
 
@@ -75,14 +75,8 @@ class Request(Struct, eq=False):
 
     def __post_init__(self) -> None:
         event = self.event
-        said = []
-        for message in event.output or ():
-            for part in message.parts:
-                if part.type == "text":
-                    said.append(part.text)
-                elif part.type == "tool_call":
-                    self.asked.append(part)
-        self.reply = "\n".join(said)
+        if event.output:
+            self.reply, self.asked = text_of(event.output), parts_of(event.output, "tool_call")
         self.tools = event.tools
         self.failed, self.assumed = event.error_type is not None, bool(event.history_assumed)
 

@@ -95,7 +95,7 @@ class Placement:
         """The event's run, or a run's parent. One whose span is yet to come gets a placeholder."""
         if self._placed and identity(event) in self._placed:
             return self._placed[identity(event)]
-        if event.stream:
+        if event.from_shim:
             return self._as_stated(event)
         if run := self._run_just_above(event):
             return identity(run)

@@ -64,7 +64,7 @@ def test_screenshots_are_stored_and_held_about_once(collector):
     assert by_id(unmarked) == by_id(events(exports))
     held, grown = EventSet(), 0
     for record in events(exports):
-        grown += held.growth(record)
+        grown += held.measure(record)[1]
         held.add(record)
     assert grown == pytest.approx(size_of(list(held.records())), rel=0.01)
     assert grown < 2 * once
