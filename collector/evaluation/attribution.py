@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -72,35 +73,32 @@ def _link(fault: EvaluatedVerdict, act: EvaluatedVerdict, family: set[str]) -> I
     knew = fault.ruling.model_knew or (act.ruling.model_knew if same_fact else None)
     # A failed task is about the whole run, so any fault in it is a candidate.
     if same_fact or (effect.obligation == _TASK and fault.run_id in family):
-        yield Chain(
-            harness_obligation=cause.obligation,
-            harness_verdict=cause.id,
-            agent_obligation=effect.obligation,
-            agent_verdict=effect.id,
-            fault_came_first=cause.time_ns <= effect.time_ns + _CLOCK_STEP_NS,
-            distortion_seen=any(e.grade in ("wire", "reconstructed") for e in cause.evidence),
-            model_knew=None if knew and cause.obligation in _ORDERED else knew,
-            provable=cause.obligation not in NEVER_VERIFIED,
-        )
+        seen = any(one.grade in ("wire", "reconstructed") for one in cause.evidence)
+        is_ordered = knew and cause.obligation in _ORDERED
+        yield _chain(cause, effect, seen=seen, knew=None if is_ordered else knew)
 
 
 def chains_to_the_task(verdicts: Iterable[Verdict], failed: list[Verdict]) -> list[Chain]:
     """The chains that end in a failed task. They lack their evidence, so none is verified."""
     return [
-        Chain(
-            harness_obligation=cause.obligation,
-            harness_verdict=cause.id,
-            agent_obligation=effect.obligation,
-            agent_verdict=effect.id,
-            fault_came_first=cause.time_ns <= effect.time_ns + _CLOCK_STEP_NS,
-            distortion_seen=False,
-            model_knew=None,
-            provable=cause.obligation not in NEVER_VERIFIED,
-        )
+        _chain(cause, effect, seen=False, knew=None)
         for cause in verdicts
         if cause.result == "broken" and _TASK in CHAINS.get(cause.obligation, ())
         for effect in failed
     ]
+
+
+def _chain(cause: Verdict, effect: Verdict, *, seen: bool, knew: bool | None) -> Chain:
+    return Chain(
+        harness_obligation=cause.obligation,
+        harness_verdict=cause.id,
+        agent_obligation=effect.obligation,
+        agent_verdict=effect.id,
+        fault_came_first=cause.time_ns <= effect.time_ns + _CLOCK_STEP_NS,
+        distortion_seen=seen,
+        model_knew=knew,
+        provable=cause.obligation not in NEVER_VERIFIED,
+    )
 
 
 def attribute(
@@ -169,3 +167,15 @@ def attributed_again(report: RunReport) -> RunReport:
 
 def is_an_act(verdict: Verdict) -> bool:
     return verdict.result == "broken" and verdict.layer == "agent"
+
+
+def descendants(report: RunReport, others: Iterable[RunReport]) -> list[RunReport]:
+    """Its sub-agents' runs at any depth, oldest first."""
+    children: dict[str | None, list[RunReport]] = defaultdict(list)
+    for other in others:
+        if other.id != report.id:  # a sender may name any run as a parent
+            children[other.parent_id].append(other)
+    found = [report]
+    for parent in found:
+        found += children.pop(parent.id, ())
+    return sorted(found[1:], key=lambda one: one.started_ns)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from checkrein.collector.config import Timing
+from checkrein.collector.evaluation.attribution import INCOMPLETE
 from checkrein.semconv.results import Attribution, Change, RunReport, Verdict
 
 
@@ -141,6 +142,27 @@ def _made_final(report: RunReport) -> RunReport:
         for v in report.verdicts
     ]
     return report.model_copy(update={"verdicts": verdicts})
+
+
+def given_up(report: RunReport, why: str) -> RunReport:
+    """The report of a run of which no more will be known. Only what was final stands."""
+    ended = {
+        "status": "abandoned" if report.status == "running" else report.status,
+        "waiting": False,
+        "verdicts": [_as_far_as_known(one, why) for one in report.verdicts],
+        "attribution": "inconclusive",
+        "attribution_reason": INCOMPLETE,
+        "chains": [],
+        "suppressed_chains": [],
+    }
+    return report.model_copy(update=ended)
+
+
+def _as_far_as_known(verdict: Verdict, why: str) -> Verdict:
+    if verdict.final or verdict.result == "unknown":
+        return verdict.model_copy(update={"final": True})
+    same = {name: getattr(verdict, name) for name in ("id", "obligation", "layer", "time_ns")}
+    return Verdict(**same, result="unknown", explanation=why, evidence=[])
 
 
 def _was_final(verdict: Verdict, earlier: Verdict | None) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.evaluation.attribution import chains_to_the_task
+from checkrein.collector.evaluation.attribution import chains_to_the_task, descendants
 from checkrein.collector.evaluation.evaluator import last_score
 from checkrein.collector.obligations.agent.task_verified import OBLIGATION, ruling_on
 from checkrein.collector.obligations.obligation import Ruling
@@ -31,7 +31,7 @@ def scored(
     # As for any obligation: each broken verdict stands, or else the weakest one.
     standing = [one for one in told if one.result == "broken"] + failed
     standing = standing or [min(told + added, key=lambda one: one.result == "kept")]
-    faults = [one for run in _tree(report, list(session)) for one in run.verdicts]
+    faults = [one for run in (report, *descendants(report, session)) for one in run.verdicts]
     score = last_score(evaluations)
     changed = {
         "verdicts": others + standing,
@@ -57,10 +57,3 @@ def _verdict(report: RunReport, ruling: Ruling) -> Verdict:
         told_on_record=report.requests_on_record if is_broken else None,
         time_ns=ruling.subject.time_ns,
     )
-
-
-def _tree(root: RunReport, session: list[RunReport]) -> list[RunReport]:
-    tree, rest = [root], {one.id: one for one in session if one.id != root.id}
-    for parent in tree:
-        tree += [rest.pop(one.id) for one in list(rest.values()) if one.parent_id == parent.id]
-    return tree

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from checkrein.collector.config import Timing
 from checkrein.collector.evaluation.attribution import INCOMPLETE
-from checkrein.collector.evaluation.lifecycle import VerdictState, is_undecided
+from checkrein.collector.evaluation.lifecycle import VerdictState, given_up, is_undecided
 from checkrein.semconv.events import Event
 from checkrein.semconv.results import RunReport, Verdict
 
@@ -45,15 +45,7 @@ def without_forgetting(
             yield report.model_copy(update={"verdicts": [*found, *others]})
     for old in map(stored.__getitem__, vanished):
         if is_undecided(old):
-            yield old.model_copy(
-                update={
-                    "status": "abandoned" if old.status == "running" else old.status,
-                    "attribution": "inconclusive",
-                    "attribution_reason": INCOMPLETE,
-                    "verdicts": [v if v.final else _unknown(v) for v in old.verdicts],
-                    "waiting": False,
-                }
-            )
+            yield given_up(old, INCOMPLETE)
 
 
 def _calls(report: RunReport) -> int:
@@ -62,8 +54,3 @@ def _calls(report: RunReport) -> int:
 
 def _is_outweighed(verdict: Verdict, found: list[Verdict]) -> bool:
     return verdict.result != "broken" and any(v.obligation == verdict.obligation for v in found)
-
-
-def _unknown(verdict: Verdict) -> Verdict:
-    unknown = {"result": "unknown", "explanation": INCOMPLETE, "severity": None, "final": True}
-    return verdict.model_copy(update=unknown)

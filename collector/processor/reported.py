@@ -11,9 +11,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from checkrein.collector.config import Config, Timing, Tuning
-from checkrein.collector.evaluation.attribution import INCOMPLETE, attributed_again
+from checkrein.collector.evaluation.attribution import attributed_again
 from checkrein.collector.evaluation.evaluator import Evaluator
-from checkrein.collector.evaluation.lifecycle import Update, VerdictState, is_undecided
+from checkrein.collector.evaluation.lifecycle import Update, VerdictState, given_up, is_undecided
 from checkrein.collector.evaluation.scores import scored
 from checkrein.collector.processor.admission import RecordGroup
 from checkrein.collector.processor.run_ids import RunIds
@@ -23,7 +23,7 @@ from checkrein.collector.store import Store, reported
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.events import Evaluation
 from checkrein.semconv.reported import Reported
-from checkrein.semconv.results import RunReport, Verdict
+from checkrein.semconv.results import RunReport
 
 _UNTOLD = "The machine stopped reporting before this was decided."
 _AS_IT_IS = Tuning()
@@ -198,7 +198,7 @@ class ReportedRuns:
         session.gone = {run_id: held[run_id] for run_id in gone if run_id in held}
         if now >= session.abandon_deadline(timing):
             waiting = (one for one in (held | fresh).values() if is_undecided(one))
-            fresh |= {one.id: _given_up(one) for one in waiting if one.id not in session.gone}
+            fresh |= {r.id: given_up(r, _UNTOLD) for r in waiting if r.id not in session.gone}
         reports = map(self._evaluator.suppressions.applied, fresh.values())
         session.updates = session.revise(reports, timing, now, session.gone)
 
@@ -233,31 +233,6 @@ def _subject(evaluation: Evaluation, group: RecordGroup, runs: list[RunReport]) 
         if is_its_own and place == (run.session_id, run.trace_id, run.span_id):
             return run
     return None
-
-
-def _given_up(report: RunReport) -> RunReport:
-    """What was final stands. The rest might have changed, so it is not known."""
-    ended = {
-        "status": "abandoned" if report.status == "running" else report.status,
-        "waiting": False,
-        "verdicts": [one.model_copy() if one.final else _undecided(one) for one in report.verdicts],
-        "attribution": "inconclusive",
-        "attribution_reason": INCOMPLETE,
-        "chains": [],
-        "suppressed_chains": [],
-    }
-    return report.model_copy(update=ended)
-
-
-def _undecided(verdict: Verdict) -> Verdict:
-    if verdict.result == "unknown":
-        return verdict.model_copy(update={"final": True})
-    return Verdict(
-        **{name: getattr(verdict, name) for name in ("id", "obligation", "layer", "time_ns")},
-        result="unknown",
-        explanation=_UNTOLD,
-        evidence=[],
-    )
 
 
 def _sender(report: RunReport) -> str:

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 from sqlalchemy import Connection, Row, bindparam, select, update
 
+from checkrein.collector.evaluation.lifecycle import is_undecided
 from checkrein.collector.store import tables
 from checkrein.collector.store.outcomes import BROKEN, broken_marks
 from checkrein.collector.store.packing import unpack_reports
@@ -38,8 +39,7 @@ def own_blame(report: RunReport, *, suppressed_below: bool = False) -> Blame | N
     is_muted = suppressed_below or any(verdict.suppressed for verdict in report.verdicts)
     if is_muted and report.attribution == "clean":
         return "suppressed"
-    ended = report.status not in ("running", "cancelled")
-    decided = ended and all(verdict.final for verdict in report.verdicts)
+    decided = report.status != "cancelled" and not is_undecided(report)
     return report.attribution if decided or _has_finding(report) else None
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from checkrein.collector.evaluation.attribution import descendants
 from checkrein.collector.runs import EventSet, Run, assemble
 from checkrein.collector.store.blame import GRAVEST_FIRST
 from checkrein.collector.store.database import StoredCase
@@ -59,14 +58,4 @@ def family_of(case: StoredCase, run_id: str) -> Family | None:
         return None
     runs = assemble(EventSet(case.records), silent=report.status != "running").runs
     run = next((one for one in runs if one.id == run_id), None)
-    return Family(report, _descendants(report, reports.values()), reports, run, runs)
-
-
-def _descendants(report: RunReport, others: Iterable[RunReport]) -> list[RunReport]:
-    children: dict[str | None, list[RunReport]] = defaultdict(list)
-    for other in others:
-        children[other.parent_id].append(other)
-    found = [report]
-    for parent in found:
-        found += children.pop(parent.id, ())
-    return sorted(found[1:], key=lambda one: one.started_ns)
+    return Family(report, descendants(report, reports.values()), reports, run, runs)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from checkrein.collector.evaluation.lifecycle import is_undecided
 from checkrein.collector.store.blame import own_blame
 from checkrein.collector.store.marks import resource_marks
 from checkrein.collector.store.outcomes import pack_outcomes
@@ -47,7 +48,7 @@ def _waste_columns(report: RunReport) -> dict[str, float | None]:
 def row_of(report: RunReport, case_id: str) -> dict[str, Any]:
     found = [v for v in report.verdicts if v.final and v.is_finding]
     ends = [v.suppressed_until_ns or LATEST_NS for v in report.verdicts if v.suppressed]
-    decided = report.status != "running" and all(verdict.final for verdict in report.verdicts)
+    decided = not is_undecided(report)
     resource = labelled(report.resource)
     return {
         "id": report.id,
