@@ -69,7 +69,8 @@ def export(
             warn("no run matches, so nothing was written")
             return
         if format == "jsonl":
-            _write(output, (as_line(r, content=content) for r in stored.reports(store, chosen)))
+            reports = store.reports_named(one.run_id for one in chosen)
+            _write(output, (as_line(one, content=content) for one in reports))
         else:
             _write_atif(output, stored.trajectories(store, chosen, content=content), len(chosen))
     if output:

@@ -68,7 +68,7 @@ def scan(
                     tally.count(session.harness, report)
                     listed.add((report.started_ns, report.id))
         if json:
-            print_json(imported.reports_named(backend.store, [name for _, name in sorted(listed)]))
+            print_json(backend.store.reports_named(name for _, name in sorted(listed)))
         lines = [] if json else digest(backend.store, tally)
     collect_less_often()  # or Python would search all that is left for garbage as it exits
     if json or not found:

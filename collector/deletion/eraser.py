@@ -19,7 +19,6 @@ from checkrein.collector.runs.deleted import deleted_among
 from checkrein.collector.scan.importer import forget_scanned
 from checkrein.collector.store import Store, tables
 from checkrein.collector.store.feed import Feed, pack_changes, unpack_changes
-from checkrein.collector.store.imported import reports_named
 from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.results import RunReport
 from checkrein.shims.tombstones import Tombstones, of_harness_session
@@ -94,13 +93,13 @@ class Eraser:
     def _left_in_the_store(self) -> Iterator[str]:
         """The deleted runs still stored. By session too: another sender may have reused an id."""
         marked = self._marked([row.id for row in self._store.rows(select(tables.runs.c.id))])
-        sessions = {one.id: session_of(one) for one in reports_named(self._store, list(marked))}
+        sessions = {one.id: session_of(one) for one in self._store.reports_named(marked)}
         deleted = deleted_among(self._tombstones, sessions.values())
         return (run_id for run_id, session in sessions.items() if session in deleted)
 
     def _deleted_runs(self, run_ids: Collection[str]) -> set[str]:
         marked = self._marked(run_ids)
-        return marked - {one.id for one in reports_named(self._store, list(marked))}
+        return marked - {one.id for one in self._store.reports_named(marked)}
 
     def _marked(self, run_ids: Collection[str]) -> set[str]:
         found = self._tombstones.among(map(_run_name, run_ids))

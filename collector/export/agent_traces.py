@@ -21,12 +21,13 @@ from sqlalchemy import select
 from checkrein.collector.journal import Entry, Journal
 from checkrein.collector.runs.correlation import scoped, trace_key
 from checkrein.collector.store import Store, tables
-from checkrein.collector.store.writer import in_groups
+from checkrein.collector.store.database import GROUP
 from checkrein.exporters.delivery import Source
 from checkrein.semconv.attributes import TOKEN_NAME
 from checkrein.semconv.namespaces import names_agents
 from checkrein.semconv.otlp.records import contents, record_lists
 from checkrein.semconv.otlp.shallow import parse_shallow
+from checkrein.semconv.otlp.values import read_text
 from checkrein.semconv.redaction.content import agent_traces, service_of
 
 # Given traces, each with the name of the token that sent it: those known to be agents'.
@@ -141,7 +142,7 @@ class AgentTraces:
                 self.traces.update(shown - {b""})
                 self.services.update([service_of(envelope)])
         for envelope in envelopes:
-            service, token = service_of(envelope), _token_of(envelope)
+            service, token = service_of(envelope), read_text(envelope.resource, TOKEN_NAME)
             for record in chain.from_iterable(record_lists(envelope)):
                 if not (trace := record.trace_id) or trace in self.traces:
                     continue
@@ -186,11 +187,6 @@ class AgentTraces:
             del self._doubts[offset]
 
 
-def _token_of(envelope: Any) -> str | None:
-    named = (one for one in envelope.resource.attributes if one.key == TOKEN_NAME)
-    return next((one.value.string_value for one in named), None)
-
-
 def stored_services(store: Store) -> list[str]:
     """The names of the services that have run agents.
 
@@ -204,9 +200,5 @@ def stored_traces(store: Store, traces: Mapping[bytes, str | None]) -> list[byte
     by_key = {scoped(trace_key(one.hex()), token): one for one, token in traces.items()}
     keys = tables.case_keys.c
     has_run = select(tables.runs.c.case_id).where(tables.runs.c.case_id == keys.case_id).exists()
-    with store.engine.connect() as connection:
-        return [
-            by_key[key]
-            for group in in_groups(by_key)
-            for key in connection.scalars(select(keys.key).where(keys.key.in_(group), has_run))
-        ]
+    query = select(keys.key).where(keys.key.in_(GROUP), has_run)
+    return [by_key[row.key] for row in store.rows_for(query, by_key)]

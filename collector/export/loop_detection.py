@@ -7,12 +7,10 @@ from collections.abc import Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-
 from checkrein.exporters.otlp.destination import Batch
 from checkrein.semconv import attributes, ids
 from checkrein.semconv.otlp.records import contents, keep_only
-from checkrein.semconv.otlp.values import EXPORTS, Export, write_attributes
+from checkrein.semconv.otlp.values import EXPORTS, Export, read_text, write_attributes
 
 
 def is_own(endpoint: str, host: str, ports: Collection[int]) -> bool:
@@ -34,7 +32,9 @@ def drop_own(export: Export, collector_id: str) -> None:
     Its verdicts and metrics come back if a destination also sends to it.
     """
     envelopes = contents(export)
-    others = [e for e in envelopes if _text(e.resource, attributes.COLLECTOR_ID) != collector_id]
+    others = [
+        e for e in envelopes if read_text(e.resource, attributes.COLLECTOR_ID) != collector_id
+    ]
     keep_only(envelopes, others)
 
 
@@ -51,14 +51,9 @@ class ReturnMark:
 
     def is_on(self, batch: Batch) -> bool:
         return self.value.encode() in batch.body and any(
-            _text(envelope.resource, attributes.COLLECTOR_DESTINATION) == self.value
+            read_text(envelope.resource, attributes.COLLECTOR_DESTINATION) == self.value
             for envelope in contents(EXPORTS[batch.signal].FromString(batch.body))
         )
-
-
-def _text(resource: Resource, name: str) -> str | None:
-    found = (one for one in resource.attributes if one.key == name)
-    return next((one.value.string_value for one in found), None)
 
 
 def _addresses(host: str) -> set[IPv4Address | IPv6Address]:

@@ -11,10 +11,7 @@ from sqlalchemy import select
 from checkrein.collector.export.atif import Atif, Json
 from checkrein.collector.runs import EventSet, Run, assemble
 from checkrein.collector.store import Store, tables
-from checkrein.collector.store.packing import unpack_reports
 from checkrein.collector.store.selection import Selection
-from checkrein.collector.store.writer import in_groups
-from checkrein.semconv.results import RunReport
 
 _runs = tables.runs.c
 _CASES_IN_MEMORY = 8
@@ -29,13 +26,6 @@ def matching(store: Store, selection: Selection, *, roots: bool) -> list[Chosen]
     """The selected runs, oldest first."""
     query = select(_runs.id, _runs.case_id).where(*selection.conditions(), *[_runs.is_root] * roots)
     return [Chosen(*row) for row in store.rows(query.order_by(_runs.started_ns, _runs.id))]
-
-
-def reports(store: Store, chosen: Sequence[Chosen]) -> Iterator[RunReport]:
-    for group in in_groups([one.run_id for one in chosen]):
-        rows = store.rows(select(_runs.id, _runs.report).where(_runs.id.in_(group)))
-        packed = {row.id: row.report for row in rows}
-        yield from unpack_reports(packed[run_id] for run_id in group if run_id in packed)
 
 
 def trajectories(store: Store, chosen: Sequence[Chosen], *, content: bool) -> Iterator[Json]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from checkrein.collector.store.writer import EDITION, PROCESSOR, Writer, in_grou
 from checkrein.semconv.events import Event
 from checkrein.semconv.results import RunReport
 
+GROUP: Any = bindparam("group")  # the values that `Store.rows_for` is given
 _HASTENED = 50  # at once. A whole fleet would hold up its alerts
 # Asked in every round, and a statement takes longer to build than to run.
 _POSITION = select(tables.cursors.c.position).where(tables.cursors.c.name == bindparam("name"))
@@ -33,12 +34,10 @@ _STATES = select(*tables.states.c["key", "value"]).where(
     tables.states.c.owner == bindparam("owner")
 )
 _NEXT_DUE = select(func.min(tables.cases.c.due_ns))
-_OWNERS = select(*tables.case_keys.c["key", "case_id"]).where(
-    tables.case_keys.c.key.in_(bindparam("keys"))
-)
-_REPORTS = select(*tables.runs.c["case_id", "report"]).where(
-    tables.runs.c.case_id.in_(bindparam("cases")), tables.runs.c.attribution.is_(None)
-)
+_OWNERS = select(*tables.case_keys.c["key", "case_id"]).where(tables.case_keys.c.key.in_(GROUP))
+_REPORTS = select(*tables.runs.c["id", "case_id", "report"])
+NAMED_RUNS = _REPORTS.where(tables.runs.c.id.in_(GROUP))
+_UNDECIDED = _REPORTS.where(tables.runs.c.case_id.in_(GROUP), tables.runs.c.attribution.is_(None))
 _CASE = bindparam("case_id", type_=String)
 _CHUNKS = select(*tables.evidence.c["id", "records"]).where(tables.evidence.c.case_id == _CASE)
 _ITS_REPORTS = select(tables.runs.c.report).where(tables.runs.c.case_id == _CASE)
@@ -126,6 +125,12 @@ class Store:
             query = query.where(runs.invocation == invocation)
         return list(unpack_reports(row.report for row in reversed(self.rows(query))))
 
+    def reports_named(self, run_ids: Iterable[str]) -> Iterator[RunReport]:
+        """The reports of these runs, in the order given."""
+        for group in in_groups(run_ids):
+            packed = {row.id: row.report for row in self.rows_for(NAMED_RUNS, group)}
+            yield from unpack_reports(packed[name] for name in group if name in packed)
+
     def find_runs(self, prefix: str, limit: int = 5) -> dict[str, str]:
         """The ids that start with `prefix`, each with its case."""
         runs, start = tables.runs.c, prefix.partition("\0")[0]  # PostgreSQL takes no NUL
@@ -134,8 +139,7 @@ class Store:
         return {row.id: row.case_id for row in found if row.id.startswith(prefix)}
 
     def cases_of(self, keys: Collection[str]) -> dict[str, str]:
-        found = (row for group in in_groups(keys) for row in self.rows(_OWNERS, keys=group))
-        return {row.key: row.case_id for row in found}
+        return {row.key: row.case_id for row in self.rows_for(_OWNERS, keys)}
 
     def case_ids(self) -> list[str]:
         return [row.id for row in self.rows(select(tables.cases.c.id))]
@@ -169,9 +173,8 @@ class Store:
 
     def load_undecided_reports(self, states: Collection[VerdictState]) -> None:
         by_id = {state.id: state for state in states}
-        for group in in_groups(by_id):
-            for case_id, packed in self.rows(_REPORTS, cases=group):
-                by_id[case_id].reports |= {one.id: one for one in unpack_reports([packed])}
+        for _, case_id, packed in self.rows_for(_UNDECIDED, by_id):
+            by_id[case_id].reports |= {one.id: one for one in unpack_reports([packed])}
 
     def case(self, case_id: str) -> StoredCase:
         its = {"case_id": case_id}
@@ -199,3 +202,8 @@ class Store:
     def rows(self, query: Select[*tuple[Any, ...]], **values: Any) -> list[Row[*tuple[Any, ...]]]:
         with self.engine.begin() as connection:
             return list(connection.execute(query, values).all())
+
+    def rows_for(self, query: Select[*tuple[Any, ...]], values: Iterable[Any]) -> Iterator[Any]:
+        """The rows of a query that has `in_(GROUP)`, for any number of values."""
+        for group in in_groups(values):
+            yield from self.rows(query, group=group)

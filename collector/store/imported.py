@@ -9,7 +9,6 @@ from sqlalchemy import select
 from checkrein.collector.runs.correlation import part_id
 from checkrein.collector.store import Store, tables
 from checkrein.collector.store.packing import unpack_reports
-from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.results import RunReport
 
 _runs = tables.runs.c
@@ -31,11 +30,3 @@ def origins(store: Store, case_id: str) -> set[str]:
 def reports_of(store: Store, case_id: str) -> Iterator[RunReport]:
     rows = store.rows(select(_runs.report).where(_runs.case_id.in_(with_parts(store, [case_id]))))
     return unpack_reports(row.report for row in rows)
-
-
-def reports_named(store: Store, run_ids: list[str]) -> Iterator[RunReport]:
-    """The reports of these runs, in the order given."""
-    for group in in_groups(run_ids):
-        rows = store.rows(select(_runs.id, _runs.report).where(_runs.id.in_(group)))
-        packed = {row.id: row.report for row in rows}
-        yield from unpack_reports(packed[name] for name in group if name in packed)

@@ -11,14 +11,13 @@ from sqlalchemy import ColumnElement, case, false, func, or_, select
 
 from checkrein.collector.store import groups, incidents, tables
 from checkrein.collector.store.blame import Blame
-from checkrein.collector.store.database import Store
+from checkrein.collector.store.database import GROUP, Store
 from checkrein.collector.store.denominators import FIGURES
 from checkrein.collector.store.feed import Feed
 from checkrein.collector.store.outcomes import dimension_mark, mark, unpack_outcomes
 from checkrein.collector.store.packing import unpack_reports
 from checkrein.collector.store.run_rows import LATEST_NS, label, session_mark
 from checkrein.collector.store.selection import STATUS, Selection, any_of, named
-from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.results import (
     DIMENSIONS,
     SEVERITIES,
@@ -182,11 +181,10 @@ def counts(store: Store, search: Search, by: Sequence[str]) -> dict[groups.Key, 
 
 
 def blames(store: Store, run_ids: Sequence[str]) -> dict[str, Blamed]:
-    query = select(*_runs["id", "blame", "below"])
+    query = select(*_runs["id", "blame", "below"]).where(_runs.id.in_(GROUP))
     return {
         run_id: Blamed(blame, [code for code, _ in unpack_outcomes(below)])
-        for group in in_groups(run_ids)
-        for run_id, blame, below in store.rows(query.where(_runs.id.in_(group)))
+        for run_id, blame, below in store.rows_for(query, run_ids)
     }
 
 
@@ -223,8 +221,7 @@ def avoidable_usd(store: Store, search: Search) -> float:
 
 
 def report_of(store: Store, run_id: str) -> RunReport | None:
-    found = store.rows(select(_runs.report).where(_runs.id == label(run_id)))
-    return next(unpack_reports(row.report for row in found), None)
+    return next(store.reports_named([label(run_id) or ""]), None)
 
 
 def revision(store: Store) -> int:

@@ -64,6 +64,11 @@ def read_texts(attributes: Iterable[KeyValue]) -> dict[str, str]:
     return {one.key: one.value.string_value for one in attributes}
 
 
+def read_text(holder: Any, name: str) -> str | None:
+    """One attribute of a resource, a scope or a record."""
+    return next((one.value.string_value for one in holder.attributes if one.key == name), None)
+
+
 def write_value(value: Any) -> AnyValue:
     match value:
         case None:
