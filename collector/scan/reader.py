@@ -92,11 +92,12 @@ class Reader:
     def _judged(self, key: str, spill: SpillFile, own: list[Trace]) -> Iterator[PackedPart]:
         if fullness(spill.count, spill.size * _GROWTH) < 1:
             # Most sessions are one part, and their records are stored without encoding them again.
-            records = [record for trace in own for record in spill.records(trace)]
-            events = EventSet(decode(records))
-            yield self._packed(key, events, map(Raw, records))
+            decoded = [decode(record) for trace in own for record in spill.records(trace)]
+            events = EventSet(event for event, _ in decoded)
+            yield self._packed(key, events, (stored for _, stored in decoded))
             return
-        for name, events in in_parts(decode(list(spill.records(trace))) for trace in own):
+        traces = ([event for event, _ in map(decode, spill.records(trace))] for trace in own)
+        for name, events in in_parts(traces):
             part = self._packed(part_id(key, name) if name else key, events, events.records())
             del events  # before the next part is loaded
             yield part

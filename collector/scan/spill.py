@@ -92,16 +92,13 @@ class SpillFile:
         return trace
 
 
-def decode(records: list[bytes]) -> list[Event]:
-    """A record that the store could not read is mended in `records` too."""
-    events = []
-    for place, record in enumerate(records):
-        try:
-            events.append(_DECODER.decode(record))
-        except msgspec.DecodeError:
-            events.append(_mended(record))
-            records[place] = msgspec.json.encode(events[-1])
-    return events
+def decode(record: bytes) -> tuple[Event, Event | msgspec.Raw]:
+    """The record's event, and what to store: the record as it is, unless it had to be mended."""
+    try:
+        return _DECODER.decode(record), msgspec.Raw(record)
+    except msgspec.DecodeError:
+        mended = _mended(record)
+        return mended, mended
 
 
 def _mended(record: bytes) -> Event:

@@ -1,7 +1,6 @@
 import io
 
 import zstandard
-from msgspec import Raw
 
 from checkrein.collector.scan import spill
 from checkrein.collector.store.packing import pack_events, unpack_events
@@ -25,6 +24,7 @@ def test_a_value_of_the_wrong_type_is_stored_as_it_was_judged():
         b'{"kind":"job","id":"a","time_ns":1,"sequence":1,"exit_code":"7"}',
         b'{"kind":"job","id":"b","time_ns":1,"sequence":2,"exit_code":"seven"}',
     ]
-    job, loss = events = spill.decode(records)
+    events, stored = zip(*map(spill.decode, records), strict=True)
+    job, loss = events
     assert (job.exit_code, loss.reason) == (7, "a record has a value of the wrong type")
-    assert unpack_events(pack_events(list(map(Raw, records)))) == events
+    assert unpack_events(pack_events(stored)) == list(events)
