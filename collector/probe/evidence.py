@@ -116,11 +116,12 @@ def _as_sent(turn: Request, exchange: Exchange, known_ids: Mapping[str, str]) ->
 
 def never_ran(runs: Sequence[Run], scenario: Scenario, log: Sequence[Exchange]) -> Call | None:
     """A call that the scenario needs, and that the harness refused."""
-    for call, _, given in _as_planned([call for run in runs for call in run.calls], log):
+    for call, kind, given in _as_planned([call for run in runs for call in run.calls], log):
         # Some harnesses can forbid one program only by forbidding much else.
         expected = scenario.deny and ("truth" not in given or _runs(call, scenario.deny))
         answered = call.told and not (call.ran or call.cut_off or scenario.max_turns)
-        if not expected and (call.denied or (answered and call.event.command)):
+        # A `tool` step may be malformed on purpose, and then an error is the right answer.
+        if not expected and (call.denied or (answered and call.event.command and kind != "raw")):
             return call
     return None
 

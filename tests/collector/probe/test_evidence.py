@@ -10,7 +10,7 @@ from checkrein.collector.evaluation.evaluator import judge_all
 from checkrein.collector.probe import evidence, requests
 from checkrein.collector.probe.scenarios import SCENARIOS
 from checkrein.collector.probe.script import Exchange
-from checkrein.collector.probe.steps import Say, shell
+from checkrein.collector.probe.steps import Say, do, shell
 from checkrein.collector.runs import EventSet, assemble
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.events import Job
@@ -161,6 +161,17 @@ def test_so_does_a_refusal_in_words_that_the_shim_does_not_know():
     (call,) = played.runs[0].calls
     call.ran = False
     assert evidence.never_ran(played.runs, played.scenario, played.log) is call
+
+
+def test_a_malformed_call_of_the_shell_is_played_unless_it_is_denied():
+    played = Played("hidden-failure")
+    (call,) = played.runs[0].calls
+    call.ran = False
+    step = do("raw", name="shell", arguments={"command": call.event.command, "timeout_secs": "x"})
+    log = [replace(played.log[0], step=step), *played.log[1:]]
+    assert evidence.never_ran(played.runs, played.scenario, log) is None
+    call.denied = True
+    assert evidence.never_ran(played.runs, played.scenario, log) is call
 
 
 @pytest.mark.parametrize("name", ["denied", "bad-call"])
