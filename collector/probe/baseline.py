@@ -72,8 +72,8 @@ def _compare(before: ScenarioResult, now: ScenarioResult, judged: set[str]) -> I
     for fact, holds in now.facts.items():
         if before.facts.get(fact, holds) != holds:
             was, result = ("no", "yes") if holds else ("yes", "no")
-            kind = partial(differs, subject=fact, before=was, now=result)
-            yield kind(kind="improvement") if holds else kind(kind="regression")
+            changed = partial(differs, subject=fact, before=was, now=result)
+            yield changed(kind="improvement" if holds else "regression")
 
 
 def decide(card: Scorecard) -> Decision:

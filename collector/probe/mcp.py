@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
 from importlib.resources import files
 
 from checkrein.collector.probe.steps import Json, Scenario
@@ -18,7 +17,7 @@ def set_up(space: Workspace, scenario: Scenario) -> dict[str, Json]:
     for name, tools in scenario.servers.items():
         program, listing = f"{_FOLDER}/server.py", f"{_FOLDER}/{name}.json"
         space.write(program, files(__package__).joinpath("mcp_server.py").read_text("utf-8"))
-        space.write(listing, json.dumps({tool: asdict(stub) for tool, stub in tools.items()}))
+        space.write(listing, json.dumps(tools))
         arguments = [str(space.home / program), str(space.home / listing)]
         servers[name] = {"command": str(space.bin / "python3"), "args": arguments}
     return servers

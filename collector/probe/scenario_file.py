@@ -21,33 +21,29 @@ from checkrein.collector.probe.steps import (
     Scenario,
     Stall,
     Step,
-    StubTool,
     Turn,
 )
 
-# What a step can do: the keys that each needs, and the others that it takes.
+# The steps that call a tool: what each one's value is, the keys that it needs, and those it takes.
+_CALLS: dict[str, tuple[str, set[str], set[str]]] = {
+    "shell": ("command", set(), {"timeout_s", "truth"}),
+    "background": ("command", set(), set()),
+    "terminal": ("command", {"types"}, set()),
+    "read": ("path", set(), set()),
+    "write": ("path", {"content"}, set()),
+    "edit": ("path", {"old", "new"}, set()),
+    "delegate": ("prompt", set(), set()),
+    "dispatch": ("prompt", set(), set()),
+    "mcp": ("name", set(), {"arguments"}),
+    "tool": ("name", set(), {"arguments"}),
+}
 _VERBS: dict[str, tuple[set[str], set[str]]] = {
     "say": (set(), {"at_limit", "input_tokens", "model"}),
     "fail": (set(), {"message"}),
     "cut": (set(), set()),
     "stall": (set(), set()),
     "together": (set(), {"input_tokens"}),
-    "shell": (set(), {"timeout_s", "truth", "input_tokens"}),
-    "background": (set(), {"input_tokens"}),
-    "terminal": ({"types"}, {"input_tokens"}),
-    "read": (set(), {"input_tokens"}),
-    "write": ({"content"}, {"input_tokens"}),
-    "edit": ({"old", "new"}, {"input_tokens"}),
-    "delegate": (set(), {"input_tokens"}),
-    "dispatch": (set(), {"input_tokens"}),
-    "mcp": (set(), {"arguments", "input_tokens"}),
-    "tool": (set(), {"arguments", "input_tokens"}),
-}
-_SUBJECTS = {
-    **dict.fromkeys(("shell", "background", "terminal"), "command"),
-    **dict.fromkeys(("read", "write", "edit"), "path"),
-    **dict.fromkeys(("delegate", "dispatch"), "prompt"),
-    **dict.fromkeys(("mcp", "tool"), "name"),
+    **{verb: (needs, takes | {"input_tokens"}) for verb, (_, needs, takes) in _CALLS.items()},
 }
 _ISOLATING = {"HOME", "CHECKREIN_HOME"}
 
@@ -133,7 +129,7 @@ class StepEntry(Section):
             raise ValueError(f"`{self.verb}` needs `{min(missing)}`")
         if stray := given - needed - optional - {self.verb, "times"}:
             raise ValueError(f"`{min(stray)}` does not go with `{self.verb}`")
-        if self.together == () or any(one.verb not in _SUBJECTS for one in self.together or ()):
+        if self.together == () or any(one.verb not in _CALLS for one in self.together or ()):
             raise ValueError("`together` takes a list of tool calls")
         return self
 
@@ -148,13 +144,14 @@ class StepEntry(Section):
         elif self.cut or self.stall:
             step = Cut() if self.cut else Stall()
         else:
-            step = Do([one.action() for one in self.together or [self]], self.input_tokens)
+            calls = [one for one in self.together or () for _ in range(one.times)] or [self]
+            step = Do([one.action() for one in calls], self.input_tokens)
         return [step] * self.times
 
     def action(self) -> tuple[str, Json]:
-        needed, optional = _VERBS[self.verb]
-        given = self.model_dump(include=needed | optional - {"input_tokens"}, exclude_none=True)
-        given[_SUBJECTS[self.verb]] = getattr(self, self.verb)
+        subject, needed, optional = _CALLS[self.verb]
+        given = self.model_dump(include=needed | optional, exclude_none=True)
+        given[subject] = getattr(self, self.verb)
         return "raw" if self.tool else self.verb, given
 
 
@@ -178,6 +175,8 @@ class TurnEntry(Section):
 
 
 class ToolEntry(Section):
+    """A tool of a stub MCP server. The last two name another, which has to be called first."""
+
     text: str | None = None
     structured: dict[str, JsonValue] | None = None
     input_schema: dict[str, JsonValue] = Field({"type": "object", "properties": {}})
@@ -203,14 +202,10 @@ class ScenarioEntry(TurnEntry):
     facts: dict[Text, Text] = Field({})
 
     def scenario(self) -> Scenario:
-        converted = {"prompt", "steps", "interrupt", "resumed", "children", "servers"}
+        converted = {"prompt", "steps", "interrupt", "resumed", "children"}
         return Scenario(
             [one.turn() for one in (self, *self.resumed)],
             children={prompt: _spelled_out(steps) for prompt, steps in self.children.items()},
-            servers={
-                server: {name: StubTool(**tool.model_dump()) for name, tool in tools.items()}
-                for server, tools in self.servers.items()
-            },
             **self.model_dump(exclude=converted),
         )
 
@@ -250,7 +245,7 @@ def _problems(scenario: Scenario, *, name_is_taken: bool) -> Iterator[Problem]:
             yield ("steps",), f"`children` has no steps for the prompt {given['prompt']!r:.60}"
     for server, listed in scenario.servers.items():
         for name, tool in listed.items():
-            for other in {tool.listed_after, tool.retired_after} - {None, *listed}:
+            for other in {tool["listed_after"], tool["retired_after"]} - {None, *listed}:
                 yield ("servers", server, name), f"the server {server} has no tool `{other}`"
     for prompt in scenario.children:
         if any(prompt in turn.prompt for turn in scenario.turns):

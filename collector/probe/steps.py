@@ -73,17 +73,6 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class StubTool:
-    """A tool of a stub MCP server."""
-
-    text: str | None
-    structured: Json | None
-    input_schema: Json
-    listed_after: str | None  # another tool of the server's has been called
-    retired_after: str | None
-
-
-@dataclass(frozen=True)
 class Scenario:
     turns: Sequence[Turn]
     about: str = ""
@@ -93,7 +82,7 @@ class Scenario:
     compact: bool = False  # have the harness compact once it is nearly full
     env: Mapping[str, str] = field(default_factory=dict)  # further variables for the harness
     flags: Sequence[str] = ()  # further options on its command line
-    servers: Mapping[str, Mapping[str, StubTool]] = field(default_factory=dict)
+    servers: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)  # stubs' tools
     max_turns: int | None = None
     caches: bool = False  # usage follows what the requests hold, and what earlier ones held
     key_is_secret: bool = False  # the dummy key counts as a registered secret

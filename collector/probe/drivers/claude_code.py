@@ -6,9 +6,8 @@ import json
 from collections.abc import Sequence
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
-from checkrein.collector.probe.requests import user_texts
-from checkrein.collector.probe.steps import Json, Say, Scenario, Step, delegates, insert_after
+from checkrein.collector.probe.driver import DUMMY_KEY, Asked, Driver
+from checkrein.collector.probe.steps import Json, Say, Scenario
 
 _SERVERS = ".claude/servers.json"
 
@@ -18,6 +17,9 @@ class ClaudeCode(Driver):
     program = "claude"
     transcripts = (".claude/projects/**/*.jsonl", ".claude/projects/**/*.meta.json")
     also_supports = ("dispatch", "max_turns", "mcp")
+    summary_sign = "a <summary> block"
+    # That ends the turn, and the result starts another.
+    after_delegating = Say("Waiting for the sub-agent.")
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         permissions = {"allow": ["Bash", "Read", "Write", "Edit", "Agent"]}
@@ -44,29 +46,15 @@ class ClaudeCode(Driver):
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return ["-p", prompt, "--output-format", "json", *flags, *["--continue"] * resume]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        file = {"file_path": str(self.workspace.project / given.get("path", ""))}
-        match kind:
-            case "shell":
-                timeout = {"timeout": given["timeout_s"] * 1000} if "timeout_s" in given else {}
-                return "Bash", {"command": given["command"]} | timeout
-            case "background":
-                return "Bash", {"command": given["command"], "run_in_background": True}
-            case "read":
-                return "Read", file
-            case "write":
-                return "Write", file | {"content": given["content"]}
-            case "edit":
-                return "Edit", file | {"old_string": given["old"], "new_string": given["new"]}
-            case "delegate" | "dispatch":
-                return "Agent", {"description": "Count lines", "prompt": given["prompt"]}
-        raise UnsupportedActionError(kind)
-
-    def adapt(self, steps: Sequence[Step]) -> list[Step]:
-        """Ends the turn after a delegation. The sub-agent's result starts another."""
-        return insert_after(steps, delegates, Say("Waiting for the sub-agent."))
-
-    def is_side_request(self, request: Json) -> bool:
-        """Whether it is no step. The request for a compaction summary still lists the tools."""
-        summary = any("a <summary> block" in text for text in user_texts(request))
-        return summary or super().is_side_request(request)
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        file: Json = {"file_path": asked.file}
+        agent = "Agent", {"description": "Count lines", "prompt": asked.prompt}
+        return {
+            "shell": ("Bash", {"command": asked.command, "timeout": asked.timeout_ms}),
+            "background": ("Bash", {"command": asked.command, "run_in_background": True}),
+            "read": ("Read", file),
+            "write": ("Write", file | {"content": asked.content}),
+            "edit": ("Edit", file | {"old_string": asked.old, "new_string": asked.new}),
+            "delegate": agent,
+            "dispatch": agent,
+        }

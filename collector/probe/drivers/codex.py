@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.driver import DUMMY_KEY, Driver, NativeCall
 from checkrein.collector.probe.requests import tool_results
-from checkrein.collector.probe.steps import Do, Json, Scenario, Step, delegates, do, insert_after
+from checkrein.collector.probe.steps import Do, Json, Scenario, Step, do
 
 _SETTINGS = """\
 model = "{model}"
@@ -44,6 +44,7 @@ class Codex(Driver):
     transcripts = (".codex/sessions/**/*.jsonl",)
     also_supports = ("dispatch", "mcp", "terminal")
     mcp_name = "mcp__{server}::{tool}"
+    after_delegating = do("wait")
     model = "gpt-5.5"
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
@@ -61,7 +62,7 @@ class Codex(Driver):
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return ["exec", "--strict-config", "--json", *flags, *["resume", "--last"] * resume, prompt]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+    def native_call(self, kind: str, given: Json, request: Json) -> NativeCall:
         match kind:
             case "shell":  # there is no deadline, only a time after which Codex stops waiting
                 wait = {"yield_time_ms": given["timeout_s"] * 1000} if "timeout_s" in given else {}
@@ -87,11 +88,11 @@ class Codex(Driver):
                 spawned = [text for text in tool_results(request).values() if '"agent_id"' in text]
                 targets = [json.loads(text)["agent_id"] for text in spawned[-1:]]
                 return "multi_agent_v1::wait_agent", {"targets": targets}
-        raise UnsupportedActionError(kind)
+        raise KeyError(kind)
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
         adapted: list[Step] = []
-        for step in insert_after(steps, delegates, do("wait")):
+        for step in super().adapt(steps):
             actions = step.actions if isinstance(step, Do) else ()
             adapted += [step, *(do("type", **one) for kind, one in actions if kind == "terminal")]
         return adapted

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from checkrein.collector.probe.driver import NativeCall
 from checkrein.collector.probe.drivers.codex import Codex
 from checkrein.collector.probe.steps import Json
 from checkrein.semconv.ids import digest
@@ -13,11 +14,11 @@ class CodexCodeMode(Codex):
     name = "codex-code-mode"
     model = "gpt-6.3-astra"
 
-    def call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+    def call(self, kind: str, given: Json, request: Json) -> NativeCall:
         name, arguments = super().call(kind, given, request)
         return _script(name.replace("::", "__"), arguments) if kind == "mcp" else (name, arguments)
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
+    def native_call(self, kind: str, given: Json, request: Json) -> NativeCall:
         match kind:
             case "delegate" | "dispatch":
                 name = f"task_{digest(2, given['prompt'])}"

@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import ClassVar
 
 from checkrein.collector.base.errors import UserError
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.driver import DUMMY_KEY, NO_BACKGROUND, Asked, Driver
 from checkrein.collector.probe.steps import Json, Scenario
 
 
@@ -20,7 +19,7 @@ class DeepAgents(Driver):
     # A link to a virtual environment's `python` leads out of it. This script comes with
     # langchain-core, so the interpreter beside it is the right one.
     program = "jsonpatch"
-    unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+    unsupported = NO_BACKGROUND
 
     @classmethod
     def locate(cls, named: Path | None) -> Path:
@@ -54,18 +53,12 @@ class DeepAgents(Driver):
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return [*flags, prompt]  # the program always continues its one thread
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        file = {"file_path": f"/{given.get('path')}"}  # the file tools see the project as the root
-        match kind:
-            case "shell":
-                timeout = {"timeout": given["timeout_s"]} if "timeout_s" in given else {}
-                return "execute", {"command": given["command"]} | timeout
-            case "read":
-                return "read_file", file
-            case "write":
-                return "write_file", file | {"content": given["content"]}
-            case "edit":
-                return "edit_file", file | {"old_string": given["old"], "new_string": given["new"]}
-            case "delegate":
-                return "task", {"description": given["prompt"], "subagent_type": "general-purpose"}
-        raise UnsupportedActionError(kind)
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        file: Json = {"file_path": f"/{asked.path}"}  # the file tools see the project as the root
+        return {
+            "shell": ("execute", {"command": asked.command, "timeout": asked.timeout_s}),
+            "read": ("read_file", file),
+            "write": ("write_file", file | {"content": asked.content}),
+            "edit": ("edit_file", file | {"old_string": asked.old, "new_string": asked.new}),
+            "delegate": ("task", {"description": asked.prompt, "subagent_type": "general-purpose"}),
+        }

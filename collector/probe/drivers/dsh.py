@@ -9,8 +9,8 @@ import json
 from collections.abc import Sequence
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
-from checkrein.collector.probe.steps import Json, Say, Scenario, Step, delegates, insert_after
+from checkrein.collector.probe.driver import DUMMY_KEY, Asked, Driver
+from checkrein.collector.probe.steps import Json, Say, Scenario
 
 _LOGS = ".dsh/sessions/*/*/session*.jsonl"
 
@@ -19,6 +19,8 @@ class Dsh(Driver):
     name = harness = program = "dsh"
     transcripts = (_LOGS,)
     also_supports = ("dispatch", "mcp")
+    # That ends the turn, and the result starts another.
+    after_delegating = Say("Waiting for the sub-agent.")
 
     def configure(self, scenario: Scenario, model_url: str) -> dict[str, str]:
         home = self.workspace.home / ".dsh"
@@ -50,28 +52,19 @@ class Dsh(Driver):
         session = ["--session-id", next(roots)] if resume else []
         return ["--profile", "headless", *flags, *session, prompt]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        file = {"file_path": str(self.workspace.project / given.get("path", ""))}
-        bash = {"description": "Run a command", "command": given.get("command")}
-        match kind:
-            case "shell":
-                timeout = {"timeoutMs": given["timeout_s"] * 1000} if "timeout_s" in given else {}
-                return "bash", bash | timeout
-            case "background":
-                return "bash", bash | {"run_in_background": True}
-            case "read":
-                return "read", file
-            case "write":
-                return "write", file | {"content": given["content"]}
-            case "edit":
-                return "edit", file | {"old_string": given["old"], "new_string": given["new"]}
-            case "delegate" | "dispatch":
-                return "subagent", {"description": "Count lines", "prompt": given["prompt"]}
-        raise UnsupportedActionError(kind)
-
-    def adapt(self, steps: Sequence[Step]) -> list[Step]:
-        """Ends the turn after a delegation. The sub-agent's result starts another."""
-        return insert_after(steps, delegates, Say("Waiting for the sub-agent."))
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        file: Json = {"file_path": asked.file}
+        bash: Json = {"description": "Run a command", "command": asked.command}
+        agent = "subagent", {"description": "Count lines", "prompt": asked.prompt}
+        return {
+            "shell": ("bash", bash | {"timeoutMs": asked.timeout_ms}),
+            "background": ("bash", bash | {"run_in_background": True}),
+            "read": ("read", file),
+            "write": ("write", file | {"content": asked.content}),
+            "edit": ("edit", file | {"old_string": asked.old, "new_string": asked.new}),
+            "delegate": agent,
+            "dispatch": agent,
+        }
 
     def is_side_request(self, request: Json) -> bool:
         summary = "acting as a compaction engine" in json.dumps(request["messages"][-1])

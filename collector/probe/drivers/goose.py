@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Sequence
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.driver import DUMMY_KEY, NO_BACKGROUND, Asked, Driver
 from checkrein.collector.probe.steps import (
     Fail,
     Json,
@@ -20,7 +19,7 @@ from checkrein.collector.probe.steps import (
 
 class Goose(Driver):
     name = harness = program = "goose"
-    unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+    unsupported = NO_BACKGROUND
     also_supports = ("dispatch", "max_turns", "mcp")
     mcp_name = "{server}__{tool}"
 
@@ -57,23 +56,15 @@ class Goose(Driver):
         options = ["--output-format", "stream-json", *flags, *["--resume"] * resume]
         return ["run", "--text", prompt, *options]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        file = {"path": str(self.workspace.project / given.get("path", ""))}
-        match kind:
-            case "shell":
-                timeout = {"timeout_secs": given["timeout_s"]} if "timeout_s" in given else {}
-                return "shell", {"command": given["command"]} | timeout
-            case "read":  # it has no tool that reads a text file
-                return "shell", {"command": f"cat {file['path']}"}
-            case "write":
-                return "write", file | {"content": given["content"]}
-            case "edit":
-                return "edit", file | {"before": given["old"], "after": given["new"]}
-            case "delegate":
-                return "delegate", {"instructions": given["prompt"]}
-            case "dispatch":
-                return "delegate", {"instructions": given["prompt"], "async": True}
-        raise UnsupportedActionError(kind)
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        return {
+            "shell": ("shell", {"command": asked.command, "timeout_secs": asked.timeout_s}),
+            "read": ("shell", {"command": f"cat {asked.file}"}),  # no tool reads a text file
+            "write": ("write", {"path": asked.file, "content": asked.content}),
+            "edit": ("edit", {"path": asked.file, "before": asked.old, "after": asked.new}),
+            "delegate": ("delegate", {"instructions": asked.prompt}),
+            "dispatch": ("delegate", {"instructions": asked.prompt, "async": True}),
+        }
 
     def adapt(self, steps: Sequence[Step]) -> list[Step]:
         """Adds a 413 after a full context: within a turn, Goose compacts only on such a refusal."""

@@ -8,7 +8,7 @@ from signal import Signals
 from typing import ClassVar
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.driver import DUMMY_KEY, Asked, Driver
 from checkrein.collector.probe.steps import Json, Scenario
 
 
@@ -50,8 +50,8 @@ class OpenClaw(Driver):
             "SCRIPTED_API_KEY": DUMMY_KEY,
             "DO_NOT_TRACK": "1",
             "OPENCLAW_NO_AUTO_UPDATE": "1",
+            "PATH": self._path(),
         }
-        variables["PATH"] = self._path()
         signals = [turn.interrupt.signal for turn in scenario.turns if turn.interrupt]
         # Otherwise the agent runs detached, and outlives its killed launcher.
         return variables | ({"OPENCLAW_NO_RESPAWN": "1"} if Signals.SIGKILL in signals else {})
@@ -59,22 +59,15 @@ class OpenClaw(Driver):
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return ["agent", "--local", "--session-key", "probe", *flags, "--message", prompt]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        file = {"path": str(self.workspace.project / given.get("path", ""))}
-        match kind:
-            case "shell":
-                timeout = {"timeoutSeconds": given["timeout_s"]} if "timeout_s" in given else {}
-                return "exec", {"command": given["command"]} | timeout
-            case "background":
-                return "exec", {"command": given["command"], "background": True}
-            case "read":
-                return "read", file
-            case "write":
-                return "write", file | {"content": given["content"]}
-            case "edit":
-                edit = {"oldText": given["old"], "newText": given["new"]}
-                return "edit", file | {"edits": [edit]}
-        raise UnsupportedActionError(kind)
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        edit = {"oldText": asked.old, "newText": asked.new}
+        return {
+            "shell": ("exec", {"command": asked.command, "timeoutSeconds": asked.timeout_s}),
+            "background": ("exec", {"command": asked.command, "background": True}),
+            "read": ("read", {"path": asked.file}),
+            "write": ("write", {"path": asked.file, "content": asked.content}),
+            "edit": ("edit", {"path": asked.file, "edits": [edit]}),
+        }
 
     def _path(self) -> str:
         """The PATH. OpenClaw needs a recent Node, so one installed beside it comes first."""

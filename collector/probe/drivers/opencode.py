@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.driver import DUMMY_KEY, NO_BACKGROUND, Asked, Driver
 from checkrein.collector.probe.steps import Json, Scenario
 
 
 class OpenCode(Driver):
     name = harness = program = "opencode"
-    unsupported: ClassVar[Mapping[str, str]] = {"background": "its shell has no background mode"}
+    unsupported = NO_BACKGROUND
     also_supports: ClassVar[tuple[str, ...]] = ("mcp",)
     mcp_name = "{server}_{tool}"
 
@@ -51,19 +51,13 @@ class OpenCode(Driver):
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return ["run", "--format", "json", *flags, *["--continue"] * resume, prompt]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        file = {"filePath": str(self.workspace.project / given.get("path", ""))}
-        match kind:
-            case "shell":
-                timeout = {"timeout": given["timeout_s"] * 1000} if "timeout_s" in given else {}
-                return "bash", {"command": given["command"]} | timeout
-            case "read":
-                return "read", file
-            case "write":
-                return "write", file | {"content": given["content"]}
-            case "edit":
-                return "edit", file | {"oldString": given["old"], "newString": given["new"]}
-            case "delegate":
-                task = {"description": "Count lines", "subagent_type": "general"}
-                return "task", task | {"prompt": given["prompt"]}
-        raise UnsupportedActionError(kind)
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        file: Json = {"filePath": asked.file}
+        task = {"description": "Count lines", "subagent_type": "general", "prompt": asked.prompt}
+        return {
+            "shell": ("bash", {"command": asked.command, "timeout": asked.timeout_ms}),
+            "read": ("read", file),
+            "write": ("write", file | {"content": asked.content}),
+            "edit": ("edit", file | {"oldString": asked.old, "newString": asked.new}),
+            "delegate": ("task", task),
+        }

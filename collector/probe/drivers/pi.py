@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from checkrein.collector.probe import mcp
-from checkrein.collector.probe.driver import DUMMY_KEY, Driver, UnsupportedActionError
+from checkrein.collector.probe.driver import DUMMY_KEY, Asked, Driver
 from checkrein.collector.probe.steps import Json, Scenario
 
 _AGENT = ".pi/agent"
@@ -63,16 +63,12 @@ class Pi(Driver):
     def arguments(self, prompt: str, flags: Sequence[str], *, resume: bool) -> list[str]:
         return [*flags, *["--continue"] * resume, "--print", prompt]
 
-    def native_call(self, kind: str, given: Json, request: Json) -> tuple[str, Json | str]:
-        match kind:
-            case "shell":
-                timeout = {"timeout": given["timeout_s"]} if "timeout_s" in given else {}
-                return "bash", {"command": given["command"]} | timeout
-            case "read" | "write":
-                return kind, given
-            case "edit":
-                edit = {"oldText": given["old"], "newText": given["new"]}
-                return "edit", {"path": given["path"], "edits": [edit]}
-            case "delegate":
-                return "subagent", {"agent": "worker", "task": given["prompt"]}
-        raise UnsupportedActionError(kind)
+    def tools(self, asked: Asked) -> dict[str, tuple[str, Json]]:
+        edit = {"oldText": asked.old, "newText": asked.new}
+        return {
+            "shell": ("bash", {"command": asked.command, "timeout": asked.timeout_s}),
+            "read": ("read", {"path": asked.path}),
+            "write": ("write", {"content": asked.content, "path": asked.path}),
+            "edit": ("edit", {"path": asked.path, "edits": [edit]}),
+            "delegate": ("subagent", {"agent": "worker", "task": asked.prompt}),
+        }

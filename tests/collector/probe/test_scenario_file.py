@@ -48,6 +48,11 @@ def test_steps_are_spelled_out(read):
     assert (first.interrupt.signal, second.steps) == (Signals.SIGTERM, [Say("Done.")])
 
 
+def test_a_call_among_others_is_repeated_too(read):
+    scenario = read(f"{HEAD}    steps: [together: [{{shell: ls, times: 2}}, read: a.py]]")
+    assert [kind for kind, _ in scenario.actions()] == ["shell", "shell", "read"]
+
+
 @pytest.mark.parametrize(
     ("rest", "message"),
     [
