@@ -1,10 +1,11 @@
-"""A job that a server runs in a thread of its own, such as a `Delivery`."""
+"""Jobs that run in a thread of their own, such as a server's `Delivery`."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from checkrein.exporters.pulse import Pulse
@@ -12,6 +13,7 @@ from checkrein.exporters.pulse import Pulse
 log = logging.getLogger(__name__)
 
 _RESTART_SECONDS = 2
+_LAST_ROUND_SECONDS = 10
 
 
 class Worker(Protocol):
@@ -53,6 +55,23 @@ class WorkerThread(threading.Thread):
         self._finishing.set()
         self._worker.finish(seconds)
         self.join()
+
+
+@contextmanager
+def repeating(work: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Does the work in a thread, after each pause of `seconds`, for as long as the block lasts."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            work()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join(_LAST_ROUND_SECONDS)
 
 
 def with_their_jobs(workers: Iterable[Worker]) -> list[Worker]:

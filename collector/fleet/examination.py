@@ -72,7 +72,8 @@ def failure_mark(home: Home) -> Path:
 
 def note_versions(home: Home) -> None:
     """Asks each harness for its version, if its program has changed since it was last asked."""
-    with closing(Outbox(home.relay)) as outbox:
+    # The heartbeat tells of a home that cannot be used.
+    with suppress(OSError, sqlite3.DatabaseError), closing(Outbox(home.relay)) as outbox:
         for shim in registry.shims():
             if managed.installs_of(shim, home) and (program := asking.executable_of(shim)):
                 status = Path(program).stat()

@@ -12,13 +12,13 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import chain, repeat
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
+from checkrein.collector.base.worker import repeating
 from checkrein.collector.fleet import enrolment, examination
 from checkrein.collector.service.endpoint import Endpoint
 from checkrein.exporters.delivery import Dropped, Retry
@@ -35,7 +35,8 @@ log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 5
 _LOOK_SECONDS = 2
-_LOOKS_BETWEEN = (1, 5, 150)  # early ones, for a short session; then one in five minutes
+# A heartbeat goes at two early looks, for a short session, and then one in five minutes.
+_FIRST_BEAT, _SECOND_BEAT, _LOOKS_BETWEEN = 1, 6, 150
 _STALLED_SECONDS = 30
 
 
@@ -66,7 +67,7 @@ def look_and_send(home: Home) -> Heartbeat | None:
     """Asks the harnesses, tries the relay, and sends a heartbeat. Only a timer has the time."""
     if not home.endpoint.exists():
         return None
-    _note_versions(home)
+    examination.note_versions(home)
     return send(home, *_revive_relay(home))
 
 
@@ -92,31 +93,17 @@ def beating(home: Home) -> Iterator[None]:
         try_to_send(home)
 
 
-@contextmanager
-def at_intervals(home: Home) -> Iterator[None]:
+def at_intervals(home: Home) -> AbstractContextManager[None]:
     """Sends heartbeats from a thread, which also looks out for a new token."""
+    looks = count(1)
 
-    def beat() -> None:
-        for looks in chain(_LOOKS_BETWEEN, repeat(_LOOKS_BETWEEN[-1])):
-            for _ in range(looks):
-                if done.wait(_LOOK_SECONDS):
-                    return
-                with suppress(OSError, ValueError, sqlite3.Error):  # the next relay logs it
-                    enrolment.enrol(home)
+    def look() -> None:
+        with suppress(OSError, ValueError, sqlite3.Error):  # the next relay logs it
+            enrolment.enrol(home)
+        if (number := next(looks)) == _FIRST_BEAT or number % _LOOKS_BETWEEN == _SECOND_BEAT:
             try_to_send(home)
 
-    done = threading.Event()
-    (thread := threading.Thread(target=beat, daemon=True)).start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join(2 * _ANSWER_SECONDS)
-
-
-def _note_versions(home: Home) -> None:
-    with suppress(OSError, sqlite3.DatabaseError):  # the heartbeat tells of that
-        examination.note_versions(home)
+    return repeating(look, _LOOK_SECONDS)
 
 
 def _revive_relay(home: Home) -> list[Fault]:
@@ -153,5 +140,5 @@ def try_to_send(home: Home) -> None:
 if __name__ == "__main__":  # as a command starts it
     os.nice(10)
     if "--ask-versions" in sys.argv[2:]:
-        _note_versions(Home(Path(sys.argv[1])))
+        examination.note_versions(Home(Path(sys.argv[1])))
     send(Home(Path(sys.argv[1])))

@@ -6,14 +6,14 @@ import logging
 import os
 import secrets
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 
+from checkrein.collector.base.worker import repeating
 from checkrein.collector.config import Config
 from checkrein.collector.runs import EventSet, Run, assemble
 from checkrein.collector.service.known_secrets import known_secrets
@@ -82,7 +82,7 @@ class Invocation:
             self._warn(f"cannot record this run: {error}")
         logging.disable()  # the terminal is the agent's
         try:
-            with _repeating(self.observers.census.look):
+            with repeating(self.observers.census.look, _LOOK_SECONDS):
                 return run_child(self.command, environment)
         finally:
             self.observers.stop()
@@ -102,12 +102,12 @@ class Invocation:
         if self._sidecar is None:
             return [] if self.is_left_out else None
         try:
-            with self._sidecar as sidecar:
-                reports, cases = sidecar.gather(ending.ended_ns)
+            with closing(self._sidecar) as sidecar:
+                reports, cases = sidecar.call("gather", ending.ended_ns)
                 if roots := _roots(reports, cases):
-                    reports = sidecar.add(list(self._facts(roots, ending)))
-                sidecar.deliver()
-                return reports
+                    reports = sidecar.call("add", list(self._facts(roots, ending)))
+                sidecar.call("deliver")
+                return list(reports)
         except Exception as error:  # noqa: BLE001 - the agent's status must get through
             self._warn(f"could not store this run: {error}")
             return None
@@ -160,21 +160,3 @@ def _roots(reports: list[RunReport], cases: list[Sequence[Event]]) -> list[Run]:
     """The root runs behind the reports, in the same order."""
     runs = {run.id: run for records in cases for run in assemble(EventSet(records)).runs}
     return [runs[one.id] for one in reports if one.parent_id is None and one.id in runs]
-
-
-@contextmanager
-def _repeating(look: Callable[[], None]) -> Iterator[None]:
-    done = threading.Event()
-
-    def repeat() -> None:
-        while not done.wait(_LOOK_SECONDS):
-            with suppress(Exception):  # never disturb the agent
-                look()
-
-    thread = threading.Thread(target=repeat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()

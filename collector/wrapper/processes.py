@@ -31,8 +31,9 @@ class Census:
 
     def look(self) -> None:
         """Notes the processes below us, which finds even one that has cleared its environment."""
-        still_there = {process for process in self._seen if process.is_running()}
-        self._seen = still_there | set(psutil.Process().children(recursive=True))
+        with suppress(Exception):  # never disturb the agent
+            still_there = {process for process in self._seen if process.is_running()}
+            self._seen = still_there | set(psutil.Process().children(recursive=True))
 
     def survivors(self, harness_programs: Collection[str] = ()) -> list[Survivor]:
         deadline = time.monotonic() + GRACE_SECONDS

@@ -64,6 +64,7 @@ class Recorder:
                 connection.send((result, failure, [one.getMessage() for one in logged.buffer]))
 
     def gather(self, ended_ns: int) -> tuple[list[RunReport], list[Sequence[Event]]]:
+        """The command's runs, and the records of each session with a root, once it has ended."""
         if self._failure:
             raise self._failure
         self._backend.relay.close(self._invocation, ended_ns)
@@ -75,11 +76,16 @@ class Recorder:
         return reports, [list(store.case(case).records) for case in cases]
 
     def add(self, facts: list[Event]) -> list[RunReport]:
+        """Adds events, and returns the runs judged again with them."""
         machine = {attributes.MACHINE_ID: self._home.machine_id}
         logs = list(map(encoding.as_log, facts))
         return self._flushed_reports(encoding.envelopes(machine, [], logs))
 
     def deliver(self) -> None:
+        """Sends what is waiting to the endpoint, as the last call.
+
+        A CI machine may be gone before a detached relay gets to the run.
+        """
         self._open.close()
         delivery.logger.disabled = shipment.log.disabled = True  # the summary says it once
         for line in shipper.flush(self._home, _DELIVERY_SECONDS, self._config):

@@ -9,14 +9,12 @@ from __future__ import annotations
 import os
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Pipe
-from typing import Any, Self
+from typing import Any, Literal
 
 from checkrein.collector.config import Config
-from checkrein.semconv.events import Event
-from checkrein.semconv.results import RunReport
 from checkrein.shims.home import Home
 
 _HOST = "127.0.0.1"
@@ -55,29 +53,10 @@ class Sidecar:
         if listener:
             listener.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._connection.close()
 
-    def gather(self, ended_ns: int) -> tuple[list[RunReport], list[Sequence[Event]]]:
-        """The command's runs, and the records of each session with a root, once it has ended."""
-        reports, cases = self._call("gather", ended_ns)
-        return reports, cases
-
-    def add(self, facts: list[Event]) -> list[RunReport]:
-        """Adds events, and returns the runs judged again with them."""
-        return list(self._call("add", facts))
-
-    def deliver(self) -> None:
-        """Sends what is waiting to the endpoint, as the last call.
-
-        A CI machine may be gone before a detached relay gets to the run.
-        """
-        self._call("deliver")
-
-    def _call(self, method: str, *arguments: object) -> Any:
+    def call(self, method: Literal["gather", "add", "deliver"], *arguments: object) -> Any:
         try:
             self._connection.send((method, arguments))
             result, error, warnings = self._connection.recv()
