@@ -14,7 +14,7 @@ from checkrein.collector.cli.filter_options import SearchFilters
 from checkrein.collector.cli.read import find_run
 
 if TYPE_CHECKING:
-    from checkrein.collector.deletion.eraser import Eraser, Place
+    from checkrein.collector.deletion.eraser import Eraser
     from checkrein.collector.service.backend import Backend
     from checkrein.collector.store import Store
 
@@ -38,14 +38,13 @@ def delete(
     from sqlalchemy import select
 
     from checkrein.collector.deletion.account import Account
-    from checkrein.collector.deletion.eraser import Eraser
     from checkrein.collector.store import listing, tables
 
     _require_one_choice(run, filters)
     search = listing.Search.read(filters.given)
     run = run and run.strip().lower()
     with flushed_backend(config) as backend:
-        store, eraser = backend.store, Eraser(_place(backend))
+        store, eraser = backend.store, _eraser(backend)
         if run:
             run_ids = _named(run, store, eraser)
         else:
@@ -86,7 +85,7 @@ def _named(run: str, store: Store, eraser: Eraser) -> list[str]:
     return [find_run(store, run)[0]]
 
 
-def _place(backend: Backend) -> Place:
+def _eraser(backend: Backend) -> Eraser:
     from checkrein.collector.deletion.in_home import InHome
     from checkrein.collector.service.local import LocalBackend
 

@@ -6,9 +6,9 @@ All but the first step go by the tombstones, so any later deletion finishes one 
 from __future__ import annotations
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
-from typing import Protocol
 
 from sqlalchemy import delete, select
 
@@ -17,39 +17,36 @@ from checkrein.collector.deletion.lookup import Found, find, session_of
 from checkrein.collector.processor.local import RECHECKS
 from checkrein.collector.runs.deleted import deleted_among
 from checkrein.collector.scan.importer import forget_scanned
-from checkrein.collector.store import Store, tables
+from checkrein.collector.service.backend import Backend
+from checkrein.collector.store import tables
 from checkrein.collector.store.feed import Feed, pack_changes, unpack_changes
 from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.results import RunReport
-from checkrein.shims.tombstones import Tombstones, of_harness_session
+from checkrein.shims.tombstones import of_harness_session
 
 _UNFINISHED = "unfinished"  # a tombstone that lasts from a deletion's start to its end
 
 
-class Place(Protocol):
-    """A home or a cluster."""
+class Eraser(ABC):
+    """Deletes sessions. A subclass has what differs between a home and a cluster."""
 
-    @property
-    def store(self) -> Store: ...
+    def __init__(self, backend: Backend) -> None:
+        self._store, self._tombstones = backend.store, backend.tombstones
 
-    @property
-    def tombstones(self) -> Tombstones: ...
-
+    @abstractmethod
     def locked(self) -> AbstractContextManager[object]:
         """Keeps other deletions out."""
 
+    @abstractmethod
     def no_processing(self) -> AbstractContextManager[object]: ...
 
-    def is_relayed_here(self, report: RunReport, /) -> bool:
+    def is_relayed_here(self, report: RunReport) -> bool:
         """Whether this machine may have the session's transcript."""
+        return False
 
+    @abstractmethod
     def purge(self) -> list[str]:
         """Clears the journal and the room that was freed. Says what remains, and until when."""
-
-
-class Eraser:
-    def __init__(self, place: Place) -> None:
-        self._place, self._store, self._tombstones = place, place.store, place.tombstones
 
     def is_unfinished(self) -> bool:
         return bool(self._tombstones.among([_UNFINISHED]))
@@ -60,15 +57,15 @@ class Eraser:
 
     def erase(self, run_ids: Collection[str], given_as: str | None = None) -> list[str]:
         """Deletes these runs' sessions. Says what remains, and until when."""
-        with self._place.locked():
+        with self.locked():
             run_ids = [*run_ids, *(self._left_in_the_store() if self.is_unfinished() else ())]
             self._tombstones.add([_UNFINISHED, *([_run_name(given_as)] if given_as else [])])
             for group in in_groups(run_ids):
-                with self._place.no_processing():
+                with self.no_processing():
                     self._drop(find(self._store, group))
             Feed(self._store).rewrite(self._without_deleted)
             forgetting.forget_runs(self._store, self._deleted_runs)
-            remains = self._place.purge()
+            remains = self.purge()
             self._tombstones.remove(_UNFINISHED)
         return remains
 
@@ -76,7 +73,7 @@ class Eraser:
         if not (cases := found.cases.values()):
             return
         reports = (report for case in cases for report in case.reports)
-        own = {one.session_id for one in reports if self._place.is_relayed_here(one)}
+        own = {one.session_id for one in reports if self.is_relayed_here(one)}
         names = {name for case in cases for name in case.tombstones()}
         self._tombstones.add(
             [*names, *map(_run_name, found.run_ids), *map(of_harness_session, own)]

@@ -11,20 +11,20 @@ from checkrein.collector.base.text import counted, utc
 from checkrein.collector.cluster.backend import ClusterBackend
 from checkrein.collector.cluster.postgres import Lock, reporting
 from checkrein.collector.cluster.truncation import Truncation, truncate
+from checkrein.collector.deletion.eraser import Eraser
 from checkrein.collector.store import tables
-from checkrein.semconv.results import RunReport
 
 _TABLES = ", ".join(tables.metadata.tables)
 
 
-class InCluster:
+class InCluster(Eraser):
     def __init__(self, backend: ClusterBackend) -> None:
+        super().__init__(backend)
         self._backend, self._topic = backend, backend.topic
-        self.store, self.tombstones = backend.store, backend.tombstones
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with reporting(self.store.engine), self._outside_transactions() as connection:
+        with reporting(self._store.engine), self._outside_transactions() as connection:
             connection.execute(select(func.pg_advisory_lock(Lock.DELETION.value)))
             try:
                 yield
@@ -33,17 +33,14 @@ class InCluster:
 
     @contextmanager
     def no_processing(self) -> Iterator[None]:
-        with self.store.writing() as writer:
+        with self._store.writing() as writer:
             writer.wait_for_steps()
             yield
-
-    def is_relayed_here(self, _: RunReport) -> bool:
-        return False
 
     def purge(self) -> list[str]:
         with self._outside_transactions() as connection:
             connection.exec_driver_sql(f"VACUUM {_TABLES}")
-        done = truncate(self._backend.kafka, self._topic, self.store, self.tombstones)
+        done = truncate(self._backend.kafka, self._topic, self._store, self._tombstones)
         return [*self._in_kafka(done), *self._in_postgres()]
 
     def _in_kafka(self, done: Truncation) -> Iterator[str]:
@@ -71,7 +68,7 @@ class InCluster:
         )
 
     def _outside_transactions(self) -> Connection:
-        return self.store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        return self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
 
 
 def _time(time_ns: int) -> str:

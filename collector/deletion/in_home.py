@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from checkrein.collector.deletion.eraser import Eraser
 from checkrein.collector.runs.correlation import scoped
 from checkrein.collector.runs.deleted import Owned, Scope, deleted_among
 from checkrein.collector.runs.deletion_filter import remove_deleted
@@ -20,10 +21,10 @@ from checkrein.semconv.results import RunReport
 _TIMEOUT_SECONDS = 60
 
 
-class InHome:
+class InHome(Eraser):
     def __init__(self, backend: LocalBackend) -> None:
+        super().__init__(backend)
         self._backend, self._home = backend, backend.home
-        self.store, self.tombstones = backend.store, backend.tombstones
 
     def locked(self) -> AbstractContextManager[object]:
         """Keeps other deletions and scans out. What a killed scan left goes too."""
@@ -42,7 +43,7 @@ class InHome:
     def purge(self) -> list[str]:
         relay = self._backend.relay
         relay.forget_deleted()
-        relay.outbox.rewrite(partial(remove_deleted, self.tombstones))
+        relay.outbox.rewrite(partial(remove_deleted, self._tombstones))
         self._sweep_journal()
         for path in (self._home.relay, self._home.journal, self._home.store):
             _rebuild(path)
@@ -55,14 +56,14 @@ class InHome:
         """
         while True:
             traces: set[Owned] = set()
-            self._backend.journal.rewrite(partial(remove_deleted, self.tombstones, traces=traces))
-            traces -= deleted_among(self.tombstones, traces)
+            self._backend.journal.rewrite(partial(remove_deleted, self._tombstones, traces=traces))
+            traces -= deleted_among(self._tombstones, traces)
             keys = {one: scoped(one.key, one.scope.token or None) for one in traces}
-            in_use = self.store.cases_of(keys.values())
+            in_use = self._store.cases_of(keys.values())
             if not (new := [one for one in traces if keys[one] not in in_use]):
                 return
             names = (one.scope.to_bury(one.key, has_namesake=True) for one in new)
-            self.tombstones.add(list(chain.from_iterable(names)))
+            self._tombstones.add(list(chain.from_iterable(names)))
 
 
 def _rebuild(path: Path) -> None:

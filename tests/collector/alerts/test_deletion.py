@@ -7,7 +7,6 @@ import pytest
 
 from checkrein.collector.config import Config
 from checkrein.collector.config.exporters import Exporter
-from checkrein.collector.deletion.eraser import Eraser
 from checkrein.collector.deletion.in_home import InHome
 from checkrein.collector.export import streams
 from checkrein.collector.service.local import LocalBackend
@@ -25,7 +24,7 @@ from tests.support.inbox import inbox
 def delete(collector, prompt):
     with LocalBackend(collector.home, Config()) as backend:
         chosen = [run.id for run in backend.store.reports() if run.prompt == prompt]
-        Eraser(InHome(backend)).erase(chosen)
+        InHome(backend).erase(chosen)
 
 
 def fail_once(delivery, box):
