@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Group, RenderableType, group
 from rich.table import Table
 from rich.text import Text
 
@@ -85,7 +85,7 @@ def _side_by_side(evidence: Sequence[Evidence]) -> Table:
 def blame(report: RunReport) -> Text:
     who, style = BLAME[report.attribution][0], attribution_style(report)
     line = Text.assemble(("Blame: ", "bold"), (who, style), (f" ({report.attribution})", "dim"))
-    line.append(f". {report.attribution_reason}")
+    line.append_text(plain(f". {report.attribution_reason}"))
     for cause, effect in dict.fromkeys(
         (c.harness_obligation, c.agent_obligation) for c in report.chains
     ):
@@ -109,11 +109,8 @@ def print_update(update: Update) -> None:
             screen.print(blame(update.report))
 
 
-def summary(report: RunReport) -> RenderableType:
-    return Group(*_summary(report))
-
-
-def _summary(report: RunReport) -> Iterator[RenderableType]:
+@group()
+def summary(report: RunReport) -> Iterator[RenderableType]:
     yield heading(report)
     if report.prompt:
         yield one_line(f"> {report.prompt}", "italic")

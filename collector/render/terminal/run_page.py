@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rich.console import Group, RenderableType
+from rich.console import Group, RenderableType, group
 from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
@@ -25,12 +25,9 @@ from checkrein.collector.store.family import Family
 from checkrein.semconv.results import RunReport, Verdict
 
 
-def run_page(family: Family, *, notes: bool = False) -> RenderableType:
+@group()
+def run_page(family: Family, *, notes: bool = False) -> Iterator[RenderableType]:
     """A run's page. With `notes`, its notes are shown in full."""
-    return Group(*_sections(family, notes))
-
-
-def _sections(family: Family, notes: bool) -> Iterator[RenderableType]:
     report = family.report
     yield heading(report)
     facts = [local_time(report.started_ns), f"session {report.session_id}"]

@@ -34,9 +34,7 @@ def plain(text: str | None, style: str = "") -> Text:
 
 
 def one_line(text: str | None, style: str = "") -> Text:
-    line = Text(in_one_line(text), style)
-    line.no_wrap, line.overflow = True, "ellipsis"
-    return line
+    return Text(in_one_line(text), style, no_wrap=True, overflow="ellipsis")
 
 
 def mark(verdict: Verdict) -> Text:

@@ -1,7 +1,7 @@
 """Notes are shown folded, wherever findings are shown."""
 
 from checkrein.collector.render.ci.markdown import markdown
-from checkrein.collector.render.terminal.findings import summary
+from checkrein.collector.render.terminal.findings import blame, summary
 from checkrein.collector.render.terminal.run_page import run_page
 from checkrein.collector.render.terminal.text import console
 from checkrein.collector.runs import EventSet, assemble
@@ -37,6 +37,11 @@ def test_show_unfolds_them_on_request():
     family = Family(report, [], {report.id: report}, run, [run])
     assert EVIDENCE not in printed(run_page(family))
     assert printed(run_page(family, notes=True)).count(EVIDENCE) == 2
+
+
+def test_another_machines_reason_for_the_blame_stays_text():
+    report = judged(story())[0].model_copy(update={"attribution_reason": "\x1b[2JNone."})
+    assert "). None." in printed(blame(report))
 
 
 def test_a_step_summary_folds_them():
