@@ -20,6 +20,7 @@ from checkrein.collector.store.selection import Selection
 from checkrein.collector.web import incidents
 from checkrein.collector.web.handling import Values, query_of
 from checkrein.collector.web.hints import hints
+from checkrein.collector.web.pages import Page
 from checkrein.collector.web.queries import Queries
 from checkrein.collector.web.resources import Grouping, TrendQuery
 from checkrein.collector.web.triage import Triage
@@ -44,7 +45,7 @@ class ListPages:
         self._queries, self._store, self._triage = queries, queries.store, triage
         self._names = queries.names
 
-    def by_path(self) -> dict[str, Callable[[web.Request], tuple[str, Values]]]:
+    def by_path(self) -> dict[str, Page]:
         return {
             "/": self._overview,
             "/runs": self._runs,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import partial
 from urllib.parse import quote
 
 from aiohttp import web
@@ -15,7 +14,7 @@ from checkrein.collector.web import incidents
 from checkrein.collector.web.access import caller_of
 from checkrein.collector.web.handling import Values, explained, query_of
 from checkrein.collector.web.links import Links
-from checkrein.collector.web.pages import html, serve
+from checkrein.collector.web.pages import Page, html
 from checkrein.collector.web.queries import Queries
 from checkrein.collector.web.triage import FalseAlarm, NewSuppression, SuppressionQuery, Triage
 
@@ -27,15 +26,16 @@ class OnCallPages:
     def __init__(self, queries: Queries, triage: Triage) -> None:
         self._queries, self._store, self._triage = queries, queries.store, triage
 
-    def routes(self) -> list[web.RouteDef]:
-        pages = {
+    def by_path(self) -> dict[str, Page]:
+        return {
             "/incidents": self._incidents,
             "/incidents/{id}": self._incident,
             "/suppressions": self._suppressions,
             "/suppressions/new": lambda request: self._form(request.query),
         }
+
+    def forms(self) -> list[web.RouteDef]:
         return [
-            *(web.get(path, partial(serve, self._store, page)) for path, page in pages.items()),
             web.post("/suppressions", self._suppress),
             web.post("/suppressions/{id}/undo", self._undo),
             web.post("/false-alarms", self._mark),

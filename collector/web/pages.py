@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TypeAlias
 
 from aiohttp import web
 
@@ -12,34 +13,20 @@ from checkrein.collector.render.html import render, static
 from checkrein.collector.store import Store, listing
 from checkrein.collector.web.handling import Values, off_the_loop
 from checkrein.collector.web.links import Links
-from checkrein.collector.web.list_pages import ListPages
-from checkrein.collector.web.machines import machines_page
-from checkrein.collector.web.queries import Queries
-from checkrein.collector.web.run_pages import run_page, session_page
-from checkrein.collector.web.triage import Triage
 
 NOTICE = web.AppKey("notice", str)  # set it on the application, and every page shows it
 _STATIC = {"style.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
-class Pages:
-    def __init__(self, queries: Queries, triage: Triage) -> None:
-        self._queries, self._store, self._triage = queries, queries.store, triage
-
-    def routes(self) -> list[web.RouteDef]:
-        pages: dict[str, Callable[[web.Request], tuple[str, Values]]] = {
-            **ListPages(self._queries, self._triage).by_path(),
-            "/machines": partial(machines_page, self._store),
-            "/runs/{id}": partial(run_page, self._queries),
-            "/sessions/{id:.+}": partial(session_page, self._queries),
-        }
-        routes = [web.get(path, partial(serve, self._store, page)) for path, page in pages.items()]
-        return routes + [web.get(f"/static/{name}", partial(_file, name)) for name in _STATIC]
+Page: TypeAlias = Callable[[web.Request], tuple[str, Values]]  # gives a template and its values
 
 
-async def serve(
-    store: Store, page: Callable[[web.Request], tuple[str, Values]], request: web.Request
-) -> web.Response:
+def routes(store: Store, by_path: Mapping[str, Page]) -> list[web.RouteDef]:
+    shown = [web.get(path, partial(_serve, store, page)) for path, page in by_path.items()]
+    return shown + [web.get(f"/static/{name}", partial(_file, name)) for name in _STATIC]
+
+
+async def _serve(store: Store, page: Page, request: web.Request) -> web.Response:
     def answer() -> web.Response:
         # The minute is there for `since=24h`, and for runs that retention has deleted.
         tag = f'"{listing.revision(store):x}.{int(time.time() // 60)}"'

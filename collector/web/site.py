@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -12,8 +13,11 @@ from checkrein.collector.store import Store
 from checkrein.collector.web import api, pages
 from checkrein.collector.web.access import held_routes
 from checkrein.collector.web.handling import FAILURES, Accept, explained
+from checkrein.collector.web.list_pages import ListPages
+from checkrein.collector.web.machines import machines_page
 from checkrein.collector.web.on_call_pages import OnCallPages
 from checkrein.collector.web.queries import Queries
+from checkrein.collector.web.run_pages import run_page, session_page
 from checkrein.collector.web.triage import Triage
 
 
@@ -25,12 +29,16 @@ def application(
     def routes_on(seen: Store) -> list[web.RouteDef]:
         queries = Queries(seen, config)
         triage = Triage(queries, config, on_triage)
-        parts = (
-            api.Api(queries, accept, triage),
-            pages.Pages(queries, triage),
-            OnCallPages(queries, triage),
-        )
-        return [route for part in parts for route in part.routes()]
+        on_call = OnCallPages(queries, triage)
+        by_path: dict[str, pages.Page] = {
+            **ListPages(queries, triage).by_path(),
+            **on_call.by_path(),
+            "/machines": partial(machines_page, seen),
+            "/runs/{id}": partial(run_page, queries),
+            "/sessions/{id:.+}": partial(session_page, queries),
+        }
+        of_the_api = api.Api(queries, accept, triage).routes()
+        return [*of_the_api, *pages.routes(seen, by_path), *on_call.forms()]
 
     app = web.Application(middlewares=[_explain_failures])
     held_routes(app, store, routes_on)
