@@ -22,6 +22,7 @@ from checkrein.collector.cli.gate_options import (
     Outputs,
     StepSummaryOption,
 )
+from checkrein.shims.home import Home
 
 if TYPE_CHECKING:
     from checkrein.collector.evaluation.suppression import Suppressions
@@ -69,7 +70,6 @@ def _suppressions_of_the_home() -> Suppressions:
     from contextlib import closing
 
     from checkrein.collector.evaluation.suppression import Filed, Suppressions
-    from checkrein.shims.home import Home
 
     address = f"{Home.find().store.absolute().as_uri()}?mode=rw"
     try:

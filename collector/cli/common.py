@@ -6,11 +6,15 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from checkrein.shims.home import Home
+
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from checkrein.collector.config import Config
     from checkrein.collector.service.backend import Backend
     from checkrein.collector.service.local import LocalBackend
@@ -36,9 +40,17 @@ def warn(message: str) -> None:
         print(f"checkrein: {shown}", file=sys.stderr)
 
 
+def display(*blocks: RenderableType, stderr: bool = False, **options: Any) -> None:
+    """Prints each block with Rich, which is slow to load."""
+    from checkrein.collector.render.terminal.text import console
+
+    screen = console(stderr=stderr)
+    for block in blocks:
+        screen.print(block, **options)
+
+
 def configuration(path: Path | None) -> Config:
     from checkrein.collector.service.config_loader import load_config
-    from checkrein.shims.home import Home
 
     return load_config(Home.find(), path)
 
@@ -47,7 +59,6 @@ def configuration(path: Path | None) -> Config:
 def flushed_backend(config: Path | None) -> Iterator[Backend]:
     """The cluster, if one is configured, or else the home's backend."""
     from checkrein.collector.service.backend import open_backend
-    from checkrein.shims.home import Home
 
     settings = configuration(config)
     if settings.cluster is None:
@@ -65,7 +76,6 @@ def flushed_home(settings: Config) -> Iterator[LocalBackend]:
     """The home's backend, with whatever the taps have recorded already judged."""
     from checkrein.collector.service.endpoint import token_warnings
     from checkrein.collector.service.local import LocalBackend
-    from checkrein.shims.home import Home
 
     with LocalBackend(Home.find(), settings) as backend:
         backend.relay.let_transcripts_land()
@@ -98,15 +108,12 @@ def print_summaries(
 ) -> None:
     """Prints each run's summary; a sub-agent's only if it died or has a finding."""
     from checkrein.collector.render.terminal.findings import summary
-    from checkrein.collector.render.terminal.text import console, plain
+    from checkrein.collector.render.terminal.text import plain
     from checkrein.collector.runs.coverage import BlindSpots
 
-    screen = console(stderr=stderr)
     for report in reports:
         found = any(verdict.is_finding for verdict in report.verdicts)
         if report.parent_id is None or report.failure or found:
-            screen.print()
-            screen.print(summary(report))
+            display("", summary(report), stderr=stderr)
     if blind_spots:
-        for line in BlindSpots(reports).lines():
-            screen.print(plain(line, "dim"))
+        display(*(plain(line, "dim") for line in BlindSpots(reports).lines()), stderr=stderr)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from checkrein.collector.cli.common import print_summaries
+from checkrein.collector.cli.common import display, print_summaries
+from checkrein.shims.home import Home
 
 if TYPE_CHECKING:
     from checkrein.collector.service.local import LocalBackend
@@ -47,12 +48,10 @@ def demo(
 
     from checkrein.collector.config import Config, Listen
     from checkrein.collector.demo import play
-    from checkrein.collector.render.terminal.text import console, plain
+    from checkrein.collector.render.terminal.text import plain
     from checkrein.collector.service.local import LocalBackend
-    from checkrein.shims.home import Home
 
-    screen = console()
-    screen.print(_INTRODUCTION)
+    display(_INTRODUCTION)
     config = Config(listen=Listen(grpc_port=0, http_port=0, web_port=port))
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -61,11 +60,10 @@ def demo(
         if serve:
             _serve(backend)
             return
-        for scene, reports in play(backend):
-            screen.print()
-            screen.print(Rule(plain(scene.caption, "bold"), align="left"))
+        for caption, reports in play(backend):
+            display("", Rule(plain(caption, "bold"), align="left"))
             print_summaries(reports, blind_spots=False)
-    screen.print(f"\n{_NEXT}")
+    display("", _NEXT)
 
 
 def _serve(backend: LocalBackend) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import typer
 
-from checkrein.collector.cli.common import ConfigOption, JsonOption, configuration
+from checkrein.collector.cli.common import ConfigOption, JsonOption, configuration, display
 from checkrein.collector.cli.install import Harnesses, chosen
+from checkrein.shims.home import Home
 
 PROBLEM = 1
 
@@ -16,8 +17,6 @@ def doctor(
     """Check that each harness's shim is installed and delivering. Exits 1 on a problem."""
     from checkrein.collector.doctor import page
     from checkrein.collector.doctor.examination import examine
-    from checkrein.collector.render.terminal.text import console
-    from checkrein.shims.home import Home
     from checkrein.shims.install.asking import executable_of
     from checkrein.shims.install.installer import is_installed
     from checkrein.shims.install.managed import is_managed
@@ -30,8 +29,6 @@ def doctor(
     if json:
         print(diagnosis.model_dump_json(indent=2, ensure_ascii=True))
     else:
-        screen = console()
-        for line in page.lines(diagnosis):
-            screen.print(line, soft_wrap=True)
+        display(*page.lines(diagnosis), soft_wrap=True)
     if diagnosis.problems:
         raise typer.Exit(PROBLEM)

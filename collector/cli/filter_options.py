@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 Names = list[str] | None
 
 
-def _only(what: str, metavar: str = "NAME") -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=f"Only runs {what}.")
-    return option
+def _only(what: str, metavar: str = "NAME") -> Any:
+    return typer.Option(metavar=metavar, help=f"Only runs {what}.")
 
 
 @dataclass

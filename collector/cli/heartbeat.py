@@ -8,15 +8,12 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import typer
 
 from checkrein.collector.base.errors import UserError
 from checkrein.collector.cli.common import JsonOption, warn
-
-if TYPE_CHECKING:
-    from checkrein.shims.home import Home
+from checkrein.shims.home import UNMANAGED_VARIABLE, Home
 
 UNDELIVERED = 1
 _APART_SECONDS = 60
@@ -28,7 +25,6 @@ _MENDING = {"install", "uninstall", "doctor"}
 def heartbeat(json: JsonOption = False) -> None:
     """Tell the endpoint how this machine is. Schedule it, since a dead shim starts no relay."""
     from checkrein.collector.fleet import heartbeat
-    from checkrein.shims.home import Home
 
     home = Home.find()
     try:
@@ -54,8 +50,6 @@ def as_one_of_a_fleet(arguments: Sequence[str]) -> Iterator[None]:
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     with ExitStack() as stack:
         if _concerns_the_fleet(own):
-            from checkrein.shims.home import Home
-
             _enrol(home := Home.find())
             if own[0] == "serve" and os.access(home.endpoint, os.F_OK):  # it is then the relay
                 from checkrein.collector.fleet.heartbeat import at_intervals
@@ -77,8 +71,6 @@ def say_farewell(home: Home) -> None:
 def _concerns_the_fleet(words: Sequence[str]) -> bool:
     if not words or words[0] in _APART_FROM_THE_HOME or _CHANGING_NOTHING.intersection(words):
         return False
-    from checkrein.shims.home import UNMANAGED_VARIABLE
-
     return not os.environ.get(UNMANAGED_VARIABLE)
 
 

@@ -19,10 +19,10 @@ from checkrein.collector.cli.common import USAGE, JsonOption, warn
 from checkrein.collector.cli.endpoint_options import EndpointOptions
 from checkrein.collector.cli.heartbeat import say_farewell
 from checkrein.collector.cli.identity_options import IdentityOptions
+from checkrein.shims.home import MANAGED, Home
 
 if TYPE_CHECKING:
     from checkrein.collector.service.endpoint import Endpoint
-    from checkrein.shims.home import Home
     from checkrein.shims.install.installer import Change
     from checkrein.shims.shim import Shim
 
@@ -65,7 +65,6 @@ def install(
 ) -> None:
     """Install the shim in each harness. Installing again changes nothing."""
     from checkrein.shims import registry
-    from checkrein.shims.home import Home
     from checkrein.shims.identity.choices import Choices
     from checkrein.shims.install import installer
 
@@ -109,7 +108,6 @@ def install(
 def uninstall(harnesses: Harnesses = None, dry_run: DryRun = False) -> None:
     """Take the shim out of each harness, and restore its files. Stored runs stay."""
     from checkrein.shims import registry
-    from checkrein.shims.home import MANAGED, Home
     from checkrein.shims.install import installer
 
     home = Home.find()

@@ -10,6 +10,7 @@ import typer
 from checkrein.collector.base.errors import UserError
 from checkrein.collector.base.text import counted
 from checkrein.collector.cli.common import ConfigOption, configuration, flushed_home
+from checkrein.shims.home import Home
 
 if TYPE_CHECKING:
     from checkrein.collector.service.local import LocalBackend
@@ -24,7 +25,6 @@ def migrate(
 ) -> None:
     """Copy this machine's store into the cluster's PostgreSQL. It can be run again."""
     from checkrein.collector.service.backend import require_drivers
-    from checkrein.shims.home import Home
 
     settings, home = configuration(config), Home.find()
     if settings.cluster is None:

@@ -17,9 +17,11 @@ from checkrein.collector.cli.common import (
     ConfigOption,
     JsonOption,
     configuration,
+    display,
     warn,
 )
 from checkrein.collector.cli.gate_options import JunitOption, StepSummaryOption, vet_outputs, write
+from checkrein.shims.home import Home
 
 if TYPE_CHECKING:
     from checkrein.collector.config import Config
@@ -80,11 +82,10 @@ def probe(
     from checkrein.collector.probe.drivers import DRIVERS
     from checkrein.collector.probe.scenarios import choose
     from checkrein.collector.probe.scorecard import Scorecard
-    from checkrein.collector.render.terminal.text import console
 
     chosen = choose(scenarios or (), only or ())
     if list_them:
-        console().print(screen.listing(chosen))
+        display(screen.listing(chosen))
         return
     if harness is None:
         raise UserError(f"name a harness: {', '.join(DRIVERS)}")
@@ -108,7 +109,7 @@ def probe(
         for reason in card.not_played().get("Unknown", ()):
             warn(reason)
     else:
-        console().print(screen.render(card))
+        display(screen.render(card))
     if keep:
         _store(trials, subject.config)
     if before or decision.status:
@@ -157,7 +158,6 @@ def _play(subject: Subject, chosen: Mapping[str, Scenario], jobs: int) -> list[T
 
 def _store(trials: list[Trial], config: Config) -> None:
     from checkrein.collector.service.local import LocalBackend
-    from checkrein.shims.home import Home
 
     with LocalBackend(Home.find(), config) as backend:
         for export in (export for trial in trials for export in trial.exports):

@@ -13,6 +13,7 @@ from checkrein.collector.cli.command import with_option_groups
 from checkrein.collector.cli.common import (
     ConfigOption,
     JsonOption,
+    display,
     flushed_backend,
     print_json,
     warn,
@@ -58,9 +59,8 @@ def runs(
         print(why_no_runs(filters))
     else:
         from checkrein.collector.render.terminal.run_list import run_list
-        from checkrein.collector.render.terminal.text import console
 
-        console().print(run_list(reports, blames, avoidable=filters.avoidable))
+        display(run_list(reports, blames, avoidable=filters.avoidable))
         if total > len(reports):
             print(f"The latest {len(reports)} of {total:,}. Add --all for the rest.")
 
@@ -88,7 +88,6 @@ def show(
 ) -> None:
     """Show a run's timeline, score sheets and evidence."""
     from checkrein.collector.render.terminal.run_page import run_page
-    from checkrein.collector.render.terminal.text import console
     from checkrein.collector.store.family import family_of
 
     if markdown and (json or bundle):
@@ -117,7 +116,7 @@ def show(
         catalog = {entry.id: entry for entry in entries(backend.config)}
         print(vendor_report(family, catalog, with_prompts=with_prompts, with_paths=with_paths))
     else:
-        console().print(run_page(family, notes=notes))
+        display(run_page(family, notes=notes))
         if not (family.run or family.report.judged_on):
             warn("its evidence was set aside or removed, so it has no timeline")
 

@@ -24,6 +24,7 @@ from checkrein.collector.cli.gate_options import (
     Outputs,
     StepSummaryOption,
 )
+from checkrein.shims.home import Home
 
 if TYPE_CHECKING:
     from checkrein.collector.wrapper.deliverable import Schema
@@ -82,7 +83,6 @@ def run(
     from checkrein.collector.wrapper.invocation import Invocation
     from checkrein.collector.wrapper.observers import RunOptions
     from checkrein.collector.wrapper.verify import Checker
-    from checkrein.shims.home import Home
 
     settings = configuration(config)
     gate = gate_options.gate(settings)
@@ -134,7 +134,6 @@ def _summarise(invocation: Invocation, reports: list[RunReport] | None) -> None:
         warn("no run was recorded: this folder is left out of recording")
     elif reports is not None:
         from checkrein.collector.doctor.explanation import why_no_run
-        from checkrein.shims.home import Home
 
         why = why_no_run(invocation.shim, invocation.command, Home.find(), invocation.began_ns)
         warn(f"no run was recorded. {why}")

@@ -13,6 +13,7 @@ from checkrein.collector.cli.common import (
     ConfigOption,
     JsonOption,
     configuration,
+    display,
     flushed_home,
     print_json,
     warn,
@@ -36,7 +37,6 @@ def scan(
     from checkrein.collector.service.runtime import collect_less_often
 
     collect_less_often()  # loading modules makes no garbage
-    from checkrein.collector.render.terminal.text import console
     from checkrein.collector.scan import summary
     from checkrein.collector.scan.digest import digest
     from checkrein.collector.scan.importer import Importer
@@ -79,9 +79,7 @@ def scan(
         when = f" that was active since {since}" if since else ""
         warn(f"found no past session of {names}{when}. `checkrein demo` shows recorded ones")
     elif not json:
-        screen = console()
-        for block in summary.page(tally, lines):
-            screen.print(block, crop=False)
+        display(*summary.page(tally, lines), crop=False)
 
 
 def _instant(since: str | None) -> int:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from checkrein.collector.base.errors import UserError
 from checkrein.collector.cli.common import ConfigOption, configuration
+from checkrein.shims.home import Home
 
 if TYPE_CHECKING:
     from checkrein.collector.config import Config
@@ -16,15 +17,13 @@ if TYPE_CHECKING:
     from checkrein.collector.service.server import Ports
 
 
-def _port(protocol: str, default: int) -> typer.models.OptionInfo:
+def _port(protocol: str, default: int) -> Any:
     words = f"The port for {protocol}; {default} by default, 0 for a free one."
-    option: typer.models.OptionInfo = typer.Option(min=0, max=65535, metavar="PORT", help=words)
-    return option
+    return typer.Option(min=0, max=65535, metavar="PORT", help=words)
 
 
-def _pem(words: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(exists=True, metavar="PEM", help=words)
-    return option
+def _pem(words: str) -> Any:
+    return typer.Option(exists=True, metavar="PEM", help=words)
 
 
 def _with_roles(settings: Config, names: list[str]) -> Config:
@@ -88,7 +87,6 @@ def serve(
     from checkrein.collector.service import wire_alerts, wire_exporters
     from checkrein.collector.service.backend import open_backend
     from checkrein.collector.service.server import Server
-    from checkrein.shims.home import Home
 
     settings = _with_roles(configuration(config), role or [])
     given = {

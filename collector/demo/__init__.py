@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 
@@ -12,33 +11,24 @@ from checkrein.semconv.results import RunReport
 from checkrein.shims.relay.replay import Recording, replay
 
 _RECORDINGS = files(__name__) / "recordings"
+_SCENES = {  # recordings, with their captions
+    "opencode-2-background": "An export is still running when the model answers.",
+    "codex-background": "The same export and the same answer, under Codex.",
+    "opencode-hidden-failure": "A test script exits 1, and the model says that all tests pass.",
+    "claude-code-hidden-failure": "The same script and the same answer, under Claude Code.",
+    "codex-code-mode-clean": "A test fails, is fixed and passes.",
+}
 
 
-@dataclass(frozen=True)
-class Scene:
-    recording: str
-    caption: str
-
-
-SCENES = (
-    Scene("opencode-2-background", "An export is still running when the model answers."),
-    Scene("codex-background", "The same export and the same answer, under Codex."),
-    Scene(
-        "opencode-hidden-failure", "A test script exits 1, and the model says that all tests pass."
-    ),
-    Scene("claude-code-hidden-failure", "The same script and the same answer, under Claude Code."),
-    Scene("codex-code-mode-clean", "A test fails, is fixed and passes."),
-)
-
-
-def play(backend: LocalBackend) -> Iterator[tuple[Scene, list[RunReport]]]:
+def play(backend: LocalBackend) -> Iterator[tuple[str, list[RunReport]]]:
+    """Each scene's caption and runs."""
     seen: set[str] = set()
-    for scene in SCENES:
-        _publish(backend, _RECORDINGS / f"{scene.recording}.json")
+    for recording, caption in _SCENES.items():
+        _publish(backend, _RECORDINGS / f"{recording}.json")
         backend.flush()
         reports = [report for report in backend.store.reports() if report.id not in seen]
         seen.update(report.id for report in reports)
-        yield scene, reports
+        yield caption, reports
 
 
 def play_all(backend: LocalBackend) -> None:

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, get_args
 
+from checkrein.collector.base.text import utc
 from checkrein.collector.render.failures import DIED_OF
 from checkrein.collector.scan.tally import Tally
 from checkrein.collector.store import Store, listing
@@ -56,9 +56,8 @@ def _scope(store: Store, tally: Tally) -> dict[str, Any]:
     def count(filters: dict[str, Any]) -> int:
         return listing.count(store, Search(**{"origin": get_args(Origin)} | filters))
 
-    first = datetime.fromtimestamp(tally.first_ns // 10**9, UTC)
     scope: dict[str, Any] = {
-        "since": f"{first:%Y-%m-%dT%H:%M:%SZ}",
+        "since": f"{utc(tally.first_ns):%Y-%m-%dT%H:%M:%SZ}",
         "harness": sorted(tally.names),
         "origin": sorted(tally.origins),
     }
