@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Column, Row, select
+from sqlalchemy import select
 
 from checkrein.collector.runs.correlation import PART, session_key, trace_key, unscoped
 from checkrein.collector.runs.deleted import Owned, Scope
 from checkrein.collector.store import Store, tables
+from checkrein.collector.store.database import GROUP
 from checkrein.collector.store.packing import unpack_authors, unpack_reports
-from checkrein.collector.store.writer import in_groups
 from checkrein.semconv.redaction.reports import without_content
 from checkrein.semconv.results import RunReport
 
-_runs, _keys, _cases = tables.runs.c, tables.case_keys.c, tables.cases.c
-_authors = tables.authors.c
+_runs, _cases = tables.runs.c, tables.cases.c
+_CASES = select(_runs.case_id).where(_runs.id.in_(GROUP))
+_KEYS = select(tables.case_keys).where(tables.case_keys.c.case_id.in_(GROUP))
+_AUTHORS = select(tables.authors).where(tables.authors.c.case_id.in_(GROUP))
+_WHOSE = select(*_runs["case_id", "session", "resource"])
+_RUNS = _WHOSE.add_columns(_runs.id, _runs.report).where(_runs.case_id.in_(GROUP))
+_IN_SESSIONS = _WHOSE.where(_runs.session.in_(GROUP))
 
 
 @dataclass
@@ -64,17 +69,16 @@ def find(store: Store, run_ids: Collection[str]) -> Found:
     found, keys = Found(), set[str]()
     sessions: dict[str, set[tuple[Scope, str]]] = defaultdict(set)  # by mark, each with its case
     parts = [row.id for row in store.rows(select(_cases.id).where(_cases.id.contains(PART)))]
-    new = {row.case_id for row in _rows(store, _runs.id, run_ids, _runs.case_id)}
+    new = {row.case_id for row in store.rows_for(_CASES, run_ids)}
     while new:
         found.case_ids |= new
-        for row in _rows(store, _keys.case_id, new, tables.case_keys):
+        for row in store.rows_for(_KEYS, new):
             found.cases[_whole(row.case_id)].keys.add(row.key)
             keys.add(row.key)
-        for row in _rows(store, _authors.case_id, new, tables.authors):
+        for row in store.rows_for(_AUTHORS, new):
             authors = unpack_authors([row.body])
             found.cases[_whole(row.case_id)].scopes.update(map(Scope.of_author, authors))
-        wanted = _runs["id", "case_id", "session", "resource", "report"]
-        for run in _rows(store, _runs.case_id, new, *wanted):
+        for run in store.rows_for(_RUNS, new):
             case, scope = found.cases[_whole(run.case_id)], Scope.of(run.resource)
             case.reports += unpack_reports([run.report])
             case.scopes.update([scope] if run.resource else [])
@@ -96,7 +100,7 @@ def _namesakes(
     store: Store, sessions: dict[str, set[tuple[Scope, str]]], found: Found
 ) -> Iterator[_Namesake]:
     """The runs of other cases that name one of these sessions, under the same token."""
-    for run in _rows(store, _runs.session, sessions, *_runs["case_id", "session", "resource"]):
+    for run in store.rows_for(_IN_SESSIONS, sessions):
         other = Scope.of(run.resource)
         for scope, case_id in sessions[run.session] if run.case_id not in found.case_ids else ():
             if scope.token == other.token:
@@ -107,10 +111,3 @@ def _namesakes(
 
 def _whole(case_id: str) -> str:
     return case_id.partition(PART)[0]
-
-
-def _rows(
-    store: Store, column: Column[Any], values: Collection[str], *wanted: Any
-) -> Iterator[Row[Any]]:
-    for group in in_groups(values):
-        yield from store.rows(select(*wanted).where(column.in_(group)))
