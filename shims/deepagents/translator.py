@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from checkrein.semconv import ids
-from checkrein.semconv.events import AgentRun, Event, Loss, Step
+from checkrein.semconv.events import AgentRun, Loss, Step
 from checkrein.semconv.messages import say
 from checkrein.shims.deepagents.graph import Graph
 from checkrein.shims.translation.builder import about, from_source
-from checkrein.shims.translation.translator import Events, Json, Tapped, Translator
+from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.translator import Events, Json
 
 _READY_MADE = ("deepagents", "langchain_create_agent")
 
 
-class DeepAgentsTranslator(Translator):
+class DeepAgentsTranslator(PluginTranslator):
     graphs: dict[str, Graph] = {}  # by LangChain's id, outermost first
     paused: dict[str, Graph] = {}  # by place, innermost first
     resume: Json | None = None  # what the latest invocation was resumed with
-    launch: str | None = None  # the process that was last heard from
-    last_ns: int = 0
 
-    @classmethod
-    def session_of(cls, body: Json) -> str | None:
-        return body.get("session")
+    def close(self, time_ns: int) -> Events:
+        yield from super().close(time_ns)
+        # They are kept, since a checkpoint outlives the process.
+        yield from from_source("plugin", self._give_up_waiting(max(time_ns, self.last_ns)))
 
-    def tapped(self, event: Tapped) -> Iterable[Event]:
-        return from_source("plugin", self._take(event.body))
-
-    def close(self, time_ns: int) -> Iterable[Event]:
-        return from_source("plugin", self._close(max(time_ns, self.last_ns)))
-
-    def _take(self, body: Json) -> Events:
+    def take(self, body: Json) -> Events:
         if body["type"] == "graph.start":
             yield from self._start(body)
         self.last_ns = body["at"]
@@ -51,12 +43,11 @@ class DeepAgentsTranslator(Translator):
         self.version = body.get("version") or self.version
         parent, place = self.graphs.get(body.get("parent", "")), body.get("place", "")
         if parent is None:
-            if body["launch"] != self.launch:
-                yield from self._abandon(self.last_ns)
+            yield from self.heard_from({"id": body["launch"]})
             if not body["resumed"]:  # a new prompt took the place of an answer
                 yield from self._give_up_waiting(body["at"])
                 self.paused = {}
-            self.launch, self.resume = body["launch"], {"value": body.get("resume")}
+            self.resume = {"value": body.get("resume")}
         if graph := self.paused.pop(place, None):
             graph.paused = False
             yield from graph.decide((self.resume or {}).get("value"), body["at"])
@@ -72,12 +63,7 @@ class DeepAgentsTranslator(Translator):
             name = body["graph"]
             yield Step(id=name, time_ns=body["at"], trace_id=trace, span_id=ids.digest(8, name))
 
-    def _close(self, time_ns: int) -> Events:
-        yield from self._abandon(time_ns)
-        # They are kept, since a checkpoint outlives the process.
-        yield from self._give_up_waiting(time_ns)
-
-    def _abandon(self, time_ns: int) -> Events:
+    def abandon(self, time_ns: int) -> Events:
         for graph in reversed(self.graphs.values()):
             yield from graph.end(time_ns, ending="interrupted" if graph.cancelled else "abandoned")
         self.graphs = {}

@@ -5,7 +5,7 @@ A run is a turn that a person or a parent opened, and the turns that notices the
 
 from __future__ import annotations
 
-from checkrein.semconv.events import AgentRun, BudgetStop, Ending, Interruption, Prompt
+from checkrein.semconv.events import AgentRun, BudgetStop, Ending, Prompt
 from checkrein.semconv.messages import text_of
 from checkrein.shims.dsh import messages
 from checkrein.shims.dsh.tools import Tools
@@ -16,7 +16,6 @@ from checkrein.shims.translation.request_diff import offer_tools
 from checkrein.shims.translation.translator import Events, Json, State
 
 _INTERACTIVE = {"headless": False, "tui": True, "web": True, "desktop": True}
-_STOPPERS = {"user": "user", "parent": "model"}
 _REASONS_TO_DIFFER = {"compaction/prune": "pruned", "image/offload": "images_offloaded"}
 
 
@@ -35,6 +34,7 @@ class Thread(Conversation):
     turn: Turn | None = None
     ended: AgentRun | None = None  # the run as its last turn left it, until the end is announced
     tools: Tools = Tools()
+    offered: list[str] | None = None  # the tools of the last request
 
     def take(self, record: Json, now: int) -> Events:
         kind, data = record["type"], record["data"]
@@ -56,6 +56,12 @@ class Thread(Conversation):
         if self.run and self.turn and self.turn.joined and kind != "user/message":
             yield from self._within_turn(record, self.run, self.turn, now)
 
+    def end_run(self, time_ns: int, **outcome: object) -> Events:
+        """Holds the run's own end back, since a notice may set off another turn of it."""
+        yield from self.end_request(time_ns)
+        yield from self.tools.cut_off(time_ns)
+        self.turn, self.ended = None, self.run and ended(self.run, time_ns, **outcome)
+
     def announce_end(self) -> Events:
         run, self.ended = self.ended, None
         if run:
@@ -67,8 +73,8 @@ class Thread(Conversation):
         yield from self.announce_end()
 
     def _cut_turn(self, now: int, ending: Ending) -> Events:
-        if self.run and self.turn and self.turn.joined:
-            yield from self._end(self.run, now, ending=ending)
+        if self.turn and self.turn.joined:
+            yield from self.end_run(now, ending=ending)
         self.turn = None
 
     def _within_turn(self, record: Json, run: AgentRun, turn: Turn, now: int) -> Events:
@@ -155,24 +161,17 @@ class Thread(Conversation):
         at, output = about(run, turn.name, now), answer(turn.answer, turn.answer_record)
         match reason["kind"]:
             case "completed":
-                yield from self._end(run, now, ending="completed", output=output)
+                yield from self.end_run(now, ending="completed", output=output)
             case "max-tokens":
                 yield BudgetStop(**at, limit="output_tokens")
-                yield from self._end(run, now, ending="out_of_budget", output=output)
+                yield from self.end_run(now, ending="out_of_budget", output=output)
             case "error":
                 code, text = reason["error"].get("code"), reason["error"].get("message")
-                yield from self.show_error(turn.name, now, text)
-                yield from self._end(run, now, ending="failed", error_type=code, error=text)
+                yield from self.fail(turn.name, now, code, text)
+            case "aborted" | "blocked" if reason.get("reason", {}).get("kind") == "user":
+                yield from self.cancel(turn.name, now)
             case "aborted" | "blocked":
-                by = _STOPPERS.get(reason.get("reason", {}).get("kind"), "harness")
-                if by == "user":
-                    yield Interruption(**at, how="cancel")
-                yield from self._end(run, now, ending="interrupted", stopped_by=by)
+                by = "model" if reason.get("reason", {}).get("kind") == "parent" else "harness"
+                yield from self.end_run(now, ending="interrupted", stopped_by=by)
             case _:  # such as the repair of a log whose process died
-                yield from self._end(run, now, ending="abandoned")
-
-    def _end(self, run: AgentRun, now: int, **outcome: object) -> Events:
-        yield from self.end_request(now)
-        yield from self.tools.cut_off(now)
-        self.turn = None
-        self.ended = ended(run, now, **outcome)
+                yield from self.end_run(now, ending="abandoned")

@@ -14,14 +14,14 @@ from checkrein.shims.dsh.thread import Thread
 from checkrein.shims.dsh.upgrades import NEWEST_FORMAT
 from checkrein.shims.translation.arguments import text_argument
 from checkrein.shims.translation.builder import about, from_source
+from checkrein.shims.translation.conversation import origin_of
 from checkrein.shims.translation.formats import unknown_format
-from checkrein.shims.translation.translator import Events, Json, Row, Tapped, Translator
+from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.translator import Events, Json, Row
 
 
-class DshTranslator(Translator):
+class DshTranslator(PluginTranslator):
     threads: dict[str, Thread] = {}  # parents before their children
-    launch: str | None = None  # the process that was last heard from
-    last_ns: int = 0
     # The plugin gives all that the logs have, so they are read only when they are over. A session
     # and its sub-agents each have their own, and must be read side by side.
     _logs: dict[str, Log] = PrivateAttr(default_factory=dict)
@@ -34,12 +34,9 @@ class DshTranslator(Translator):
     def recognises(cls, row: Json) -> bool:
         return row.get("type") == "session" and {"id", "createdAt"} <= row.keys()
 
-    def tapped(self, event: Tapped) -> Iterable[Event]:
-        launch = event.body["launch"]
-        if launch["id"] != self.launch:
-            yield from from_source("plugin", self._abandon(self.last_ns))
-        self.launch, self.version = launch["id"], launch.get("version")
-        yield from from_source("plugin", self._take(event.body))
+    def take(self, body: Json) -> Events:
+        yield from self.heard_from(body["launch"])
+        yield from self._take(body)
 
     def row(self, row: Row) -> Iterable[Event]:
         if self.recognises(row.body):
@@ -50,21 +47,19 @@ class DshTranslator(Translator):
             self._logs[row.path].add(row)
         return ()
 
-    def close(self, time_ns: int) -> Iterable[Event]:
+    def close(self, time_ns: int) -> Events:
         if not self._logs:
-            return from_source("plugin", self._abandon(max(time_ns, self.last_ns)))
+            return super().close(time_ns)
         return from_source("transcript", self._read_logs())
 
     def _read_logs(self) -> Events:
         logs, self._logs = sorted(self._logs.values(), key=lambda log: log.header["createdAt"]), {}
         for record in heapq.merge(*(log.records() for log in logs), key=lambda one: one["time"]):
             try:
-                for event in self._take(record):
-                    event.record = event.record or record["record"]
-                    yield event
+                yield from from_source("transcript", self._take(record), record["record"])
             except (LookupError, TypeError, ValueError, AttributeError):  # it costs only itself
                 yield self._loss(record, "a record could not be translated")
-        yield from self._abandon(self.last_ns)
+        yield from self.abandon(self.last_ns)
 
     def _take(self, record: Json) -> Events:
         header, now = record["header"], record["time"] * 10**6
@@ -98,9 +93,9 @@ class DshTranslator(Translator):
         elif thread.origin and thread.sent.note is None:
             del self.threads[thread.id]
 
-    def _abandon(self, now: int) -> Events:
+    def abandon(self, time_ns: int) -> Events:
         for thread in reversed(self.threads.values()):
-            yield from thread.cut_off(now, "abandoned")
+            yield from thread.cut_off(time_ns, "abandoned")
             thread.tools.jobs = {}  # nothing will say what became of them
 
     def _loss(self, record: Json, reason: str) -> Loss:
@@ -119,15 +114,10 @@ def _trace_origin(child: Thread, parent: Thread, record: Json) -> None:
         and (sent := _task_in(call.arguments))
         and any(sent.strip() in task for task in tasks)
     ]
-    sender = max(matches, default=None)
+    _, sender = max(matches, default=(0, None))  # none for a workflow's, which reports to a script
     if sender or not child.origin:
-        child.origin = {
-            "thread_id": child.id,
-            "parent_id": parent.run and parent.run.id,
-            "parent_call": sender and sender[1],
-            "forked": any(map(record["header"].get, ("isSeeded", "seedLength"))) or None,
-            "detached": None if sender else True,  # such as a workflow's, which reports to a script
-        }
+        child.origin = origin_of(child.id, parent.run.id if parent.run else None, sender)
+        child.origin["forked"] = any(map(record["header"].get, ("isSeeded", "seedLength"))) or None
 
 
 def _task_in(arguments: object) -> str | None:

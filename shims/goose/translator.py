@@ -40,10 +40,6 @@ class GooseTranslator(Translator):
     delegates: list[str] = []  # sub-agents' sessions that have none yet
     place: tuple[str | None, str | None] | None = None  # the host and the user
 
-    @classmethod
-    def session_of(cls, body: Json) -> str | None:
-        return body.get("session")
-
     def tapped(self, event: Tapped) -> Iterator[Event]:
         body, now, root = event.body, event.time_ns, self.root
         root.name, root.directory = body["session_id"], body.get("working_dir")

@@ -10,7 +10,6 @@ from pydantic import PrivateAttr
 from checkrein.semconv.events import (
     AgentRun,
     Compaction,
-    Event,
     Loss,
     Notice,
     Observed,
@@ -24,22 +23,22 @@ from checkrein.shims.openclaw.history import History
 from checkrein.shims.openclaw.jobs import Jobs
 from checkrein.shims.openclaw.requests import Requests
 from checkrein.shims.pi.transcript import is_header
-from checkrein.shims.translation.builder import about, cut_off, decision, from_source
+from checkrein.shims.translation.builder import about, decision, from_source
 from checkrein.shims.translation.call_ids import names_of, unused_name
+from checkrein.shims.translation.conversation import Conversation
 from checkrein.shims.translation.formats import unknown_format
-from checkrein.shims.translation.translator import Events, Json, Row, Tapped, Translator
+from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.translator import Events, Json, Row
 
 _PAST = {"launch": {"id": "past", "past": True}}
 
 
-class OpenClawTranslator(Translator):
-    launch: str | None = None  # the process that was last heard from
-    last_ns: int = 0
-    run: AgentRun | None = None  # the latest, which has `end_ns` once it is over
+class OpenClawTranslator(PluginTranslator, Conversation):
+    """Its `run` has `end_ns` once it is over."""
+
     prompt: str | None = None  # the attempt's, until its first request
     history: History = History()
     requests: Requests = Requests()
-    calls: dict[str, ToolCall] = {}  # the open ones, by name
     printed: list[ToolCall] = []  # commands, until their results are stored
     jobs: Jobs = Jobs()
     hears_diagnostics: bool = False
@@ -58,11 +57,7 @@ class OpenClawTranslator(Translator):
     def owns(cls, path: Path, rows: Iterable[Json]) -> bool:
         return transcript.is_among_sessions(path) or any(map(transcript.is_marked, rows))
 
-    def tapped(self, event: Tapped) -> Iterable[Event]:
-        # A file's time is only as fine as the kernel's tick, so the plugin gives its own.
-        return from_source("plugin", self._take(event.body, event.body["at"] * 10**6))
-
-    def row(self, row: Row) -> Iterable[Event]:
+    def row(self, row: Row) -> Events:
         if self.recognises(row.body):
             yield from self._finish_file()
             loss = unknown_format(row, transcript.NEWEST_FORMAT)
@@ -71,9 +66,9 @@ class OpenClawTranslator(Translator):
         elif self._reader:
             yield from self._replay(self._reader.read(row))
 
-    def close(self, time_ns: int) -> Iterable[Event]:
+    def close(self, time_ns: int) -> Events:
         yield from self._finish_file()
-        yield from self._abandon(self.last_ns)
+        yield from self.abandon(self.last_ns)
 
     def _finish_file(self) -> Events:
         if self._reader:
@@ -81,14 +76,13 @@ class OpenClawTranslator(Translator):
 
     def _replay(self, bodies: Iterable[Json]) -> Events:
         for body in bodies:
-            events = self._take(body | _PAST, body["at"] * 10**6)
-            yield from from_source("transcript", events, body["record"])
+            yield from from_source("transcript", self.take(body | _PAST), body["record"])
 
-    def _take(self, body: Json, now: int) -> Events:
+    def take(self, body: Json) -> Events:
+        now = body["at"] * 10**6
         if body["launch"]["id"] != self.launch:
-            yield from self._abandon(self.last_ns)
-            self.launch, self.jobs, self.hears_diagnostics = body["launch"]["id"], Jobs(), False
-        self.version = body["launch"].get("version") or self.version
+            self.jobs, self.hears_diagnostics = Jobs(), False
+        yield from self.heard_from(body["launch"])
         # Diagnostics come late, with their own time. Everything else is in the order of its times.
         if not body["type"].startswith(("model.call.", "exec.")):
             now = self.last_ns = max(now, self.last_ns + 1)
@@ -121,7 +115,7 @@ class OpenClawTranslator(Translator):
             case "compacted" if body.get("compactedCount"):
                 self.history.compact()
             case "exit":
-                yield from self._abandon(now)
+                yield from self.abandon(now)
                 if self.jobs.running and not self.hears_diagnostics:
                     yield self._loss("with diagnostics off, the end of a job is not reported", now)
                 yield Shutdown(**about(run, body["launch"]["id"], now))
@@ -151,7 +145,7 @@ class OpenClawTranslator(Translator):
     def _attempt(self, body: Json, now: int) -> Events:
         retry = self.run is not None and self.run.id == body["runId"]
         if not retry:
-            yield from self._abandon(now)
+            yield from self.abandon(now)
             self.requests, self.printed = Requests(), []
         self.history.restart(body["kept"], body["messages"])
         prompt = history.user_message(
@@ -166,16 +160,15 @@ class OpenClawTranslator(Translator):
             at = about(self.run, f"{self.run.id}/{now}", now)
             yield Prompt(**at, text=prompt.text, author="harness")
         else:
-            self.run = AgentRun(
-                id=body["runId"],
-                time_ns=now,
+            yield self.open_run(
+                body["runId"],
+                now,
+                prompt.text,
                 agent_name=body.get("agentId"),
                 model=body.get("model"),
                 directory=body.get("workspaceDir"),
                 interactive=False if body["launch"].get("oneShot") else None,
-                input=[say("user", prompt.text)] if prompt.text else None,
             )
-            yield self.run
         summaries = [one for one in body["messages"] if one["role"] == "compactionSummary"]
         if summaries and self.history.compacted:  # no event of the compaction itself has its text
             text, record = map(summaries[-1].get, ("summary", "record"))
@@ -249,13 +242,13 @@ class OpenClawTranslator(Translator):
 
     def _settle(self, now: int) -> Events:
         yield from self.requests.flush(now)
-        yield from cut_off(self.calls.values(), now)
-        self.calls, self.printed = {}, []
+        yield from self.end_calls(now)
+        self.printed = []
 
-    def _abandon(self, now: int) -> Events:
+    def abandon(self, time_ns: int) -> Events:
         if self.run and self.run.end_ns is None:
-            yield from self._settle(now)
-            self.run.ending, self.run.end_ns = "abandoned", now
+            yield from self._settle(time_ns)
+            self.run.ending, self.run.end_ns = "abandoned", time_ns
             yield self.run
 
     def _loss(self, reason: str, now: int) -> Loss:

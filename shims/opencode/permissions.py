@@ -1,14 +1,14 @@
-"""A session's open calls, and the questions that hold them up. Both versions ask alike."""
+"""The questions that hold a session's calls up. Both versions ask alike."""
 
 from __future__ import annotations
 
 from checkrein.semconv.events import Permission, ToolCall
 from checkrein.shims.translation.builder import Header, ended, interrupted
-from checkrein.shims.translation.translator import Events, State
+from checkrein.shims.translation.conversation import Conversation
+from checkrein.shims.translation.translator import Events
 
 
-class OpenCalls(State):
-    calls: dict[str, ToolCall] = {}
+class Asking(Conversation):
     asks: dict[str, Permission] = {}
 
     def ask(self, at: Header, call: str | None, action: str, targets: list[str]) -> Permission:
@@ -19,7 +19,7 @@ class OpenCalls(State):
     def is_held_up(self, call: ToolCall) -> bool:
         return any(ask.call == call.id for ask in self.asks.values())
 
-    def cut_off_calls(self, time_ns: int) -> Events:
+    def end_calls(self, time_ns: int) -> Events:
         for call in self.calls.values():
             yield ended(call, time_ns, observed=None if self.is_held_up(call) else interrupted())
         self.calls, self.asks = {}, {}

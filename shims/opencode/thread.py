@@ -19,10 +19,11 @@ from checkrein.semconv.events import (
 from checkrein.semconv.messages import Part, say
 from checkrein.shims.opencode import history, tools
 from checkrein.shims.opencode.history import ABORTED, History
-from checkrein.shims.opencode.permissions import OpenCalls, decide
+from checkrein.shims.opencode.permissions import Asking, decide
 from checkrein.shims.opencode.reply import Reply, type_of
-from checkrein.shims.translation.builder import about, answer, decision, ended
+from checkrein.shims.translation.builder import about, answer, decision
 from checkrein.shims.translation.call_ids import unused_name
+from checkrein.shims.translation.conversation import origin_of
 from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.providers import provider_name
 from checkrein.shims.translation.translator import Events, Json, State
@@ -46,13 +47,6 @@ class Record:
         return bool(self.body["launch"].get("otherPlugins"))
 
 
-class Origin(State):
-    """Who started a sub-agent. With no `call`, a plugin or a client did, and expects no result."""
-
-    run: str | None
-    call: str | None = None
-
-
 class Turn(State):
     """What is known of one pass of OpenCode's loop, from busy to idle."""
 
@@ -64,15 +58,17 @@ class Turn(State):
     answer: list[str] | None = None  # None while the model has more to do
 
 
-class Thread(OpenCalls):
+class Thread(Asking):
     id: str
-    origin: Origin | None = None  # None for the root
     history: History = History()
     offered: AgentRun | None = None  # a prompt that nothing has answered yet
-    run: AgentRun | None = None  # the latest, which a prompt of the harness's may continue
     turn: Turn | None = None
     reply: Reply | None = None
     named: dict[str, str] = {}  # the event ids of the latest calls, by the ids of their parts
+
+    def model_post_init(self, _: object) -> None:
+        if "run" in self.origin:  # as an earlier release saved it
+            self.origin = origin_of(self.id, self.origin["run"], self.origin.get("call"))
 
     def take(self, record: Record) -> Events:
         match record.body["type"]:
@@ -96,9 +92,15 @@ class Thread(OpenCalls):
 
     def cut_off(self, time_ns: int, ending: Ending, by: Stopper | None = None) -> Events:
         """Ends what is open, when the process has gone or is going."""
-        if self.run and self.turn:
-            yield from self._end(self.run, time_ns, ending=ending, stopped_by=by)
+        if self.turn:
+            yield from self.end_run(time_ns, ending=ending, stopped_by=by)
         self.offered = self.reply = None
+
+    def end_run(self, time_ns: int, **outcome: object) -> Events:
+        if self.reply:
+            yield from self.reply.end_attempt(time_ns)
+        self.turn = self.reply = None
+        yield from super().end_run(time_ns, **outcome)
 
     def event_id(self, tool: Json) -> str:
         """Calls of one reply that share an id each have a part of their own."""
@@ -147,15 +149,8 @@ class Thread(OpenCalls):
         self.offered.agent_name, self.offered.model = body.get("agent"), body.get("modelID")
 
     def _new_run(self, run_id: str, record: Record) -> AgentRun:
-        run = AgentRun(
-            id=run_id,
-            time_ns=record.time_ns,
-            interactive=record.interactive,
-            directory=record.body["launch"].get("directory"),
-        )
-        if self.origin:
-            run.thread_id, run.parent_id = self.id, self.origin.run
-            run.parent_call, run.detached = self.origin.call, None if self.origin.call else True
+        run = AgentRun(id=run_id, time_ns=record.time_ns, **self.origin)
+        run.interactive, run.directory = record.interactive, record.body["launch"].get("directory")
         return run
 
     def _begin(self, run: AgentRun) -> Events:
@@ -277,25 +272,18 @@ class Thread(OpenCalls):
         refused = turn.rejection and record.interactive is False
         if error and error["name"] != ABORTED:
             failure = {"error_type": type_of(error), "error": error.get("message")}
-            yield from self._end(run, now, ending="failed", **failure)
+            yield from self.end_run(now, ending="failed", **failure)
         elif refused and self.origin:
             failure = {"error_type": "PermissionRejectedError", "error": turn.rejection}
-            yield from self._end(run, now, ending="failed", **failure)
+            yield from self.end_run(now, ending="failed", **failure)
         elif refused:
-            yield from self._end(run, now, ending="completed", output=[])
+            yield from self.end_run(now, ending="completed", output=[])
         elif error or turn.answer is None:  # cancelled, or a person refused a call or a question
             by = "harness" if self.origin and record.interactive is False else "user"
-            yield from self._end(run, now, ending="interrupted", stopped_by=by)
+            yield from self.end_run(now, ending="interrupted", stopped_by=by)
         else:
             if turn.out_of_steps:
                 yield BudgetStop(**about(run, run.id, now), limit="steps")
             # A parent is given only the last passage of its sub-agent's answer.
             texts = turn.answer[-1:] if self.origin else turn.answer
-            yield from self._end(run, now, ending="completed", output=answer("\n".join(texts)))
-
-    def _end(self, run: AgentRun, time_ns: int, **outcome: object) -> Events:
-        if self.reply:
-            yield from self.reply.end_attempt(time_ns)
-        yield from self.cut_off_calls(time_ns)
-        self.turn = self.reply = None
-        yield ended(run, time_ns, **outcome)
+            yield from self.end_run(now, ending="completed", output=answer("\n".join(texts)))

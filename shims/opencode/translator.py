@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from checkrein.semconv.events import Ending, Event, Loss, Shutdown
-from checkrein.shims.opencode.thread import Origin, Record, Stopper, Thread
+from checkrein.semconv.events import Ending, Loss, Shutdown
+from checkrein.shims.opencode.thread import Record, Stopper, Thread
 from checkrein.shims.opencode.v2.family import Family
 from checkrein.shims.translation.builder import about, from_source
-from checkrein.shims.translation.translator import Events, Json, Tapped, Translator
+from checkrein.shims.translation.conversation import origin_of
+from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.translator import Events, Json, Tapped
 
 
-class OpenCodeTranslator(Translator):
+class OpenCodeTranslator(PluginTranslator):
     root: Thread | None = None
     children: dict[str, Thread] = {}  # those that are at work
-    launch: str | None = None  # the process that was last heard from
-    last_ns: int = 0
     past: bool = False  # the events are replayed from the database
     v2: Family = Family()  # a session that version 1 began may go on in version 2
 
@@ -23,24 +21,22 @@ class OpenCodeTranslator(Translator):
     def session_of(cls, body: Json) -> str | None:
         return body.get("root")
 
-    def tapped(self, event: Tapped) -> Iterable[Event]:
-        # A file's time is only as fine as the kernel's tick, so the plugin gives its own.
+    def tapped(self, event: Tapped) -> Events:
         self.past = event.body["launch"].get("past", False)
-        return self._marked(self._take(Record(event.body, event.body["at"] * 10**6)))
+        return self._marked(self.take(event.body))
 
-    def close(self, time_ns: int) -> Iterable[Event]:
-        time_ns = max(time_ns, self.last_ns)
-        if self.v2.outlives_client:
-            return self._marked(self.v2.client_gone(time_ns))
-        return self._marked(self._cut_off(time_ns, "abandoned"))
+    def close(self, time_ns: int) -> Events:
+        end = self.v2.client_gone if self.v2.outlives_client else self.abandon
+        return self._marked(end(max(time_ns, self.last_ns)))
 
-    def _take(self, record: Record) -> Events:
-        launch = record.body["launch"]
-        if launch["id"] != self.launch:
-            yield from self._cut_off(self.last_ns, "abandoned")
-        self.launch, self.last_ns = launch["id"], record.time_ns
-        self.version = launch.get("version") or self.version
+    def take(self, body: Json) -> Events:
+        record, launch = Record(body, body["at"] * 10**6), body["launch"]
+        yield from self.heard_from(launch)
+        self.last_ns = record.time_ns
         yield from self.v2.take(record) if launch.get("major") == 2 else self._take_v1(record)
+
+    def abandon(self, time_ns: int) -> Events:
+        return self._cut_off(time_ns, "abandoned")
 
     def _take_v1(self, record: Record) -> Events:
         body, launch = record.body, record.body["launch"]
@@ -60,13 +56,13 @@ class OpenCodeTranslator(Translator):
             yield Loss(**at, reason="the plugin could not spool an event")
 
     def _child(self, session: str, root: Thread) -> Thread:
-        origin = Origin(run=root.run.id if root.run else None)
+        origin = origin_of(session, root.run.id if root.run else None, None)
         return self.children.setdefault(session, Thread(id=session, origin=origin))
 
     def _keep_track(self, thread: Thread, body: Json) -> None:
         if body.get("child") and body["status"] == "running" and thread.run:
             child = self._child(body["child"], thread)
-            child.origin = Origin(run=thread.run.id, call=thread.event_id(body))
+            child.origin = origin_of(child.id, thread.run.id, thread.event_id(body))
         elif body["type"] in ("idle", "reply.ended") and not (thread.turn or thread.offered):
             self.children.pop(thread.id, None)
 

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-from checkrein.semconv.events import AgentRun, Ending, Interruption, Observed, Prompt, ToolCall
+from checkrein.semconv.events import AgentRun, Ending, Observed, Prompt, ToolCall
 from checkrein.semconv.messages import Part
 from checkrein.shims.pi import messages, tools
-from checkrein.shims.translation.builder import about, answer, cut_off, decision, ended
+from checkrein.shims.translation.builder import about, answer, decision
 from checkrein.shims.translation.call_ids import names_of, unused_name
 from checkrein.shims.translation.conversation import Conversation
 from checkrein.shims.translation.providers import provider_name
@@ -40,7 +40,7 @@ class Thread(Conversation):
     nudge_record: str | None = None
     requests: int = 0
     reply: Reply | None = None
-    calls: dict[str, ToolCall] = {}  # the open ones, by name
+    offered: list[str] | None = None  # the tools of the last request
     has_files: bool = False  # the system prompt holds instructions files
     begun: list[str] = []  # the names of the latest reply's calls
 
@@ -72,8 +72,12 @@ class Thread(Conversation):
 
     def cut_off(self, now: int, ending: Ending) -> Events:
         """Ends what is open, when the process has gone or is going."""
-        if self.run and self.busy:
-            yield from self._end(self.run, self.due_ns or now, ending=ending)
+        if self.busy:
+            yield from self.end_run(self.due_ns or now, ending=ending)
+
+    def end_run(self, time_ns: int, **outcome: object) -> Events:
+        self.busy, self.reply = False, None
+        return super().end_run(time_ns, **outcome)
 
     def _prompted(self, body: Json, now: int) -> Events:
         message = body["message"]
@@ -142,9 +146,10 @@ class Thread(Conversation):
         script = self.calls.get(body.get("parentToolCallId", ""))
         name = unused_name(body["toolCallId"], self.begun)
         self.begun.append(name)
-        call = self.calls[name] = ToolCall(
-            # Some providers number their calls afresh in each reply.
-            **about(run, f"{run.id}/{self.requests}/{name}", now),
+        call = self.open_call(
+            name,
+            f"{run.id}/{self.requests}/{name}",  # some providers number each reply's calls afresh
+            now,
             name=body["toolName"],
             call_id=script.call_id if script else body["toolCallId"],
             scripted=True if script else None,
@@ -175,24 +180,15 @@ class Thread(Conversation):
     def _settled(self, body: Json, run: AgentRun, now: int) -> Events:
         reply, name = self.reply, f"{run.id}/{self.requests}"
         if body.get("aborted") or (reply and reply.stop == "aborted"):
-            yield Interruption(**about(run, run.id, now), how="cancel")
-            yield from self._end(run, now, ending="interrupted", stopped_by="user")
+            yield from self.cancel(run.id, now)
         elif reply is None:
-            yield from self._end(run, now, ending="abandoned")
+            yield from self.end_run(now, ending="abandoned")
         elif reply.stop == "error":
-            yield from self.show_error(name, now, reply.error)
-            failure = {"error_type": "provider_error", "error": reply.error}
-            yield from self._end(run, now, ending="failed", **failure)
+            yield from self.fail(name, now, "provider_error", reply.error)
         else:
             # `--print` shows only what is still in the context when the run has ended.
             hidden = reply.withdrawn and body["launch"].get("mode") == "print"
             if reply.stop == "length" and not hidden:
                 yield from self.show_error(name, now, "The reply was cut off at the output limit.")
             shown = None if hidden or reply.stop == "toolUse" else reply.text
-            yield from self._end(run, now, ending="completed", output=answer(shown, reply.record))
-
-    def _end(self, run: AgentRun, now: int, **outcome: object) -> Events:
-        yield from self.end_request(now)
-        yield from cut_off(self.calls.values(), now)
-        self.busy, self.reply, self.calls = False, None, {}
-        yield ended(run, now, **outcome)
+            yield from self.end_run(now, ending="completed", output=answer(shown, reply.record))

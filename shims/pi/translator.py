@@ -8,23 +8,24 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
-from checkrein.semconv.events import Ending, Event, Loss, Shutdown
+from checkrein.semconv.events import Loss, Shutdown
 from checkrein.semconv.ids import digest
 from checkrein.shims.pi import messages
 from checkrein.shims.pi.thread import Thread
 from checkrein.shims.pi.transcript import NEWEST_FORMAT, Reader, is_header
+from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import about, from_source
+from checkrein.shims.translation.conversation import origin_of
 from checkrein.shims.translation.formats import unknown_format
-from checkrein.shims.translation.translator import Events, Json, Row, Tapped, Translator
+from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.translator import Events, Json, Row
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class PiTranslator(Translator):
+class PiTranslator(PluginTranslator):
     root: Thread = Thread()
     children: dict[str, Thread] = {}  # whose processes are running
-    launch: str | None = None  # the root's process that was last heard from
-    last_ns: int = 0
     # The extension gives all that a file has, so a file is read only when it is over, in one go.
     _reader: Reader | None = PrivateAttr(None)
 
@@ -40,10 +41,7 @@ class PiTranslator(Translator):
     def recognises(cls, row: Json) -> bool:
         return is_header(row)
 
-    def tapped(self, event: Tapped) -> Iterable[Event]:
-        return from_source("plugin", self._tapped(event.body, event.body["at"] * 10**6))
-
-    def row(self, row: Row) -> Iterable[Event]:
+    def row(self, row: Row) -> Events:
         if self.recognises(row.body):
             yield from self._finish_file()
             loss = unknown_format(row, NEWEST_FORMAT)
@@ -52,9 +50,9 @@ class PiTranslator(Translator):
         elif self._reader:
             yield from self._replay(self._reader, self._reader.read(row))
 
-    def close(self, time_ns: int) -> Iterable[Event]:
+    def close(self, time_ns: int) -> Events:
         yield from self._finish_file()
-        yield from from_source("plugin", self._cut_off(max(time_ns, self.last_ns), "abandoned"))
+        yield from super().close(time_ns)
 
     def _finish_file(self) -> Events:
         if self._reader:
@@ -73,12 +71,10 @@ class PiTranslator(Translator):
                 events = self.root.take(body | {"launch": launch}, now)
             yield from from_source("transcript", events, body.get("record"))
 
-    def _tapped(self, body: Json, now: int) -> Events:
-        launch = body["launch"]
+    def take(self, body: Json) -> Events:
+        launch, now = body["launch"], body["at"] * 10**6
         if "parent" not in body:
-            if launch["id"] != self.launch:
-                yield from self._cut_off(self.last_ns, "abandoned")
-            self.launch, self.version = launch["id"], launch.get("version")
+            yield from self.heard_from(launch)
         self.last_ns = now
         thread = self._child(body) if "parent" in body else self.root
         if body.get("lost"):
@@ -101,17 +97,17 @@ class PiTranslator(Translator):
         name = body["session"]
         if name not in self.children:
             parent = self.children.get(body["parent"], self.root)
-            origin = _origin(parent, messages.text_in(body.get("message", {})))
-            self.children[name] = Thread(prefix=f"{name}/", origin=origin | {"thread_id": name})
+            origin = _origin(name, parent, messages.text_in(body.get("message", {})))
+            self.children[name] = Thread(prefix=f"{name}/", origin=origin)
         return self.children[name]
 
-    def _cut_off(self, time_ns: int, ending: Ending) -> Events:
+    def abandon(self, time_ns: int) -> Events:
         for thread in [*reversed(self.children.values()), self.root]:
-            yield from thread.cut_off(time_ns, ending)
+            yield from thread.cut_off(time_ns, "abandoned")
         self.children = {}
 
 
-def _origin(parent: Thread, prompt: str) -> Json:
+def _origin(name: str, parent: Thread, prompt: str) -> Json:
     # Of the calls under way, the one that started a sub-agent has its task as an argument.
     open_calls = [call for call in parent.calls.values() if call.action in ("delegate", "other")]
     call = max(
@@ -120,12 +116,9 @@ def _origin(parent: Thread, prompt: str) -> Json:
         default=None,
     )
     # A step of a chain reports to the next step, and other extensions promise nothing.
-    reports = call and call.action == "delegate" and not (call.arguments or {}).get("chain")
-    return {
-        "parent_id": parent.run and parent.run.id,
-        "parent_call": call and call.id,
-        "detached": None if reports else True,
-    }
+    reports = bool(call and call.action == "delegate" and not argument(call.arguments, "chain"))
+    run = parent.run.id if parent.run else None
+    return origin_of(name, run, call.id if call else None, reports=reports)
 
 
 def _texts(value: Any) -> Iterator[str]:

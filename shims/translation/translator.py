@@ -67,7 +67,7 @@ class Translator(BaseModel, defer_build=True):
     @classmethod
     def session_of(cls, body: Json) -> str | None:
         """The root session of a tapped event or of a transcript's row, if it names one."""
-        raise NotImplementedError
+        return body.get("session")
 
     @classmethod
     def recognises(cls, row: Json) -> bool:

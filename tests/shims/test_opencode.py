@@ -7,6 +7,8 @@ import pytest
 
 from checkrein.semconv.messages import parts_of, text_of
 from checkrein.shims.opencode import SHIM
+from checkrein.shims.opencode.translator import OpenCodeTranslator
+from checkrein.shims.relay.checkpoint import restored
 from checkrein.shims.translation.translator import Tapped
 from tests.support.replays import merged_events, recorded, recording
 
@@ -290,3 +292,17 @@ def test_a_providers_status_is_the_errors_type():
         body["error"] |= {"message": "Oops.", "statusCode": 500}
     found = merged_events(played)
     assert (found["run"][0].error_type, found["model_call"][-1].error_type) == ("500", "500")
+
+
+def test_a_sub_agent_that_an_earlier_release_saved_keeps_its_parent():
+    def launched(kind, **fields):
+        about = {"root": "main", "session": "sub", "at": 1, "launch": {"id": "one", "mode": "run"}}
+        return Tapped(about | {"type": kind} | fields, 0)
+
+    saved = {"sub": {"id": "sub", "origin": {"run": "prompt", "call": "reply/c1"}}}
+    translator, whole = restored(OpenCodeTranslator, {"launch": "one", "children": saved})
+    list(translator.tapped(launched("reply.started", id="reply")))
+    run, _ = translator.tapped(launched("request"))
+    assert whole
+    assert (run.thread_id, run.parent_id, run.parent_call) == ("sub", "prompt", "reply/c1")
+    assert not run.detached

@@ -6,7 +6,8 @@ from checkrein.semconv.events import Ending, Loss, Shutdown
 from checkrein.shims.opencode.thread import Record, Stopper
 from checkrein.shims.opencode.v2.session import Session, call_name
 from checkrein.shims.translation.builder import about, ended
-from checkrein.shims.translation.translator import Events, Json, State
+from checkrein.shims.translation.conversation import origin_of
+from checkrein.shims.translation.translator import Events, State
 
 
 class Family(State):
@@ -21,10 +22,10 @@ class Family(State):
         if body["type"] == "shutdown":
             yield from self._shut_down(record)
         elif body["type"] == "child" and session.run:
-            origin: Json = {"parent_id": session.run.id, "parent_call": call_name(body)}
             # A shared server goes on with it when its client exits, so it is owed only at its end.
-            origin |= {"detached": True} if self.outlives_client else {}
-            self._child(body["child"]).origin = origin | {"thread_id": body["child"]}
+            child, reports = body["child"], not self.outlives_client
+            origin = origin_of(child, session.run.id, call_name(body), reports=reports)
+            self._child(child).origin = origin
         else:
             yield from session.take(record)
         if body["type"] == "idle" and not session.jobs:
@@ -36,7 +37,7 @@ class Family(State):
     def cut_off(self, time_ns: int, ending: Ending, by: Stopper | None = None) -> Events:
         """Ends what is open, when the server has gone or is going."""
         for session in [*reversed(self.children.values()), self.root]:
-            yield from session.end(time_ns, ending=ending, stopped_by=by)
+            yield from session.end_run(time_ns, ending=ending, stopped_by=by)
         self.outlives_client = False
 
     def client_gone(self, time_ns: int) -> Events:
@@ -46,8 +47,7 @@ class Family(State):
 
     def _child(self, name: str) -> Session:
         # Until a call claims it, a plugin or a client started it, and expects no result.
-        run = self.root.run
-        origin = {"thread_id": name, "parent_id": run.id if run else None, "detached": True}
+        origin = origin_of(name, self.root.run.id if self.root.run else None, None)
         return self.children.setdefault(name, Session(origin=origin))
 
     def _shut_down(self, record: Record) -> Events:

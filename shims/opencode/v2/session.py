@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from checkrein.semconv.events import (
-    AgentRun,
-    BudgetStop,
-    Interruption,
-    Job,
-    Notice,
-    Prompt,
-    ToolCall,
-)
+from checkrein.semconv.events import AgentRun, BudgetStop, Job, Notice, Prompt, ToolCall
 from checkrein.semconv.messages import Part
-from checkrein.shims.opencode.permissions import OpenCalls, decide
+from checkrein.shims.opencode.permissions import Asking, decide
 from checkrein.shims.opencode.reply import FINISH_REASONS, usage_of
 from checkrein.shims.opencode.thread import Record
 from checkrein.shims.opencode.tools import describe
 from checkrein.shims.opencode.v2 import messages, tools
 from checkrein.shims.translation.builder import about, answer, decision, ended, job_of
-from checkrein.shims.translation.conversation import Conversation
 from checkrein.shims.translation.parts import call_part, model_output
 from checkrein.shims.translation.providers import provider_name
 from checkrein.shims.translation.translator import Events, Json
@@ -29,7 +20,7 @@ def call_name(body: Json) -> str:
     return f"{body['reply']}/{body['id']}"
 
 
-class Session(Conversation, OpenCalls):
+class Session(Asking):
     busy: bool = False
     attempts: int = 0  # at the reply under way
     said: list[Part] = []  # in that attempt
@@ -69,15 +60,13 @@ class Session(Conversation, OpenCalls):
             case _ if self.run and self.busy:
                 yield from self._within_run(record, self.run)
 
-    def end(self, time_ns: int, **outcome: object) -> Events:
+    def end_run(self, time_ns: int, **outcome: object) -> Events:
         if not (self.run and self.busy):
             return
-        yield from self.end_request(time_ns)
-        yield from self.cut_off_calls(time_ns)
         self.busy, self.attempts = False, 0
         if self.run.parent_call and self.run.detached and outcome["ending"] != "abandoned":
             outcome["detached"] = False
-        yield ended(self.run, time_ns, **outcome)
+        yield from super().end_run(time_ns, **outcome)
 
     def _within_run(self, record: Record, run: AgentRun) -> Events:
         body = record.body
@@ -111,7 +100,7 @@ class Session(Conversation, OpenCalls):
             yield Prompt(**about(self.run, body["id"], now), text=body["text"], author="user")
             return
         # A queued prompt follows an answer with no pause between.
-        yield from self.end(now, ending="completed", output=answer(self.final))
+        yield from self.end_run(now, ending="completed", output=answer(self.final))
         yield self._begin(record, body["id"], body["text"])
 
     def _request(self, record: Record) -> Events:
@@ -153,9 +142,8 @@ class Session(Conversation, OpenCalls):
         yield ended(call, call.end_ns or record.time_ns)
 
     def _call(self, record: Record) -> ToolCall:
-        body = record.body
-        at = about(self.run, call_name(body), record.time_ns)
-        call = self.calls[at["id"]] = ToolCall(**at, name=body.get("name"), call_id=body["id"])
+        body, name = record.body, call_name(record.body)
+        call = self.open_call(name, name, record.time_ns, name=body.get("name"), call_id=body["id"])
         describe(call, body.get("input") or {}, tools.ACTIONS)
         self.said.append(call_part(call.call_id, call.name, body.get("input")))
         return call
@@ -190,18 +178,16 @@ class Session(Conversation, OpenCalls):
         body, now = record.body, record.time_ns
         if body["outcome"] == "failed":
             error = body.get("error") or {}
-            failure = {"error_type": error.get("type"), "error": error.get("message")}
-            yield from self.show_error(f"error/{now}", now, error.get("message"))
-            yield from self.end(now, ending="failed", **failure)
+            yield from self.fail(f"error/{now}", now, error.get("type"), error.get("message"))
+        elif body["outcome"] == "interrupted" and body.get("reason") == "user" and not self.origin:
+            yield from self.cancel(run.id, now)
         elif body["outcome"] == "interrupted":
             by = {None: None, "user": "user"}.get(body.get("reason"), "harness")
-            if by == "user" and not self.origin:
-                yield Interruption(**about(run, run.id, now), how="cancel")
-            yield from self.end(now, ending="interrupted", stopped_by=by)
+            yield from self.end_run(now, ending="interrupted", stopped_by=by)
         else:
             if self.out_of_steps:
                 yield BudgetStop(**about(run, run.id, now), limit="steps")
-            yield from self.end(now, ending="completed", output=answer(self.final))
+            yield from self.end_run(now, ending="completed", output=answer(self.final))
 
 
 def _model(body: Json) -> Json:
