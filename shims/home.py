@@ -18,8 +18,34 @@ UNMANAGED_VARIABLE = "CHECKREIN_UNMANAGED"
 
 
 @dataclass(frozen=True)
+class InHome:
+    """A path in a home."""
+
+    name: str | Path
+
+    def __get__(self, home: Home, _: type[Home]) -> Path:
+        return home.root / self.name
+
+
+@dataclass(frozen=True)
 class Home:
     root: Path
+
+    spool = InHome("spool")
+    tap = InHome("tap.sh")
+    installs = InHome("installs")
+    relay = InHome("relay.db")
+    journal = InHome("journal.db")
+    store = InHome("store.db")
+    endpoint = InHome("endpoint.json")
+    # A folder that exists while the home follows an administrator's settings.
+    enrolment = InHome("managed")
+    # The user's, kept aside while an administrator's is in force. Empty if they had none.
+    own_endpoint = InHome("managed/endpoint.json")
+    # The taps' file of what is left out of recording, a line each.
+    excluded = InHome("excluded")
+    # A folder with a file for each harness process that hides a variable from the tap.
+    variables = InHome("variables")
 
     @classmethod
     def find(cls) -> Home:
@@ -31,57 +57,9 @@ class Home:
         return self
 
     @property
-    def spool(self) -> Path:
-        return self.root / "spool"
-
-    @property
-    def tap(self) -> Path:
-        return self.root / "tap.sh"
-
-    @property
-    def installs(self) -> Path:
-        return self.root / "installs"
-
-    @property
-    def enrolment(self) -> Path:
-        """A folder that exists while the home follows an administrator's settings."""
-        return self.root / "managed"
-
-    @property
     def is_managed(self) -> bool:
         """Whether an administrator has shipped settings to this machine, or had done."""
         return any(os.access(path, os.F_OK) for path in (MANAGED_SETTINGS, self.enrolment))
-
-    @property
-    def own_endpoint(self) -> Path:
-        """The user's, kept aside while an administrator's is in force. Empty if they had none."""
-        return self.enrolment / "endpoint.json"
-
-    @property
-    def endpoint(self) -> Path:
-        return self.root / "endpoint.json"
-
-    @property
-    def excluded(self) -> Path:
-        """The taps' file of what is left out of recording, a line each."""
-        return self.root / "excluded"
-
-    @property
-    def variables(self) -> Path:
-        """A folder with a file for each harness process that hides a variable from the tap."""
-        return self.root / "variables"
-
-    @property
-    def relay(self) -> Path:
-        return self.root / "relay.db"
-
-    @property
-    def journal(self) -> Path:
-        return self.root / "journal.db"
-
-    @property
-    def store(self) -> Path:
-        return self.root / "store.db"
 
     @property
     def machine_id(self) -> str:

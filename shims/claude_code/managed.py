@@ -35,10 +35,7 @@ def _obstacles(_: Start) -> Iterator[Obstacle]:
             )
         else:
             yield Obstacle("Claude Code's managed settings lack the hooks", SHIP_AGAIN)
-    value, layer = deciding(policy, "disableAllHooks")
-    if value is True:
-        detail = f"`disableAllHooks` in {layer.source} turns all hooks off"
-        yield Obstacle(detail, layer.removal("disableAllHooks"))
+    yield from obstacles.all_hooks_off(policy)
     yield from obstacles.in_environment([*policy, user], modes=())
 
 

@@ -13,10 +13,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from checkrein.shims.claude_code.listing import is_ignored, listed_plugins
 from checkrein.shims.claude_code.plugin import config_folder
-from checkrein.shims.claude_code.validity import is_ignored
 from checkrein.shims.identity.variables import OTEL
-from checkrein.shims.install.asking import ask, signed_out
 from checkrein.shims.install.settings import Layer, deciding, up_to_repository, values_of
 from checkrein.shims.shim import Obstacle, Start, version_number
 from checkrein.shims.taps.command import OFF_VARIABLE
@@ -175,11 +174,15 @@ def _in_policy(policy: list[Layer]) -> Iterator[Obstacle]:
             )
 
 
-def _in_settings(layers: list[Layer]) -> Iterator[Obstacle]:
+def all_hooks_off(layers: list[Layer]) -> Iterator[Obstacle]:
     value, layer = deciding(layers, "disableAllHooks")
     if value is True:
         detail = f"`disableAllHooks` in {layer.source} turns all hooks off"
         yield Obstacle(detail, layer.removal("disableAllHooks"))
+
+
+def _in_settings(layers: list[Layer]) -> Iterator[Obstacle]:
+    yield from all_hooks_off(layers)
     value, layer = deciding(layers, "enabledPlugins", _PLUGIN)
     if value is False:
         detail = f"the plugin is disabled by `enabledPlugins` in {layer.source}"
@@ -187,7 +190,6 @@ def _in_settings(layers: list[Layer]) -> Iterator[Obstacle]:
 
 
 def _in_its_listing(start: Start) -> Iterator[Obstacle]:
-    # Even a listing writes in Claude Code's folder, so it gets a throwaway one.
     if start.executable is None:
         return
     with (
@@ -195,10 +197,7 @@ def _in_its_listing(start: Start) -> Iterator[Obstacle]:
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
     ):
         shutil.copytree(config_folder() / "skills/checkrein", Path(scratch, "skills/checkrein"))
-        own = {"CLAUDE_CONFIG_DIR": scratch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-        command = [start.executable, "plugin", "list", "--json"]
-        listed = json.loads(ask(command, signed_out() | own, start.folder))
-        plugin = {one["id"]: one for one in listed}.get(_PLUGIN)
+        plugin = listed_plugins(start.executable, scratch, start.folder).get(_PLUGIN)
         fix = "see `claude plugin list`, and `/status` for the settings in force"
         if plugin is None:
             yield Obstacle("Claude Code does not list the plugin", fix)

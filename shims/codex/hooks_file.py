@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from checkrein.shims.install.settings import json_object
 from checkrein.shims.shim import SettingsError
 from checkrein.shims.translation.translator import Json
 
@@ -97,13 +98,9 @@ class HooksFile:
         return settings
 
     def _parse(self, text: str | None) -> Json:
-        try:
-            settings: Json = json.loads(text) if text and text.strip() else {}
-        except json.JSONDecodeError as error:
-            raise SettingsError(f"{self.path}, line {error.lineno}: {error.msg}") from error
-        hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
-        if not isinstance(hooks, dict):
-            raise SettingsError(f'{self.path}: expected an object, with an object under "hooks"')
+        settings = json_object(self.path, text) if text and text.strip() else {}
+        if not isinstance(hooks := settings.get("hooks", {}), dict):
+            raise SettingsError(f'{self.path}: expected an object under "hooks"')
         for event, groups in hooks.items():
             if not are_groups(groups):
                 raise SettingsError(f'{self.path}: "{event}" is not a list of hook groups')

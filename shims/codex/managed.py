@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from checkrein.shims.codex import obstacles
 from checkrein.shims.codex.hooks_file import HooksFile
+from checkrein.shims.identity.checkout import text_of
 from checkrein.shims.install.managed import SHIP_AGAIN
 from checkrein.shims.shim import Managed, Obstacle, Start
 from checkrein.shims.taps.managed import SCRIPT, ManagedTap
@@ -22,15 +21,10 @@ def _files(tap: ManagedTap) -> dict[Path, str]:
 
 
 def _obstacles(start: Start) -> Iterator[Obstacle]:
-    if not any(map(_has_the_hooks, (_FILE, *obstacles.MANAGED_FILES))):
+    files = (obstacles.MANAGED / name for name in (_FILE, *obstacles.MANAGED_FILES))
+    if not any(str(SCRIPT) in text_of(file) for file in files):
         yield Obstacle("Codex's managed configuration lacks the hooks", SHIP_AGAIN)
     yield from obstacles.in_features(obstacles.layers_of(start))
-
-
-def _has_the_hooks(name: str) -> bool:
-    with suppress(OSError):
-        return os.fsencode(SCRIPT) in (obstacles.MANAGED / name).read_bytes()
-    return False
 
 
 MANAGED = Managed(_files, _obstacles)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checkrein.shims.install import json_edits
+from checkrein.shims.install.settings import json_object
 from checkrein.shims.shim import Edit, SettingsError
 from checkrein.shims.taps.command import Tap
 from checkrein.shims.translation.translator import Json
@@ -100,7 +101,7 @@ class Hooks:
         return None
 
     def _hooks(self, text: str) -> json_edits.Node:
-        events = _parse(self.path, text).get("hooks")
+        events = json_object(self.path, text).get("hooks")
         if not isinstance(events, dict) or not all(isinstance(g, list) for g in events.values()):
             raise SettingsError(f'{self.path}: expected a list for each event under "hooks"')
         return next(node for node in json_edits.parse(text).children[::-1] if node.key == "hooks")
@@ -138,20 +139,10 @@ class Trust:
         return str(self.hooks.path)
 
     def _trusted(self, text: str | None) -> Json:
-        trusted = _parse(self.path, text or "{}").get("trusted", {})
+        trusted = json_object(self.path, text or "{}").get("trusted", {})
         if not isinstance(trusted, dict):
             raise SettingsError(f'{self.path}: expected an object under "trusted"')
         return trusted
-
-
-def _parse(path: Path, text: str) -> Json:
-    try:
-        found = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise SettingsError(f"{path}, line {error.lineno}: {error.msg}") from error
-    if not isinstance(found, dict):
-        raise SettingsError(f"{path}: expected an object")
-    return found
 
 
 def _digest(text: str | None) -> str:

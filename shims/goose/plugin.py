@@ -8,6 +8,7 @@ import re
 import shlex
 from pathlib import Path
 
+from checkrein.shims.identity.checkout import text_of
 from checkrein.shims.shim import Edit
 from checkrein.shims.taps.command import OFF_VARIABLE, Tap
 
@@ -59,15 +60,8 @@ def can_lend_its_spans() -> bool:
     if any(protocol and not protocol.startswith("http/") for protocol in protocols):
         return False
     own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "goose"
-    files = [(root / "config" if (root := _root()) else own) / "config.yaml"]
-    return not any(map(_names_an_endpoint, [*files, Path("/etc/goose/config.yaml")]))
-
-
-def _names_an_endpoint(path: Path) -> bool:
-    try:
-        return bool(_ENDPOINT_SETTING.search(path.read_text("utf-8", "replace")))
-    except OSError:
-        return False
+    folders = [root / "config" if (root := _root()) else own, Path("/etc/goose")]
+    return not any(_ENDPOINT_SETTING.search(text_of(folder / "config.yaml")) for folder in folders)
 
 
 def _root() -> Path | None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from checkrein.shims.files import replace_file
 from checkrein.shims.home import Home
 
 
@@ -51,19 +51,11 @@ class Choices(BaseModel):
 
     def save(self, home: Home, *, managed: bool = False) -> None:
         if self != self.read(home, managed=managed):
-            _replace(_path(home.create(), managed=managed), self.model_dump_json(indent=1))
+            replace_file(_path(home.create(), managed=managed), self.model_dump_json(indent=1))
         lines = "".join(f"{one}\n" for one in self.load(home).excluded)
         if lines != (home.excluded.read_text("utf-8") if home.excluded.exists() else ""):
-            _replace(home.excluded, lines)
+            replace_file(home.excluded, lines)
 
 
 def _path(home: Home, *, managed: bool) -> Path:
     return home.root / ("identity.managed.json" if managed else "identity.json")
-
-
-def _replace(path: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(text.encode())
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(path)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import shlex
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from checkrein.shims.files import replace_file
 from checkrein.shims.home import Home
 from checkrein.shims.shim import Edit, SettingsError, Shim
 from checkrein.shims.taps import spool
@@ -130,21 +129,8 @@ def uninstall(shim: Shim, home: Home, *, dry_run: bool = False) -> list[Change]:
 
 
 def write_file(path: Path, text: str) -> None:
-    """Replace the file in one step, through any symlink and with the mode that it had."""
-    if _read(path) == text:
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(text.encode())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    if _read(path) != text:
+        replace_file(path, text)
 
 
 def _without_us(edit: Edit, text: str | None, touched: Touched | None) -> str | None:

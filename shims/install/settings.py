@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
+
+from checkrein.shims.shim import SettingsError
+from checkrein.shims.translation.translator import Json
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,17 @@ class Layer:
     def removal(self, setting: str) -> str:
         """The fix for a setting that is in the way."""
         return f"{'have an administrator ' * self.managed}remove `{setting}` from {self.source}"
+
+
+def json_object(path: Path, text: str) -> Json:
+    """The settings in a file that is to be changed, and so must be sound."""
+    try:
+        found = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise SettingsError(f"{path}, line {error.lineno}: {error.msg}") from error
+    if not isinstance(found, dict):
+        raise SettingsError(f"{path}: expected an object")
+    return found
 
 
 def deciding(layers: Iterable[Layer], *keys: str) -> tuple[Any, Layer]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
+from checkrein.shims.identity.checkout import text_of
 from checkrein.shims.install.managed import SHIP_AGAIN
 from checkrein.shims.opencode import install, obstacles
 from checkrein.shims.shim import Managed, Obstacle, Start
@@ -29,17 +29,12 @@ def _files(tap: ManagedTap) -> dict[Path, str]:
 
 
 def _obstacles(start: Start) -> Iterator[Obstacle]:
+    is_listed = any(install.PLUGIN in text_of(FOLDER / name) for name in _SETTINGS)
     if not (FOLDER / install.PLUGIN).is_file():
         yield Obstacle(f"{FOLDER / install.PLUGIN} is missing", SHIP_AGAIN)
-    elif (start.version or "").startswith("1.") and not any(map(_lists_it, _SETTINGS)):
+    elif (start.version or "").startswith("1.") and not is_listed:
         yield Obstacle("OpenCode's managed settings do not list the plugin", SHIP_AGAIN)
     yield from obstacles.of_any_install(start)
-
-
-def _lists_it(name: str) -> bool:
-    with suppress(OSError):
-        return install.PLUGIN.encode() in (FOLDER / name).read_bytes()
-    return False
 
 
 MANAGED = Managed(_files, _obstacles, lambda _: install.npm_edits())

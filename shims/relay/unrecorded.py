@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from checkrein.semconv.events import AgentRun, Event, ModelCall
+from checkrein.shims.files import modified_ns
 from checkrein.shims.home import MANAGED_SETTINGS, Home
 from checkrein.shims.identity.resource import Identity
 from checkrein.shims.install import installer, managed
@@ -69,7 +70,7 @@ def unrecorded(
     deleted = HomeTombstones(home.root).among(of_harness_session(past.id) for past, _ in suspects)
     suspects = [one for one in suspects if of_harness_session(one[0].id) not in deleted]
     suspects.sort(key=lambda suspect: -suspect[0].updated_ns)
-    elsewhere_ns = _changed_ns(elsewhere_mark(home, shim.name))
+    elsewhere_ns = modified_ns(elsewhere_mark(home, shim.name))
     disabled_ns = max(last_disabled_ns(shim, home), elsewhere_ns) + _MARK_LAG_NS
     found, is_markless = [], not _leaves_its_mark(shim, home)
     readings = {} if readings is None else readings
@@ -86,7 +87,7 @@ def unrecorded(
         folder = Path(directory or "/")
         obstacles = managed.obstacles(shim, home, Start(folder=folder, version=version))
         if obstacles or prompted_ns > disabled_ns:
-            changed_ns = max(tapped_ns, *map(_changed_ns, _signs_of_mending(shim, home, folder)))
+            changed_ns = max(tapped_ns, *map(modified_ns, _signs_of_mending(shim, home, folder)))
             mended = not obstacles and changed_ns > prompted_ns
             doubts = mended, is_markless and not obstacles
             found.append(Unrecorded(past.id, prompted_ns, directory, version, obstacles, *doubts))
@@ -101,7 +102,7 @@ def note_cause(shim: Shim, home: Home) -> None:
 
 def last_disabled_ns(shim: Shim, home: Home) -> int:
     names = (one.name for one in (shim, managed.in_the_home(shim)))
-    return max(_changed_ns(Tap(home).disabled_mark(name)) for name in names)
+    return max(modified_ns(Tap(home).disabled_mark(name)) for name in names)
 
 
 def _changed_since(shim: Shim, since_ns: int) -> list[backfill.PastSession]:
@@ -109,7 +110,7 @@ def _changed_since(shim: Shim, since_ns: int) -> list[backfill.PastSession]:
 
     def recent() -> Iterator[Path | StoredSession]:
         for kept in shim.past_sessions():
-            if isinstance(kept, StoredSession) or _changed_ns(kept) >= since_ns:
+            if isinstance(kept, StoredSession) or modified_ns(kept) >= since_ns:
                 yield kept
 
     return backfill.find(replace(shim, past_sessions=recent), since_ns, Coverage())
@@ -131,13 +132,6 @@ def _signs_of_mending(shim: Shim, home: Home, folder: Path) -> Iterator[Path]:
     yield from (_cause_mark(shim, home), home.tap, MANAGED_SETTINGS)
     yield from installer.installed_files(shim, home)
     yield from shim.settings_files(folder)
-
-
-def _changed_ns(path: Path) -> int:
-    try:
-        return path.stat().st_mtime_ns
-    except (OSError, ValueError):
-        return 0
 
 
 def _last_answered_run(

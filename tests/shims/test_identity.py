@@ -191,3 +191,14 @@ def test_a_session_that_walks_into_one_ends_there_and_is_not_blamed(project, tmp
     (report,) = judge_all(events, Config())
     assert (report.status, report.attribution) == ("abandoned", "inconclusive")
     assert broken([report]) == set()
+
+
+def test_choices_that_cannot_be_saved_leave_no_draft(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError("no space left")
+
+    home = Home(tmp_path / "kept")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        Choices(excluded=["/srv/kiln"]).save(home)
+    assert list(home.root.iterdir()) == []

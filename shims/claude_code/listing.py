@@ -1,4 +1,4 @@
-"""Whether Claude Code applies a settings file. It ignores a whole one that has an invalid value."""
+"""Asks Claude Code for its plugins, which also shows whether it applies a file of settings."""
 
 from __future__ import annotations
 
@@ -9,13 +9,21 @@ from pathlib import Path
 
 from checkrein.shims.install.asking import ask, signed_out
 from checkrein.shims.install.settings import Layer
+from checkrein.shims.translation.translator import Json
 
 _NAME = "checkrein-trial"
 _PLUGIN = f"{_NAME}@skills-dir"
 
 
+def listed_plugins(executable: str, scratch: str, folder: Path) -> dict[str, Json]:
+    """By id. Even a listing writes in Claude Code's folder, so it gets the throwaway `scratch`."""
+    own = {"CLAUDE_CONFIG_DIR": scratch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    said = ask([executable, "plugin", "list", "--json"], signed_out() | own, folder)
+    return {one["id"]: one for one in json.loads(said)}
+
+
 def is_ignored(layer: Layer, executable: str) -> bool:
-    """Whether Claude Code ignores a file of settings.
+    """Whether Claude Code ignores a file of settings, as it does if any value is invalid.
 
     Only it knows its schema. So it gets a copy that also disables a plugin, and lists that. The
     copy is a project's, in a folder that it does not trust. False if it gives no answer.
@@ -31,8 +39,6 @@ def is_ignored(layer: Layer, executable: str) -> bool:
         }.items():
             Path(scratch, name).parent.mkdir(parents=True)
             Path(scratch, name).write_text(json.dumps(values))
-        own = {"CLAUDE_CONFIG_DIR": scratch, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-        command = [executable, "plugin", "list", "--json"]
-        listed = json.loads(ask(command, signed_out() | own, Path(scratch, "project")))
-        return {one["id"]: one["enabled"] for one in listed}[_PLUGIN] is True
+        listed = listed_plugins(executable, scratch, Path(scratch, "project"))
+        return listed[_PLUGIN]["enabled"] is True
     return False
