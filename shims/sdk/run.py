@@ -71,7 +71,7 @@ class Run(Scope):
         return child
 
     def compaction(self) -> Compaction:
-        return Compaction(self._channel, self, self._history)
+        return Compaction(self)
 
     def budget(self, limit: str) -> Budget:
         """Records the work that a limit bounds. `limit` names it, such as `turns`."""
@@ -108,17 +108,14 @@ class Run(Scope):
         self._announce("run")
 
     def _end(self, error: BaseException | None) -> None:
-        try:
-            if is_cancel(error):
-                self._fields["ending"] = "interrupted"
-                self._note("interruption", how="cancel")
-            elif error is None or (isinstance(error, SystemExit) and not error.code):
-                self._fields["ending"] = "completed"
-            else:
-                self._fields |= {"ending": "failed", "error_type": type(error).__name__}
-                self._fields["error"] = str(error)
-        finally:
-            self._close_span("run")
+        if is_cancel(error):
+            self._fields["ending"] = "interrupted"
+            self._note("interruption", how="cancel")
+        elif error is None or (isinstance(error, SystemExit) and not error.code):
+            self._fields["ending"] = "completed"
+        else:
+            self._fields |= {"ending": "failed", "error_type": type(error).__name__}
+            self._fields["error"] = str(error)
 
 
 class ModelCall(Scope):
@@ -171,12 +168,9 @@ class ModelCall(Scope):
             self._fields["tools"] = history.tools = snapshot(tools)
 
     def _end(self, error: BaseException | None) -> None:
-        try:
-            if isinstance(error, Exception):
-                self._fields["error_type"] = type(error).__name__
-                self._fields["error"] = str(error)
-        finally:
-            self._close_span("model_call")
+        if isinstance(error, Exception):
+            self._fields["error_type"] = type(error).__name__
+            self._fields["error"] = str(error)
 
 
 class ToolCall(Scope):
@@ -236,7 +230,6 @@ class ToolCall(Scope):
             elif error and not seen:
                 name = type(error).__name__
                 seen |= {"error_type": name, "timed_out": "Timeout" in name or None}
-        self._close_span("tool_call")
 
 
 class Permission(Scope):
@@ -260,9 +253,9 @@ class Permission(Scope):
 class Compaction(Scope):
     """The shortening of the history. If that raises, no compaction is recorded."""
 
-    def __init__(self, channel: Channel | None, run: Run, history: History) -> None:
-        super().__init__(channel, run)
-        self._history = history
+    def __init__(self, run: Run) -> None:
+        super().__init__(run._channel, run)
+        self._history = run._history
 
     @quiet
     def summary(self, text: str) -> None:

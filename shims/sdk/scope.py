@@ -53,6 +53,7 @@ class Scope:
         self._id = os.urandom(8).hex()
         self._run_id: str = run._id if run else self._id
         self._span: Span | None = run._span if run else None
+        self._kind: str | None = None  # of its event, once it has a span of its own
         self._fields: dict[str, Any] = fields | {"id": self._id, "time_ns": time.time_ns()}
         if run:
             self._fields["run_id"] = run._id
@@ -69,6 +70,7 @@ class Scope:
         traceback: TracebackType | None,
     ) -> None:
         quiet(type(self)._end)(self, error)
+        self._close_span()
 
     def _begin(self) -> None:
         pass
@@ -78,11 +80,12 @@ class Scope:
 
     def _open_span(self, kind: str, subject: str | None) -> None:
         if self._channel:
-            self._span = self._channel.open(kind, subject, self._span)
+            self._span, self._kind = self._channel.open(kind, subject, self._span), kind
 
-    def _close_span(self, kind: str) -> None:
-        if self._channel and self._span:
-            self._channel.close(self._span, kind, self._fields)
+    @quiet
+    def _close_span(self) -> None:
+        if self._channel and self._span and self._kind:
+            self._channel.close(self._span, self._kind, self._fields)
 
     def _announce(self, kind: str) -> None:
         if self._channel:
