@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from checkrein.shims.claude_code import refusals, tools
 from checkrein.shims.claude_code.tools import Outcome
 from checkrein.shims.translation.builder import decision
 from checkrein.shims.translation.call_ids import Names
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 _REMEMBERED = 64
 _AGAIN = "+"
@@ -99,7 +99,7 @@ class Calls(State):
         for entry in self.open.values():
             entry.passed_over |= entry.thread == thread
 
-    def cut_off(self, thread: str, time_ns: int) -> Iterator[Event]:
+    def cut_off(self, thread: str, time_ns: int) -> Events:
         """End the calls of a run that is over. They stay open for the result that a resume adds."""
         yield from self.match_asks(time_ns)
         for entry in self.open.values():
@@ -112,7 +112,7 @@ class Calls(State):
                     call.observed = Observed(interrupted=not entry.passed_over or None)
                 yield call
 
-    def match_asks(self, until_ns: int) -> Iterator[Event]:
+    def match_asks(self, until_ns: int) -> Events:
         for ask in [ask for ask in self.asks if ask.time_ns <= until_ns]:
             waiting = [
                 entry

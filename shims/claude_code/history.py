@@ -222,14 +222,8 @@ def _abridged(messages: list[Message]) -> list[Message]:
 def _brief(part: Part) -> Part:
     if part.type == "text" or len(part.text + as_text(part.arguments)) <= _REMEMBERED_TOOL_TEXT:
         return part
-    return Part(
-        type=part.type,
-        id=part.id,
-        name=part.name,
-        is_error=part.is_error,
-        cut=True,
-        record=part.record,
-    )
+    bulk = {"content": None, "arguments": None, "response": None}
+    return part.model_copy(update=bulk | {"cut": True})
 
 
 def _holds(whole: Part, part: Part) -> bool:

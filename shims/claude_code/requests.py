@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from functools import partial
 
 from checkrein.semconv.events import ModelCall, Prefix, Usage
 from checkrein.semconv.ids import digest
@@ -11,19 +12,12 @@ from checkrein.semconv.model import given
 from checkrein.shims.claude_code.content import parts_in, text_in
 from checkrein.shims.claude_code.history import History
 from checkrein.shims.translation.call_ids import Names
-from checkrein.shims.translation.providers import usage_from
+from checkrein.shims.translation.providers import finish_reasons, usage_from
 from checkrein.shims.translation.request_diff import offer_tools
 from checkrein.shims.translation.translator import Json, State
 
-_FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "tool_use": "tool_call",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-}
 _REMEMBERED_SHAPES = 4
+_model_call = partial(ModelCall, source="transcript", provider="anthropic", purpose="turn")
 
 
 class Requests(State):
@@ -60,8 +54,8 @@ class Requests(State):
             self.call.error_type = self.call.error_type or "no_reply"
             self.history.note = self.history.note or "retry"
         yield from self.end(time_ns)
-        call = _model_call(row["id"], run_id, time_ns, row.get("params", {}).get("model"))
-        call.record = record
+        model = row.get("params", {}).get("model")
+        call = _model_call(id=row["id"], run_id=run_id, time_ns=time_ns, model=model, record=record)
         self.history.fill_from_hashes(call, row)
         self._offer_tools(call, row)
         self._compare_shapes(call, row)
@@ -82,8 +76,8 @@ class Requests(State):
     ) -> Generator[ModelCall, None, ModelCall]:
         """Open the request behind a reply or an error that no `api-request` row announced."""
         yield from self.end(time_ns)
-        call = self.call = _model_call(self.names.unique(name), run_id, time_ns, model)
-        call.record = record
+        call = _model_call(id=self.names.unique(name), run_id=run_id, time_ns=time_ns, model=model)
+        self.call, call.record = call, record
         self.history.fill_from_rows(call)
         return call
 
@@ -97,8 +91,7 @@ class Requests(State):
             call.record = record  # with no row for the request, that of the reply's words
         call.response_id, call.response_model = message.get("id"), message.get("model")
         call.end_ns = max(time_ns, call.time_ns)
-        if reason := message.get("stop_reason"):
-            call.finish_reasons = [_FINISH_REASONS.get(reason) or reason]
+        call.finish_reasons = finish_reasons(message.get("stop_reason")) or call.finish_reasons
         if usage := message.get("usage"):  # every row repeats it, and the last is complete
             call.usage, self.advice = _usage(usage), _advice(call, usage, record)
             call.service_tier = "fast" if usage.get("speed") == "fast" else None
@@ -137,29 +130,15 @@ class Requests(State):
         self.last_digests = now
 
 
-def _model_call(name: str, run_id: str, time_ns: int, model: str | None) -> ModelCall:
-    return ModelCall(
-        id=name,
-        run_id=run_id,
-        source="transcript",
-        time_ns=time_ns,
-        provider="anthropic",
-        model=model,
-        purpose="turn",
-    )
-
-
 def _advice(call: ModelCall, usage: Json, record: str | None) -> list[ModelCall]:
     # An advisor's tokens have their own price, and the reply's totals leave them out.
     return [
-        ModelCall(
+        _model_call(
             id=f"{call.id}.{number}",
             run_id=call.run_id,
-            source="transcript",
             record=record,
             time_ns=call.time_ns,
             end_ns=call.end_ns,
-            provider=call.provider,
             model=step.get("model"),
             purpose="side",
             usage=_usage(step),

@@ -33,8 +33,8 @@ from checkrein.shims.claude_code.inputs import Queue
 from checkrein.shims.claude_code.jobs import NOTIFICATION, Stopper, TaskEnd
 from checkrein.shims.claude_code.requests import Requests
 from checkrein.shims.translation.builder import Header, about, answer
-from checkrein.shims.translation.formats import MISSING_ROW
 from checkrein.shims.translation.loads import Loads
+from checkrein.shims.translation.transcripts import MISSING_ROW
 from checkrein.shims.translation.translator import Events, Json, State
 
 MAIN = ""

@@ -8,7 +8,7 @@ from typing import Any
 from checkrein.semconv.events import Action, Observed, ToolCall
 from checkrein.shims.claude_code import refusals, shell
 from checkrein.shims.claude_code.content import text_in
-from checkrein.shims.translation.arguments import file_changes
+from checkrein.shims.translation.arguments import file_changes, text_argument
 from checkrein.shims.translation.translator import Json, State
 
 STOP_TOOLS = ("TaskStop", "KillShell", "KillBash")
@@ -48,23 +48,17 @@ class Outcome(State):
 def describe(call: ToolCall, arguments: Any) -> None:
     call.arguments, call.action = arguments, _ACTIONS.get(call.name or "", "other")
     if call.action == "shell":
-        call.command = argument(call, "command")
+        call.command = text_argument(arguments, "command")
     elif call.action == "poll":
         call.job_id = task_of(call)
     elif call.action == "edit":
-        path = argument(call, "file_path", "notebook_path")
-        added = argument(call, "content", "new_string")
+        path = text_argument(arguments, "file_path", "notebook_path")
+        added = text_argument(arguments, "content", "new_string")
         call.changes = file_changes("written" if call.name == "Write" else "modified", path, added)
 
 
-def argument(call: ToolCall, *names: str) -> str | None:
-    """The first of these that is text. A model may send anything."""
-    given = call.arguments if isinstance(call.arguments, dict) else {}
-    return next((given[name] for name in names if isinstance(given.get(name), str)), None)
-
-
 def task_of(call: ToolCall) -> str | None:
-    return argument(call, "task_id", "shell_id", "bash_id")
+    return text_argument(call.arguments, "task_id", "shell_id", "bash_id")
 
 
 def outcome_in_hook(body: Json) -> Outcome:

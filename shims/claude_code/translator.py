@@ -6,6 +6,7 @@ rows have caught up with it.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Literal
 
 from checkrein.semconv.events import AgentRun, Ending, Loss, Shutdown, ToolCall
@@ -16,6 +17,7 @@ from checkrein.shims.claude_code.content import blocks_of, text_in
 from checkrein.shims.claude_code.history import said_in
 from checkrein.shims.claude_code.jobs import NOTIFICATION, Jobs, Stopper, TaskEnd
 from checkrein.shims.claude_code.thread import INTERRUPTED, MAIN, Thread
+from checkrein.shims.translation.arguments import text_argument
 from checkrein.shims.translation.builder import about
 from checkrein.shims.translation.transcripts import milliseconds
 from checkrein.shims.translation.translator import Events, Json, Row, State, Tapped, Translator
@@ -233,7 +235,8 @@ class ClaudeCodeTranslator(Translator, State):
             return
         self._follow([agent])
         self.agents[agent] = Thread(name=agent)
-        kind, brief = tools.argument(call, "subagent_type"), tools.argument(call, "prompt")
+        given = partial(text_argument, call.arguments)
+        kind, brief = given("subagent_type"), given("prompt")
         yield from self.agents[agent].begin(
             AgentRun(
                 id=agent,
@@ -243,7 +246,7 @@ class ClaudeCodeTranslator(Translator, State):
                 parent_id=call.run_id,
                 parent_call=call.id,
                 thread_id=agent,
-                agent_name=kind or tools.argument(call, "skill") or "general-purpose",
+                agent_name=kind or given("skill") or "general-purpose",
                 forked=kind == "fork" or None,
                 interactive=self.main.run.interactive if self.main.run else None,
                 input=[say("user", brief)] if brief else None,
@@ -257,7 +260,7 @@ class ClaudeCodeTranslator(Translator, State):
         brief = text_in(row["message"].get("content"))
         running = [(entry.call, None) for entry in self.calls.running(*_DELEGATING_TOOLS)]
         for call, end in [*self.unnamed, *running]:
-            prompt = tools.argument(call, "prompt")
+            prompt = text_argument(call.arguments, "prompt")
             if prompt and prompt in brief and not self._agent_of(call):
                 yield from self._delegate(agent, call)
                 self.agents[agent].reported_end = end

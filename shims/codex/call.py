@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from checkrein.semconv.events import Action, Event, Observed, ToolCall
+from checkrein.semconv.events import Action, Observed, ToolCall
 from checkrein.semconv.messages import as_text
 from checkrein.shims.codex.results import Result
 from checkrein.shims.translation import patches
 from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import decision
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 _ACTIONS: dict[str, Action] = {
     "exec_command": "shell",
@@ -93,7 +92,7 @@ class Call(State):
         elif self.seen and item.get("status") == "failed":
             self.seen.error_type = self.seen.error_type or "tool_error"
 
-    def conclude(self, result: Result, time_ns: int) -> Iterator[Event]:
+    def conclude(self, result: Result, time_ns: int) -> Events:
         """End the call. `result` supplies only what no item has."""
         if not self.seen and (result.refused_by or self.declined):
             # Saying no at the prompt also stops the turn, and the result speaks only of that.
@@ -107,7 +106,7 @@ class Call(State):
             self.seen = Observed(error_type="tool_error")
         yield from self.end(time_ns)
 
-    def end(self, time_ns: int) -> Iterator[Event]:
+    def end(self, time_ns: int) -> Events:
         if self.asked and self.seen:
             self.asked = False
             yield decision(self.event, time_ns, "allow")

@@ -6,15 +6,14 @@ Hooks and items name only the inner calls, and the model is told only what the s
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
-from checkrein.semconv.events import Event, Observed
+from checkrein.semconv.events import Observed
 from checkrein.shims.codex.call import Call, exited
 from checkrein.shims.codex.jobs import Jobs
 from checkrein.shims.codex.results import ABORTED, SILENCE, Result
 from checkrein.shims.codex.scripts import Printed, Script
-from checkrein.shims.translation.translator import State
+from checkrein.shims.translation.translator import Events, State
 
 _INNER_PREFIX = "exec-"
 
@@ -24,7 +23,7 @@ class CodeMode(State):
     just_ended: Script | None = None
     hooked: bool = False  # every inner command is announced
 
-    def begin(self, outer: Call, source: str, jobs: Jobs) -> Iterator[Event]:
+    def begin(self, outer: Call, source: str, jobs: Jobs) -> Events:
         """Begins a script, with its polls: `write_stdin` fires no hook and writes no item."""
         script = Script(outer=outer, waiter=outer, source=source)
         self.scripts.append(script)
@@ -57,7 +56,7 @@ class CodeMode(State):
         script = max(reversed(started), key=lambda one: (quoted in one.source, bool(one.waiter)))
         return script.begin_call(call_id, name, given, time_ns)
 
-    def answered(self, script: Script, text: str, jobs: Jobs, time_ns: int) -> Iterator[Event]:
+    def answered(self, script: Script, text: str, jobs: Jobs, time_ns: int) -> Events:
         """Calls take the id of the `exec` or `wait` under which their results could be printed."""
         printed, waiter = Printed(text), script.waiter or script.outer
         script.waiter, script.cell = None, printed.cell
@@ -83,7 +82,7 @@ class CodeMode(State):
                 script.outer.seen = Observed(error_type="script_error" if printed.error else None)
             yield from script.outer.conclude(result, time_ns)
 
-    def claim(self, process: str, jobs: Jobs, time_ns: int) -> Iterator[Event]:
+    def claim(self, process: str, jobs: Jobs, time_ns: int) -> Events:
         # Without hooks, Codex's word that a command is running is the first sign of its call.
         if script := self.just_ended:
             outer = script.outer.event
@@ -93,7 +92,7 @@ class CodeMode(State):
             call.event.call_id = outer.call_id
             yield from jobs.detach(call, process, time_ns)
 
-    def left_running(self, jobs: Jobs, time_ns: int) -> Iterator[Event]:
+    def left_running(self, jobs: Jobs, time_ns: int) -> Events:
         """Ends or detaches the calls of scripts that the model did not wait for."""
         for script in self.scripts:
             calls, script.inner = script.inner, []
@@ -104,7 +103,7 @@ class CodeMode(State):
                     yield from call.conclude(SILENCE, time_ns)
 
 
-def _conclude(calls: list[Call], printed: Printed, jobs: Jobs, time_ns: int) -> Iterator[Event]:
+def _conclude(calls: list[Call], printed: Printed, jobs: Jobs, time_ns: int) -> Events:
     stated_code = printed.exit_code if len(calls) == 1 else None
     for call in calls:
         if call.tool == "write_stdin" and not printed.cut_off:

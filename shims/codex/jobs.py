@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.semconv.events import Event, Job, Loss, Observed, ToolCall
+from checkrein.semconv.events import Job, Loss, Observed, ToolCall
 from checkrein.shims.codex.call import Call, command_line, exited
 from checkrein.shims.codex.timeline import EXITING_NS
 from checkrein.shims.translation.builder import job_of
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 _CONTROL_C = "\x03"
 _CONTROL_C_ACTS_NS = 10 * 10**9
@@ -30,7 +30,7 @@ class Jobs(State):
     lingering: dict[str, Call] = {}
     ends_recorded: bool = False  # else only a poll shows that a command is over
 
-    def detach(self, call: Call, process: str, time_ns: int) -> Iterator[Event]:
+    def detach(self, call: Call, process: str, time_ns: int) -> Events:
         """End a call whose command is still running."""
         event, ended = call.event, call.seen
         job = job_of(event, event.id, event.time_ns)
@@ -65,7 +65,7 @@ class Jobs(State):
             for call_id in list(self.lingering)[:-_REMEMBERED]:
                 del self.lingering[call_id]
 
-    def claim(self, process: str, time_ns: int) -> Iterator[Event]:
+    def claim(self, process: str, time_ns: int) -> Events:
         """Makes a running command the job of a lingering call, if just one can be meant."""
         calls = [call for call in self.lingering.values() if not call.seen or call.seen.interrupted]
         if len(calls) == 1:
@@ -78,7 +78,7 @@ class Jobs(State):
     def awaits(self, item: Json) -> bool:
         return item["id"] in self.lingering or self._process_of(item) in self.by_process
 
-    def item_written(self, item: Json, time_ns: int, *, idle: bool) -> Iterator[Event]:
+    def item_written(self, item: Json, time_ns: int, *, idle: bool) -> Events:
         """The command of a call that has already returned is over."""
         code, process = item.get("exit_code"), self._process_of(item)
         if call := self.lingering.pop(item["id"], None):
@@ -105,7 +105,7 @@ class Jobs(State):
             if _CONTROL_C in str(poll.argument("chars")):
                 background.cancelled_ns = poll.event.time_ns
 
-    def collect(self, poll: Call, stated_code: int | None, time_ns: int) -> Iterator[Event]:
+    def collect(self, poll: Call, stated_code: int | None, time_ns: int) -> Events:
         """Takes a poll that has returned, and did not say that the command goes on."""
         process = poll.process or ""
         background = self.by_process.get(process)

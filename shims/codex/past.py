@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from checkrein.shims.codex.timeline import written_ns
 from checkrein.shims.codex.translator import ROWS, CodexTranslator
 from checkrein.shims.shim import StoredSession
 from checkrein.shims.translation import transcripts
-from checkrein.shims.translation.translator import Row
 
 ROW_TYPES = frozenset({*ROWS, "inter_agent_communication_metadata"})
 
@@ -50,17 +48,18 @@ def past_sessions() -> Iterator[Path | StoredSession]:
             yield from (member.path for member in members)
         else:
             updated_ns = max(member.updated_ns for member in members)
-            yield StoredSession(session, updated_ns, partial(_rows, members))
+            rows = partial(transcripts.read_whole, [member.path for member in members], written_ns)
+            yield StoredSession(session, updated_ns, rows)
 
 
 def _introduced(path: Path) -> _Rollout | None:
     try:
-        status, first = path.stat(), next(transcripts.follow(path, transcripts.FileOffset()), None)
+        status, header = path.stat(), transcripts.header_of(path, CodexTranslator.recognises)
     except (OSError, ValueError):
         return None
-    if not (isinstance(first, Row) and CodexTranslator.recognises(first.body)):
+    if header is None:
         return None
-    meta, named = first.body["payload"], CodexTranslator.session_of(first.body)
+    meta, named = header["payload"], CodexTranslator.session_of(header)
     if not (named and f"{named}{meta['id']}".isprintable()):
         return None
     is_child = parent_thread(meta) is not None
@@ -74,8 +73,3 @@ def _session_of(rollout: _Rollout, threads: dict[str, _Rollout]) -> str:
         passed.add(rollout.named)
         rollout = threads[rollout.named]
     return rollout.thread if rollout.is_child else rollout.named
-
-
-def _rows(members: list[_Rollout]) -> Iterator[Row | str]:
-    files = (transcripts.follow(member.path, transcripts.FileOffset()) for member in members)
-    return heapq.merge(*files, key=lambda row: 0 if isinstance(row, str) else written_ns(row))

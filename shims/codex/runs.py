@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-
-from checkrein.semconv.events import (
-    AgentRun,
-    BudgetStop,
-    Ending,
-    Event,
-    Interruption,
-    Notice,
-    Prompt,
-)
+from checkrein.semconv.events import AgentRun, BudgetStop, Ending, Interruption, Notice, Prompt
 from checkrein.semconv.messages import Message
+from checkrein.shims.shim import version_number
 from checkrein.shims.translation.builder import about
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 _FIRST_SEEN_TO_ANNOUNCE = (0, 115)
 
@@ -73,11 +63,11 @@ class Runs(State):
         if cause.get("turn_trigger") in ("exec", "user"):  # a session may be resumed either way
             self.template.interactive = cause["turn_trigger"] == "user"
 
-    def start_review(self, turn: Turn, task: Message) -> Iterator[Event]:
+    def start_review(self, turn: Turn, task: Message) -> Events:
         self.turn, turn.reviews = turn, True
         yield self._open(turn, [task])
 
-    def prompted(self, message: Message, time_ns: int) -> Iterator[Event]:
+    def prompted(self, message: Message, time_ns: int) -> Events:
         if self.turn is None or self.turn.reviews:
             return
         if run := self.current:
@@ -91,7 +81,7 @@ class Runs(State):
         else:
             yield self._open(self.turn, [message])
 
-    def went_on(self, last: Message | None, time_ns: int) -> Iterator[Event]:
+    def went_on(self, last: Message | None, time_ns: int) -> Events:
         """A turn asks the model, with no word from the user. `last` ends the request."""
         if self.turn and self.latest and not self.is_child:
             self.turn.in_run = True
@@ -100,13 +90,13 @@ class Runs(State):
         elif self.turn:
             yield self._open(self.turn, [last] if last and last.role == "user" else None)
 
-    def complete(self, answer: Message, time_ns: int) -> Iterator[Event]:
+    def complete(self, answer: Message, time_ns: int) -> Events:
         if run := self.current:
             # A continuation need not answer again.
             run.output = [answer] if answer.text else run.output or []
         yield from self.end("completed", time_ns)
 
-    def fail(self, error: Json, time_ns: int) -> Iterator[Event]:
+    def fail(self, error: Json, time_ns: int) -> Events:
         if self.turn and (run := self.current):
             kind = error.get("codex_error_info") or "other"
             run.error_type = str(next(iter(kind)) if isinstance(kind, dict) else kind)
@@ -115,7 +105,7 @@ class Runs(State):
             yield Notice(**at, record=error.get("record"), level="error", text=run.error)
         yield from self.end("failed", time_ns)
 
-    def abort(self, reason: str | None, time_ns: int) -> Iterator[Event]:
+    def abort(self, reason: str | None, time_ns: int) -> Events:
         over_budget = reason == "budget_limited"
         if self.turn and (run := self.current):
             if over_budget:
@@ -125,7 +115,7 @@ class Runs(State):
                 yield Interruption(**about(run, self.turn.id, time_ns), how="cancel")
         yield from self.end("out_of_budget" if over_budget else "interrupted", time_ns)
 
-    def end(self, ending: Ending, time_ns: int) -> Iterator[Event]:
+    def end(self, ending: Ending, time_ns: int) -> Events:
         run, self.turn = self.current, None
         if run:
             run.ending, run.end_ns = ending, time_ns
@@ -152,8 +142,7 @@ def parent_thread(meta: Json) -> str | None:
 
 
 def _announces_results(meta: Json) -> bool:
-    version = tuple(map(int, re.findall(r"\d+", str(meta.get("cli_version")))[:2]))
-    return version >= _FIRST_SEEN_TO_ANNOUNCE
+    return version_number(str(meta.get("cli_version"))) >= _FIRST_SEEN_TO_ANNOUNCE
 
 
 def _record_of(message: Message) -> str | None:

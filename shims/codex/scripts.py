@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from checkrein.shims.codex.call import Call
@@ -18,6 +17,9 @@ _FIELD = re.compile(rf"""["']?\b(\w++)["']?\s*:\s*({_STRING}|\d+)\s*(?:,|$)""")
 _TOOL_NAME = re.compile(r"\btools\b\.?(\w*)")
 _BRANCH = re.compile(r"\b(?:if|for|while|function|try)\b|=>|[?&|]")
 _ESCAPE = re.compile(r"""\\x(\w\w)|\\.|\"""")
+_RUNNING = re.compile(r"Script running with cell ID (\S+)")
+_PROCESS = re.compile(r'"wall_time_seconds":[-+.\de]+,"session_id":(\d+)')
+_EXIT_CODE = re.compile(r'"wall_time_seconds":[-+.\de]+,"exit_code":(-?\d+)')
 
 
 class Script(State):
@@ -59,42 +61,20 @@ class Script(State):
         return [dict(_literals(fields)) for fields in uses]
 
 
-@dataclass(frozen=True)
 class Printed:
     """What `exec` or `wait` gave back."""
 
-    text: str
-
-    @property
-    def cell(self) -> str | None:
-        """The name of a script that goes on."""
-        running = re.match(r"Script running with cell ID (\S+)", self.text)
-        return running[1] if running else None
-
-    @property
-    def completed(self) -> bool:
-        return self.text.startswith("Script completed")
-
-    @property
-    def cut_off(self) -> bool:
-        return Result(self.text).aborted or self.text.startswith("Script terminated")
-
-    @property
-    def error(self) -> Result | None:
-        """What the script died of, which is a tool's own message if a tool threw it."""
-        if self.text.startswith("Script failed"):
-            return Result(self.text.rpartition("Script error:\n")[2])
-        return None
-
-    @property
-    def processes(self) -> list[str]:
-        return re.findall(r'"wall_time_seconds":[-+.\de]+,"session_id":(\d+)', self.text)
-
-    @property
-    def exit_code(self) -> int | None:
-        """The status in the only result that the script printed whole."""
-        codes = re.findall(r'"wall_time_seconds":[-+.\de]+,"exit_code":(-?\d+)', self.text)
-        return int(codes[0]) if len(codes) == 1 else None
+    def __init__(self, text: str) -> None:
+        running, codes = _RUNNING.match(text), _EXIT_CODE.findall(text)
+        self.cell = running[1] if running else None  # the name of a script that goes on
+        self.completed = text.startswith("Script completed")
+        self.cut_off = Result(text).aborted or text.startswith("Script terminated")
+        # What the script died of, which is a tool's own message if a tool threw it.
+        failed = text.startswith("Script failed")
+        self.error = Result(text.rpartition("Script error:\n")[2]) if failed else None
+        self.processes: list[str] = _PROCESS.findall(text)
+        # The status in the only result that the script printed whole.
+        self.exit_code = int(codes[0]) if len(codes) == 1 else None
 
 
 def _literals(fields: str) -> Iterator[tuple[str, str | int]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from checkrein.semconv.events import Compaction, Event, Loss
 from checkrein.semconv.messages import Message, say
@@ -14,7 +14,7 @@ from checkrein.shims.codex.runs import Runs, Turn
 from checkrein.shims.codex.timeline import GAP, MILLISECOND, Record
 from checkrein.shims.codex.tools import Tools
 from checkrein.shims.translation.builder import about, quote
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 # These errors answer a request of the user's, and the turn goes on.
 _HARMLESS_ERRORS = ("thread_rollback_failed", "active_turn_not_steerable")
@@ -37,7 +37,7 @@ class Thread(State):
     active_ns: int = 0  # as `latest_ns`, but for the messages that lead up to a prompt
     ready_ns: int = 0  # when the context last grew by anything but a reply
 
-    def read(self, record: Record) -> Iterator[Event]:
+    def read(self, record: Record) -> Events:
         self.unmarked &= record.kind != "task_started"
         if record.kind == "task_started" and self.inheriting:
             # Ids are UUIDv7, which sort by time, and a copied turn is older than its copy's thread.
@@ -50,7 +50,7 @@ class Thread(State):
         if record.body.get("role") not in ("user", "developer"):
             self.active_ns = record.time_ns
 
-    def abandon(self, exit_ns: int | None) -> Iterator[Event]:
+    def abandon(self, exit_ns: int | None) -> Events:
         """Ends what is open when the process has gone. An orderly exit killed its jobs."""
         yield from self._end_unmarked(self.latest_ns)
         jobs, self.tools.jobs = self.tools.jobs, Jobs()
@@ -59,7 +59,7 @@ class Thread(State):
         if exit_ns:
             yield from jobs.stop_all(exit_ns)
 
-    def _end_unmarked(self, time_ns: int) -> Iterator[Event]:
+    def _end_unmarked(self, time_ns: int) -> Events:
         """Ends a turn that no row ends, as after a kill or in a copy that a Stop hook takes."""
         turn = self.runs.turn
         yield from self.tools.cut_off(time_ns)
@@ -69,7 +69,7 @@ class Thread(State):
             yield from self._finish_request(time_ns)
             yield from self.runs.end("abandoned", time_ns)
 
-    def _finish_request(self, time_ns: int) -> Iterator[Event]:
+    def _finish_request(self, time_ns: int) -> Events:
         self.requests.history.cut_off()
         return self.requests.finish(time_ns)
 
@@ -147,11 +147,11 @@ class Thread(State):
             self.requests.history.incomplete = True
             self.requests.history.note = "fork" if self.inheriting else "rewind"
 
-    def _lose(self, row: Record, reason: str) -> Iterator[Event]:
+    def _lose(self, row: Record, reason: str) -> Events:
         self.requests.history.incomplete = True
         yield Loss(**about(self.runs.latest, f"{self.id}:{row.line}", row.time_ns), reason=reason)
 
-    def _turn_started(self, row: Record) -> Iterator[Event]:
+    def _turn_started(self, row: Record) -> Events:
         if self.runs.turn:
             yield from self.abandon(None)
         self.runs.start_turn(self._new_turn(row), row.body)
@@ -165,7 +165,7 @@ class Thread(State):
         self.ready_ns = row.time_ns
         return Turn(id=name, time_ns=row.time_ns)
 
-    def _prompted(self, message: Message, row: Record) -> Iterator[Event]:
+    def _prompted(self, message: Message, row: Record) -> Events:
         if self._reviewing and not self.requests.final:
             return  # a copy of the reviewer's
         if self.unmarked:
@@ -177,7 +177,7 @@ class Thread(State):
             self.runs.template.detached = True  # Codex announces only the first task's result
         yield from self.runs.prompted(items.found_at(message, row.place), row.time_ns)
 
-    def _review_started(self, row: Record, review: Json) -> Iterator[Event]:
+    def _review_started(self, row: Record, review: Json) -> Events:
         if self.runs.current:
             yield from self._end_unmarked(self.latest_ns)
         turn = self._new_turn(row)
@@ -185,7 +185,7 @@ class Thread(State):
         task = quote("user", review.get("user_facing_hint") or "", row.place)
         yield from self.runs.start_review(turn, task)
 
-    def _begin_request(self, time_ns: int, *, compacts: bool, attempt: int = 1) -> Iterator[Event]:
+    def _begin_request(self, time_ns: int, *, compacts: bool, attempt: int = 1) -> Events:
         yield from self.requests.finish(time_ns)
         self.requests.history.incomplete |= self.id is None  # some rows may be another's
         if not (self.runs.current or compacts):
@@ -201,7 +201,7 @@ class Thread(State):
         is_due = request and request.purpose == "turn" and not request.output
         return self.agents_md.due_in(request) if request and is_due else ()
 
-    def _request_sent(self, hook: Record) -> Iterator[Event]:
+    def _request_sent(self, hook: Record) -> Events:
         kind, turn = hook.body.get("kind"), self.runs.turn
         if turn and turn.id == hook.body.get("turn_id") and kind in FOREGROUND:
             compacts, attempt = FOREGROUND[kind], hook.body.get("attempt_number") or 1
@@ -209,14 +209,14 @@ class Thread(State):
             if turn.in_run or compacts or attempt > 1:
                 yield from self._begin_request(hook.time_ns, compacts=compacts, attempt=attempt)
 
-    def _usage_recorded(self, row: Record) -> Iterator[Event]:
+    def _usage_recorded(self, row: Record) -> Events:
         response = row.body.get("response_id")
         if response is None or response != self.requests.side_response:
             if not self.requests.open:  # the reply left no row
                 yield from self._begin_request(self.ready_ns, compacts=not self.runs.current)
             yield from self.requests.answered(row.body.get("usage"), response, row.time_ns)
 
-    def _context_grew(self, row: Record) -> Iterator[Event]:
+    def _context_grew(self, row: Record) -> Events:
         if self.runs.turn and not self._reviewing and items.is_reply(row.body):
             yield from self._replied(row)
             return
@@ -234,7 +234,7 @@ class Thread(State):
         elif message.harness_made:
             yield from self.tools.reminded(message.text, row.time_ns)
 
-    def _replied(self, row: Record) -> Iterator[Event]:
+    def _replied(self, row: Record) -> Events:
         if not self.requests.open:
             compacts = bool(row.metadata.get("compaction_output"))
             yield from self._begin_request(self.ready_ns, compacts=compacts)
@@ -254,7 +254,7 @@ class Thread(State):
             return self._review_started(row, item)
         return self.tools.carried_out(item, row, idle=self.runs.turn is None)
 
-    def _compacted(self, row: Record) -> Iterator[Event]:
+    def _compacted(self, row: Record) -> Events:
         yield from self.requests.compacted(row)
         self.ready_ns = row.time_ns
         if run := self.runs.latest:
@@ -263,7 +263,7 @@ class Thread(State):
             summary = row.body.get("message") or None
             yield Compaction(**about(run, name, row.time_ns), summary=summary)
 
-    def _turn_completed(self, body: Json, time_ns: int) -> Iterator[Event]:
+    def _turn_completed(self, body: Json, time_ns: int) -> Events:
         requests, turn, answer = self.requests, self.runs.turn, body.get("last_agent_message")
         answered = answer or requests.final
         error = body.get("error") or (turn.error if turn and not answered else None)
@@ -286,7 +286,7 @@ class Thread(State):
             items.found_at(reply, requests.last_reply_record if said else None)
             yield from self.runs.complete(reply, time_ns)
 
-    def _turn_aborted(self, row: Record) -> Iterator[Event]:
+    def _turn_aborted(self, row: Record) -> Events:
         yield from self.tools.cut_off(row.time_ns)
         yield from self._finish_request(row.time_ns)
         yield from self.runs.abort(row.body.get("reason"), row.time_ns)

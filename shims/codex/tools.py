@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
 
-from checkrein.semconv.events import Event, Observed
+from checkrein.semconv.events import Observed
 from checkrein.semconv.messages import Part
 from checkrein.shims.codex.call import Call, command_line, exited
 from checkrein.shims.codex.code_mode import CodeMode
@@ -14,7 +13,7 @@ from checkrein.shims.codex.jobs import Jobs
 from checkrein.shims.codex.results import ABORTED, SILENCE, Result
 from checkrein.shims.codex.timeline import MILLISECOND, Record
 from checkrein.shims.translation.builder import decision
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 _RUNNING = re.compile(r"<command_sessions>running ([\d ]+)")
 _ITEM_TOOLS = {
@@ -34,7 +33,7 @@ class Tools(State):
         inner = (call for script in self.code_mode.scripts for call in script.inner)
         return [*self.direct.values(), *inner]
 
-    def called(self, part: Part, row: Record, run_id: str) -> Iterator[Event]:
+    def called(self, part: Part, row: Record, run_id: str) -> Events:
         call = Call.begin(str(part.id), str(part.name), part.arguments, row.time_ns, run_id)
         if row.call_event:
             call.reused_id, call.event.id = call.event.id, row.call_event
@@ -52,7 +51,7 @@ class Tools(State):
             self.direct[call.event.id] = call
             yield call.event
 
-    def about_to_run(self, hook: Json, time_ns: int) -> Iterator[Event]:
+    def about_to_run(self, hook: Json, time_ns: int) -> Events:
         call_id, name, given = hook["tool_use_id"], hook["tool_name"], hook.get("tool_input")
         if name == "Bash":
             name, given = "exec_command", {"cmd": hook["tool_input"].get("command")}
@@ -64,7 +63,7 @@ class Tools(State):
         ):
             yield call.event
 
-    def approval_asked(self, hook: Json, time_ns: int) -> Iterator[Event]:
+    def approval_asked(self, hook: Json, time_ns: int) -> Events:
         """Records a request for approval. The hook does not name its call."""
         waiting = [call for call in self.open_calls() if not call.seen and not call.asked]
         command = (hook.get("tool_input") or {}).get("command")
@@ -77,7 +76,7 @@ class Tools(State):
         if (call := self._open(hook["tool_use_id"])) and call.event.scripted and not call.seen:
             call.seen, call.event.end_ns = Observed(), time_ns
 
-    def carried_out(self, item: Json, row: Record, *, idle: bool) -> Iterator[Event]:
+    def carried_out(self, item: Json, row: Record, *, idle: bool) -> Events:
         time_ns, calls = row.time_ns, self._named(item["id"])
         started_ns = int(row.body.get("started_at_ms") or 0) * MILLISECOND or time_ns
         if len(calls) > 1:  # they share an id, and may end in any order
@@ -94,7 +93,7 @@ class Tools(State):
                 call.observe(item, self.directory, row.place)
                 call.event.end_ns = time_ns
 
-    def answered(self, part: Part, time_ns: int) -> Iterator[Event]:
+    def answered(self, part: Part, time_ns: int) -> Events:
         if call := next((one for one in self.direct.values() if one.own_id == part.id), None):
             del self.direct[call.event.id]
             yield from self._conclude(call, Result(part.text), time_ns)
@@ -102,7 +101,7 @@ class Tools(State):
             if script.waiter and script.waiter.own_id == part.id:
                 yield from self.code_mode.answered(script, part.text, self.jobs, time_ns)
 
-    def reminded(self, text: str, time_ns: int) -> Iterator[Event]:
+    def reminded(self, text: str, time_ns: int) -> Events:
         """Takes Codex's list of running commands, also those that a script did not print."""
         running = _RUNNING.match(text)
         new = set(running[1].split() if running else ()) - self.jobs.by_process.keys()
@@ -111,10 +110,10 @@ class Tools(State):
             if len(new) == 1 and process not in self.jobs.by_process:
                 yield from self.jobs.claim(process, time_ns)
 
-    def left_running(self, time_ns: int) -> Iterator[Event]:
+    def left_running(self, time_ns: int) -> Events:
         return self.code_mode.left_running(self.jobs, time_ns)
 
-    def cut_off(self, time_ns: int) -> Iterator[Event]:
+    def cut_off(self, time_ns: int) -> Events:
         """Ends the calls that are open when the process has gone, or the turn was stopped."""
         for call in self.open_calls():
             call.witnessed |= call.seen is None
@@ -130,7 +129,7 @@ class Tools(State):
     def _named(self, call_id: str) -> list[Call]:
         return [call for call in self.open_calls() if call.own_id == call_id]
 
-    def _conclude(self, call: Call, result: Result, time_ns: int) -> Iterator[Event]:
+    def _conclude(self, call: Call, result: Result, time_ns: int) -> Events:
         if call.event.action == "shell" and result.process:
             yield from self.jobs.detach(call, result.process, time_ns)
             return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal
 
 from checkrein.semconv.events import AgentRun, Event, Job, Loss, Shutdown, Source, ToolCall
@@ -14,7 +14,7 @@ from checkrein.shims.codex.runs import parent_thread
 from checkrein.shims.codex.thread import Thread
 from checkrein.shims.codex.timeline import EXITING_NS, MILLISECOND, Record, Timeline
 from checkrein.shims.translation.builder import about
-from checkrein.shims.translation.translator import Json, Row, State, Tapped, Translator
+from checkrein.shims.translation.translator import Events, Json, Row, State, Tapped, Translator
 
 # Records wait this long, in case an earlier one is still on its way through another file.
 _SETTLING_NS = 200 * MILLISECOND
@@ -88,12 +88,12 @@ class CodexTranslator(Translator, State):
     def takes_loss(self, reason: str) -> bool:
         return self.timeline.add_gap(reason)
 
-    def caught_up(self, now_ns: int) -> Iterator[Event]:
+    def caught_up(self, now_ns: int) -> Events:
         yield from self._play(now_ns - _SETTLING_NS)
         if self.ended_ns and now_ns - _SETTLING_NS > self.ended_ns + EXITING_NS:
             yield from self._end_process()
 
-    def close(self, time_ns: int) -> Iterator[Event]:
+    def close(self, time_ns: int) -> Events:
         yield from self._play(math.inf)
         root = self._root
         if not self.hooked and root and not root.runs.turn and not root.runs.template.interactive:
@@ -110,7 +110,7 @@ class CodexTranslator(Translator, State):
     def _root_run(self) -> AgentRun | None:
         return self._root.runs.latest if self._root else None
 
-    def _play(self, until_ns: float) -> Iterator[Event]:
+    def _play(self, until_ns: float) -> Events:
         for record in self.timeline.take(until_ns):
             try:
                 yield from self._read(record)
@@ -123,7 +123,7 @@ class CodexTranslator(Translator, State):
                     reason=f"a record could not be translated ({type(error).__name__})",
                 )
 
-    def _read(self, record: Record) -> Iterator[Event]:
+    def _read(self, record: Record) -> Events:
         if (thread := self.threads.get(record.path)) is None:
             thread = self.threads[record.path] = Thread()
         if self._is_of_new_process(record, thread):
@@ -225,7 +225,7 @@ class CodexTranslator(Translator, State):
             return "user"
         return "harness" if root and root.ending else None
 
-    def _end_process(self) -> Iterator[Event]:
+    def _end_process(self) -> Events:
         # After a kill there was no SessionEnd, and what became of the jobs is not known.
         for thread in self.threads.values():
             for event in thread.abandon(self.ended_ns):

@@ -7,6 +7,7 @@ import re
 from checkrein.semconv.events import Action, FileChange, Observed, ToolCall
 from checkrein.semconv.messages import as_text
 from checkrein.shims.translation.arguments import file_changes, text_argument
+from checkrein.shims.translation.builder import Header
 from checkrein.shims.translation.translator import Json
 
 _ACTIONS: dict[str, Action] = {
@@ -29,14 +30,12 @@ _NEVER_RAN = (
 _EXIT = re.compile(r"\[exit (-?\d{1,10})\]\n")
 
 
-def describe(hook: Json, call_id: str, run_id: str, time_ns: int) -> ToolCall:
+def describe(hook: Json, at: Header) -> ToolCall:
     name, given = hook["tool_name"], hook.get("tool_input")
     return ToolCall(
-        id=call_id,
-        call_id=call_id,
-        run_id=run_id,
-        time_ns=time_ns,
-        end_ns=time_ns,
+        **at,
+        call_id=at["id"],
+        end_ns=at["time_ns"],
         name=name,
         action=_ACTIONS.get(name, "other"),
         arguments=given,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from checkrein.semconv.events import AgentRun, Event, ModelCall, Notice
 from checkrein.semconv.messages import Message, Part, say
@@ -11,7 +11,7 @@ from checkrein.shims.collie import tools
 from checkrein.shims.translation.builder import about, answer, decision, from_source
 from checkrein.shims.translation.parts import call_part, model_output, tool_result
 from checkrein.shims.translation.request_diff import fill_request
-from checkrein.shims.translation.translator import Json, Tapped, Translator
+from checkrein.shims.translation.translator import Events, Json, Tapped, Translator
 
 _RUN = "run"
 
@@ -48,7 +48,7 @@ class CollieTranslator(Translator):
             self.run.ending, self.run.end_ns = "abandoned", max(time_ns, self.last_ns)
             yield self.run
 
-    def _take(self, hook: Json, now: int) -> Iterator[Event]:
+    def _take(self, hook: Json, now: int) -> Events:
         if self.run is None:
             self.provider, self.last_ns = hook.get("provider"), now - 2
             self.run = AgentRun(
@@ -69,7 +69,7 @@ class CollieTranslator(Translator):
                 yield from self._end(hook, self.run, now)
         self.last_ns = now
 
-    def _enter_turn(self, hook: Json, run: AgentRun, now: int) -> Iterator[Event]:
+    def _enter_turn(self, hook: Json, run: AgentRun, now: int) -> Events:
         if hook["turn"] == self.turn:
             return
         yield from self._end_turn(whole=True)
@@ -88,7 +88,7 @@ class CollieTranslator(Translator):
         self.turn, self.sent = hook["turn"], self.sent + len(added)
         self.reply, self.results, self.answer = [], [], None
 
-    def _end_turn(self, *, whole: bool) -> Iterator[Event]:
+    def _end_turn(self, *, whole: bool) -> Events:
         """A last reply that no Stop hook showed may hold an answer, so it is left unknown."""
         request, self.request = self.request, None
         if request:
@@ -96,9 +96,9 @@ class CollieTranslator(Translator):
                 request.output = model_output(self.reply)
             yield request
 
-    def _tool(self, hook: Json, now: int) -> Iterator[Event]:
+    def _tool(self, hook: Json, now: int) -> Events:
         self.calls += 1
-        call = tools.describe(hook, f"call/{self.calls}", _RUN, now)
+        call = tools.describe(hook, about(self.run, f"call/{self.calls}", now))
         if call.name == "execute_code":
             # The turn's earlier calls may be the script's own, whose results the model never saw.
             self.reply, self.results = [], []
@@ -108,7 +108,7 @@ class CollieTranslator(Translator):
             yield decision(call, now, "deny", rule=rule, derived=True)
         yield call
 
-    def _stop(self, hook: Json, run: AgentRun) -> Iterator[Event]:
+    def _stop(self, hook: Json, run: AgentRun) -> Events:
         # Collie replaces an empty answer with one that no hook is shown.
         self.answer = hook.get("answer") or None
         self.reply = [Part(type="text", content=self.answer)] if self.answer else []
@@ -118,7 +118,7 @@ class CollieTranslator(Translator):
             run.ending, run.output = "completed", answer(self.answer)
             yield run
 
-    def _end(self, hook: Json, run: AgentRun, now: int) -> Iterator[Event]:
+    def _end(self, hook: Json, run: AgentRun, now: int) -> Events:
         yield from self._end_turn(whole=False)
         run.end_ns, error = now, hook.get("error")
         if error == "canceled by user":

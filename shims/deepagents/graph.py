@@ -17,6 +17,7 @@ from checkrein.semconv.events import (
 from checkrein.semconv.messages import Message, as_text
 from checkrein.shims.deepagents import messages, tools
 from checkrein.shims.translation.builder import about, answer, cut_off, ended
+from checkrein.shims.translation.providers import finish_reasons, provider_name
 from checkrein.shims.translation.request_diff import fill_request, offer_tools
 from checkrein.shims.translation.translator import Events, Json, State
 
@@ -82,7 +83,7 @@ class Graph(State):
     def _request(self, body: Json) -> Events:
         call = ModelCall(
             **about(self.run, body["id"], body["at"]),
-            provider=messages.provider(body),
+            provider=provider_name(body.get("provider")),
             model=body.get("model"),
             purpose="compaction" if body.get("source") == "summarization" else "side",
         )
@@ -121,7 +122,7 @@ class Graph(State):
             return
         said = body["message"]
         call.output, call.usage = [messages.message(said)], messages.usage(body)
-        call.finish_reasons = messages.finish_reasons(body)
+        call.finish_reasons = finish_reasons(str(body.get("finish", "")).lower())
         call.response_id, call.response_model = body.get("response_id"), body.get("response_model")
         yield call
         if call.purpose == "compaction":

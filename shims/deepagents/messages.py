@@ -7,29 +7,8 @@ from checkrein.semconv.messages import Message, Part
 from checkrein.shims.translation.parts import call_part, tool_result
 from checkrein.shims.translation.translator import Json
 
-_PROVIDERS = {
-    "amazon_bedrock": "aws.bedrock",
-    "azure": "azure.ai.openai",
-    "google_genai": "gcp.gemini",
-    "google_vertexai": "gcp.vertex_ai",
-    "mistral": "mistral_ai",
-    "xai": "x_ai",
-}
 # Only their protocols carry a result's error flag to the model.
 _WITH_ERROR_FLAG = {"anthropic", "aws.bedrock"}
-_FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "tool_calls": "tool_call",
-    "tool_use": "tool_call",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-}
-
-
-def provider(body: Json) -> str | None:
-    name = body.get("provider")
-    return _PROVIDERS.get(name or "", name)
 
 
 def message(given: Json, provider: str | None = None) -> Message:
@@ -39,11 +18,6 @@ def message(given: Json, provider: str | None = None) -> Message:
     parts = [Part(type="text", content=given["text"])] if given["text"] else []
     parts += [call_part(call["id"], call["name"], call["args"]) for call in given.get("calls", ())]
     return Message(role=given["role"], parts=parts, harness_made="source" in given or None)
-
-
-def finish_reasons(reply: Json) -> list[str] | None:
-    reason = str(reply.get("finish", "")).lower()
-    return [_FINISH_REASONS.get(reason, reason)] if reason else None
 
 
 def usage(reply: Json) -> Usage | None:

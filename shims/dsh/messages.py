@@ -6,26 +6,16 @@ from checkrein.semconv.dialects.structured import parse_json
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.messages import Message, Part
 from checkrein.shims.dsh.log import finish_of
-from checkrein.shims.translation.parts import call_part, model_output, tool_result
-from checkrein.shims.translation.providers import usage_from
+from checkrein.shims.translation.parts import call_part, model_output, text_in, tool_result
+from checkrein.shims.translation.providers import FINISH_REASONS, usage_from
 from checkrein.shims.translation.translator import Json
 
 # Those known to speak Anthropic's protocol, which marks a failed result.
 _FLAGGING = ("deepseek-official", "anthropic")
-_FINISH_REASONS = {
-    "stop": "stop",
-    "tool-calls": "tool_call",
-    "max-tokens": "length",
-    "error": "error",
-}
 
 
 def kind_of(message: Json) -> str | None:
     return (message.get("source") or {}).get("kind")
-
-
-def text_in(blocks: list[Json]) -> str:
-    return "\n".join(block["text"] for block in blocks if block["type"] == "text")
 
 
 def as_sent(message: Json | None, provider: str | None) -> list[Message]:
@@ -43,8 +33,8 @@ def as_sent(message: Json | None, provider: str | None) -> list[Message]:
 def fill_in_reply(call: ModelCall, reply: Json) -> None:
     """Fills in the call's reply, or the error of a failed attempt, which has no message."""
     finish = next(filter(None, map(finish_of, reply.get("stream") or ())), {})
-    if finish.get("kind") in _FINISH_REASONS:
-        call.finish_reasons = [_FINISH_REASONS[finish["kind"]]]
+    if finish.get("kind") in FINISH_REASONS:
+        call.finish_reasons = [FINISH_REASONS[finish["kind"]]]
     call.usage = usage_of(reply)
     if "message" in reply:
         call.output = model_output(_parts(reply["message"]))

@@ -11,6 +11,7 @@ from checkrein.shims.dsh import messages
 from checkrein.shims.dsh.tools import Tools
 from checkrein.shims.translation.builder import about, answer, ended
 from checkrein.shims.translation.conversation import Conversation
+from checkrein.shims.translation.parts import text_in
 from checkrein.shims.translation.providers import provider_name
 from checkrein.shims.translation.request_diff import offer_tools
 from checkrein.shims.translation.translator import Events, Json, State
@@ -104,7 +105,7 @@ class Thread(Conversation):
                 yield from self._turn_ended(data["reason"], run, turn, now)
 
     def _heard(self, record: Json, turn: Turn, now: int) -> Events:
-        kind, text = messages.kind_of(record["data"]), messages.text_in(record["data"]["content"])
+        kind, text = messages.kind_of(record["data"]), text_in(record["data"]["content"])
         asks = kind == "user" or (kind == "agent-message" and self.origin.get("parent_call"))
         if asks and not turn.joined:
             yield from self._begin(record, turn, text)
@@ -153,7 +154,7 @@ class Thread(Conversation):
         yield call
 
     def _compacted(self, data: Json, now: int) -> Events:
-        summary, usage = messages.text_in(data["summary"]), messages.usage_of(data)
+        summary, usage = text_in(data["summary"]), messages.usage_of(data)
         by = {"provider": provider_name(data.get("provider")), "model": data.get("model")}
         return self.compacted(data["compactionId"], now, summary, usage, **by)
 

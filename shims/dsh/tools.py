@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import partial
 
 from checkrein.semconv.dialects.structured import parse_json
-from checkrein.semconv.events import Action, AgentRun, Event, Job, Observed, Permission, ToolCall
+from checkrein.semconv.events import Action, AgentRun, Job, Observed, Permission, ToolCall
 from checkrein.shims.translation.arguments import argument, file_changes, text_argument
 from checkrein.shims.translation.builder import about, decision, ended, interrupted, job_of
 from checkrein.shims.translation.call_ids import names_of, unused_name
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 _ACTIONS: dict[str, Action] = {
     **dict.fromkeys(("bash", "pwsh"), "shell"),
@@ -59,12 +58,12 @@ class Tools(State):
             one.value = data.get("value")
             _describe(one.call, data.get("arguments", one.call.arguments))
 
-    def ask(self, data: Json, now: int) -> Iterator[Event]:
+    def ask(self, data: Json, now: int) -> Events:
         if one := self._only(data.get("callId")):
             one.approval = decision(one.call, now, "ask", id=data["id"], rule=data.get("reason"))
             yield one.approval
 
-    def decide(self, data: Json, *, headless: bool) -> Iterator[Event]:
+    def decide(self, data: Json, *, headless: bool) -> Events:
         for asked in (one.approval for one in self.calls.values()):
             if asked and asked.id == data["id"] and data["outcome"] != "cancelled":
                 asked.decision = "allow" if data["outcome"] == "allowed-once" else "deny"
@@ -72,13 +71,13 @@ class Tools(State):
                 asked.decided_by = "policy" if nobody else "user"
                 yield asked
 
-    def note_job(self, data: Json, now: int) -> Iterator[Event]:
+    def note_job(self, data: Json, now: int) -> Events:
         if "status" in data and (job := self.jobs.pop(data["jobId"], None)):
             yield _settle(job, data, now)
         elif one := self._only((data.get("toolCall") or {}).get("callId")):
             one.job = data
 
-    def end(self, call_id: str, result: Json, now: int) -> Iterator[Event]:
+    def end(self, call_id: str, result: Json, now: int) -> Events:
         """Ends a call. Results are logged in the order of their calls."""
         if not (waiting := names_of(call_id, self.calls)):
             return
@@ -98,12 +97,12 @@ class Tools(State):
                 yield from self._end_command(one, call.observed, now)
         yield call
 
-    def cut_off(self, now: int) -> Iterator[Event]:
+    def cut_off(self, now: int) -> Events:
         calls, self.calls = self.calls, {}
         for one in calls.values():
             yield ended(one.call, now, observed=None if _is_unapproved(one) else interrupted())
 
-    def stop_jobs(self, now: int) -> Iterator[Event]:
+    def stop_jobs(self, now: int) -> Events:
         """Ends the jobs, which dsh stops when it closes the session, too late for its log."""
         jobs, self.jobs = self.jobs, {}
         for job in jobs.values():
@@ -114,7 +113,7 @@ class Tools(State):
         names = names_of(call_id, self.calls) if call_id else []
         return self.calls[names[0]] if len(names) == 1 else None
 
-    def _end_command(self, one: Open, seen: Observed, now: int) -> Iterator[Event]:
+    def _end_command(self, one: Open, seen: Observed, now: int) -> Events:
         call, value, job = one.call, one.value or {}, one.job
         asked_for = argument(call.arguments, "run_in_background") is True
         detached = asked_for or value.get("kind") == "background"

@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from pydantic import PrivateAttr
 
 from checkrein.semconv.events import Event, Loss, Shutdown
-from checkrein.shims.dsh import messages
 from checkrein.shims.dsh.log import Log, parent_of
 from checkrein.shims.dsh.thread import Thread
 from checkrein.shims.dsh.upgrades import NEWEST_FORMAT
 from checkrein.shims.translation.arguments import text_argument
 from checkrein.shims.translation.builder import about, from_source
 from checkrein.shims.translation.conversation import origin_of
-from checkrein.shims.translation.formats import unknown_format
+from checkrein.shims.translation.parts import text_in
 from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.transcripts import unknown_format
 from checkrein.shims.translation.translator import Events, Json, Row
 
 
@@ -106,19 +106,15 @@ class DshTranslator(PluginTranslator):
 
 def _trace_origin(child: Thread, parent: Thread, record: Json) -> None:
     """A task enters a sub-agent's inbox while the call that sends it is under way."""
-    tasks = [messages.text_in(task["content"]) for task in record["data"].get("inserted", ())]
+    tasks = [text_in(task["content"]) for task in record["data"].get("inserted", ())]
     matches = [
         (len(sent), call.id)
         for call in (one.call for one in parent.tools.calls.values())
         if call.action == "delegate"
-        and (sent := _task_in(call.arguments))
+        and (sent := text_argument(call.arguments, "prompt", "message"))
         and any(sent.strip() in task for task in tasks)
     ]
     _, sender = max(matches, default=(0, None))  # none for a workflow's, which reports to a script
     if sender or not child.origin:
         child.origin = origin_of(child.id, parent.run.id if parent.run else None, sender)
         child.origin["forked"] = any(map(record["header"].get, ("isSeeded", "seedLength"))) or None
-
-
-def _task_in(arguments: object) -> str | None:
-    return text_argument(arguments, "prompt") or text_argument(arguments, "message")

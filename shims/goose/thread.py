@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from checkrein.semconv import ids
@@ -27,7 +27,7 @@ from checkrein.shims.translation.builder import decision, ended
 from checkrein.shims.translation.call_ids import names_of, unused_name
 from checkrein.shims.translation.parts import call_part, model_output
 from checkrein.shims.translation.request_diff import fill_request
-from checkrein.shims.translation.translator import Json, State
+from checkrein.shims.translation.translator import Events, Json, State
 
 # Rows are dated in whole seconds. What no hook dates is put this long after what came before it.
 _TICK_NS = 1000
@@ -80,7 +80,7 @@ class Thread(State):
         )
         return self.run
 
-    def end(self, ending: Ending, time_ns: int, **fields: Any) -> Iterator[Event]:
+    def end(self, ending: Ending, time_ns: int, **fields: Any) -> Events:
         if (run := self.run) is None:
             return
         if self.calls:  # Goose stores a reply only with its results, so this one never will be
@@ -125,7 +125,7 @@ class Thread(State):
 
     def read(
         self, found: Json, delegated: Delegated, *, is_history: bool = False, hooked: bool = True
-    ) -> Iterator[Event]:
+    ) -> Events:
         """Translates what is new in a reading of the database.
 
         `is_history`: rows that we have not met predate the tap. Unless it is `hooked`, prompts
@@ -170,7 +170,7 @@ class Thread(State):
             self._start_over(context, "rewritten" if self.base else None)
         return rows[old:]
 
-    def _take(self, rows: list[Stored], delegated: Delegated, *, hooked: bool) -> Iterator[Event]:
+    def _take(self, rows: list[Stored], delegated: Delegated, *, hooked: bool) -> Events:
         index = 0
         while index < len(rows):
             row = rows[index]
@@ -190,7 +190,7 @@ class Thread(State):
                     yield Notice(**self._about(row.key, self._tick()), text=row.text)
             index += size
 
-    def _prompt(self, row: Stored, *, hooked: bool) -> Iterator[Event]:
+    def _prompt(self, row: Stored, *, hooked: bool) -> Events:
         if self.run and not hooked:
             yield from self.conclude(row.time_ns)
         if self.run is None:
@@ -198,12 +198,12 @@ class Thread(State):
         self.awaits_prompt = False
         self.unsent.append(row.message())
 
-    def conclude(self, before_ns: int) -> Iterator[Event]:
+    def conclude(self, before_ns: int) -> Events:
         """End a run whose end no hook has shown."""
         ending: Ending = "completed" if self.answered else "abandoned"
         yield from self.end(ending, before_ns, end_ns=self._tick())
 
-    def _reply(self, rows: list[Stored], delegated: Delegated) -> Iterator[Event]:
+    def _reply(self, rows: list[Stored], delegated: Delegated) -> Events:
         own = [row for row in rows if row.is_reply]
         said = Message(role="assistant", parts=[p for row in own for p in row.message().parts])
         asked = list(parts_of([said], "tool_call"))
@@ -242,9 +242,7 @@ class Thread(State):
                 for name in names_of(call_id, self.calls)[:1]:
                     yield from self._settle(name, result, row, delegated)
 
-    def _settle(
-        self, name: str, result: Json, row: Stored, delegated: Delegated
-    ) -> Iterator[Event]:
+    def _settle(self, name: str, result: Json, row: Stored, delegated: Delegated) -> Events:
         call = self.calls[name]
         told = goose_tools.response(call.call_id, result).text
         if name not in self.denied:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 
 from checkrein.semconv.dialects.native import common, goose, goose_tools
 from checkrein.semconv.events import (
@@ -23,7 +22,7 @@ from checkrein.shims.goose.thread import Thread
 from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import about, answer
 from checkrein.shims.translation.call_ids import names_of
-from checkrein.shims.translation.translator import Json, Tapped, Translator
+from checkrein.shims.translation.translator import Events, Json, Tapped, Translator
 
 PAST_SESSION = "Stored"  # in place of a hook's name: all the rows of a session that is over
 _SESSION_NAME = re.compile(r"\b\d{8}_\d{1,9}\b")
@@ -40,7 +39,7 @@ class GooseTranslator(Translator):
     delegates: list[str] = []  # sub-agents' sessions that have none yet
     place: tuple[str | None, str | None] | None = None  # the host and the user
 
-    def tapped(self, event: Tapped) -> Iterator[Event]:
+    def tapped(self, event: Tapped) -> Events:
         body, now, root = event.body, event.time_ns, self.root
         root.name, root.directory = body["session_id"], body.get("working_dir")
         if body["event"] in ("PreToolUseResult", "Stop"):  # another plugin may refuse a stop
@@ -74,10 +73,10 @@ class GooseTranslator(Translator):
             self.place = body["host"], body["user"]
         yield from self._new_aliases()
 
-    def close(self, time_ns: int) -> Iterator[Event]:
+    def close(self, time_ns: int) -> Events:
         return self._shut_down("abandoned", time_ns)
 
-    def _new_aliases(self) -> Iterator[Event]:
+    def _new_aliases(self) -> Events:
         if not (self.place and self.root.turns):
             return
         for name in (self.root.name, *self.delegates):
@@ -87,7 +86,7 @@ class GooseTranslator(Translator):
                 yield common.alias(alias).model_copy(update={"record": record})
         self.delegates = []
 
-    def _prompt(self, body: Json, now: int) -> Iterator[Event]:
+    def _prompt(self, body: Json, now: int) -> Events:
         root, text, headless = self.root, body.get("message") or "", body.get("headless")
         if root.run:
             last = max([root.clock, *(call.end_ns or call.time_ns for call in root.calls.values())])
@@ -99,7 +98,7 @@ class GooseTranslator(Translator):
         )
         root.awaits_prompt = True
 
-    def _stop(self, body: Json, now: int) -> Iterator[Event]:
+    def _stop(self, body: Json, now: int) -> Events:
         root = self.root
         if root.run and "stored" not in body:
             unread = "Goose's database could not be read"
@@ -115,7 +114,7 @@ class GooseTranslator(Translator):
         else:  # Goose prints a provider's error, but neither stores it nor tells a hook
             yield from root.end("failed", now, error_type="no_reply")
 
-    def _shut_down(self, ending: Ending, now: int) -> Iterator[Event]:
+    def _shut_down(self, ending: Ending, now: int) -> Events:
         for name in list(self.held):
             if self.root.run:
                 yield from self._child(name, self.root.run.id, None)
@@ -124,7 +123,7 @@ class GooseTranslator(Translator):
         self.children, self.held = {}, {}
         yield from self.root.end(ending, now)
 
-    def _stored(self, body: Json) -> Iterator[Event]:
+    def _stored(self, body: Json) -> Events:
         stored, name = body.get("stored", {}), self.root.name
         is_history = body["event"] == "UserPromptSubmit" and not self.root.turns
         for child, found in stored.items():
@@ -154,7 +153,7 @@ class GooseTranslator(Translator):
             del self.children[named[0]]
         return events, 0 if in_background else child.clock
 
-    def _child(self, name: str, parent: str | None, call: ToolCall | None) -> Iterator[Event]:
+    def _child(self, name: str, parent: str | None, call: ToolCall | None) -> Events:
         child = self.children.setdefault(name, Thread(name=name, directory=self.root.directory))
         if parent:
             self.delegates.append(name)

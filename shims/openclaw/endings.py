@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Literal
 
-from checkrein.semconv.events import AgentRun, BudgetStop, Event, Interruption, Notice
+from checkrein.semconv.events import AgentRun, BudgetStop, Interruption, Notice
 from checkrein.shims.openclaw.requests import Requests
 from checkrein.shims.translation.builder import about, answer
-from checkrein.shims.translation.translator import Json
+from checkrein.shims.translation.translator import Events, Json
 
 # The opening of what OpenClaw shows, as if from the model, when it could get no answer.
 _NO_ANSWER = "The tool run finished, but no final summary was produced"
 
 
-def end(run: AgentRun, body: Json, requests: Requests, now: int) -> Iterator[Event]:
+def end(run: AgentRun, body: Json, requests: Requests, now: int) -> Events:
     def notice(level: Literal["warning", "error"], text: str | None) -> Notice:
         return Notice(**about(run, f"{run.id}/{now}", now), level=level, text=text)
 

@@ -7,8 +7,8 @@ import re
 from checkrein.semconv.events import ModelCall
 from checkrein.semconv.ids import digest
 from checkrein.semconv.messages import Message, Part
-from checkrein.shims.pi.messages import CUT_SHORT, blocks_in
-from checkrein.shims.translation.parts import call_part, tool_result
+from checkrein.shims.pi.messages import CUT_SHORT, blocks_in, parts_in
+from checkrein.shims.translation.parts import tool_result
 from checkrein.shims.translation.request_diff import common_length, fill_request
 from checkrein.shims.translation.translator import Json, State
 
@@ -140,13 +140,7 @@ def text_in(stored: Json) -> str:
 
 
 def reply_parts(stored: Json) -> list[Part]:
-    parts, record = [], stored.get("record")
-    for block in blocks_in(stored):
-        if block["type"] == "text" and block["text"].strip():
-            parts.append(Part(type="text", content=block["text"], record=record))
-        elif block["type"] == "toolCall":
-            parts.append(call_part(block["id"], block["name"], block.get("arguments"), record))
-    return parts
+    return [part for part in parts_in(stored) if part.type == "tool_call" or part.text.strip()]
 
 
 def _bare(call_id: str) -> str:

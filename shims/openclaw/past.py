@@ -44,10 +44,8 @@ def past_sessions() -> Iterator[StoredSession | Path]:
 
 
 def _session_in(path: Path) -> str:
-    first = next(transcripts.follow(path, transcripts.FileOffset()), None)
-    if isinstance(first, Row) and is_header(first.body):
-        return str(first.body["id"])
-    return path.name.partition(".")[0]
+    header = transcripts.header_of(path, is_header)
+    return str(header["id"]) if header else path.name.partition(".")[0]
 
 
 def _records(path: Path, session: str) -> Iterator[Row | str]:

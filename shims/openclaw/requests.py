@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from checkrein.semconv.events import ModelCall, Usage
+from checkrein.semconv.events import ModelCall
 from checkrein.shims.openclaw.history import History, reply_parts, text_in
-from checkrein.shims.pi.messages import CUT_SHORT
+from checkrein.shims.pi.messages import CUT_SHORT, usage_of
 from checkrein.shims.translation.parts import model_output
-from checkrein.shims.translation.providers import unless_zero, usage_from
+from checkrein.shims.translation.providers import finish_reasons, provider_name
 from checkrein.shims.translation.translator import Json, State
-
-_FINISH_REASONS = {"toolUse": "tool_call", "aborted": "error"}
 
 
 class Requests(State):
@@ -54,7 +52,7 @@ class Requests(State):
         call = self.open = self.open or self._new(stored, run, now)
         parts, reason = reply_parts(stored), str(stored.get("stopReason") or "")
         call.output = model_output(parts)
-        call.finish_reasons = [_FINISH_REASONS.get(reason, reason)] if reason else None
+        call.finish_reasons = finish_reasons("error" if reason in CUT_SHORT else reason)
         call.response_id, call.response_model = map(stored.get, ("responseId", "responseModel"))
         call.usage = usage_of(stored)
         if reason in CUT_SHORT:
@@ -92,12 +90,6 @@ class Requests(State):
             id=f"{run}/{self.count}",
             run_id=run,
             time_ns=now,
-            provider=body.get("provider"),
+            provider=provider_name(body.get("provider")),
             model=body.get("model"),
         )
-
-
-def usage_of(record: Json) -> Usage | None:
-    tokens = record.get("usage") or {}
-    read, written = tokens.get("cacheRead", 0), tokens.get("cacheWrite", 0)
-    return unless_zero(usage_from(tokens.get("input", 0), read, written, tokens.get("output", 0)))

@@ -26,8 +26,8 @@ from checkrein.shims.pi.transcript import is_header
 from checkrein.shims.translation.builder import about, decision, from_source
 from checkrein.shims.translation.call_ids import names_of, unused_name
 from checkrein.shims.translation.conversation import Conversation
-from checkrein.shims.translation.formats import unknown_format
 from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.transcripts import unknown_format
 from checkrein.shims.translation.translator import Events, Json, Row
 
 _PAST = {"launch": {"id": "past", "past": True}}

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.messages import Part
 from checkrein.shims.translation.parts import model_output
-from checkrein.shims.translation.providers import unless_zero, usage_from
+from checkrein.shims.translation.providers import finish_reasons, unless_zero, usage_from
 from checkrein.shims.translation.translator import Json, State
-
-FINISH_REASONS = {"tool-calls": "tool_call", "content-filter": "content_filter"}
 
 
 class Reply(State):
@@ -45,7 +43,7 @@ class Reply(State):
         if said or finish:
             call.output = model_output(said)
         if ended and finish:
-            call.finish_reasons = [FINISH_REASONS.get(finish, finish)]
+            call.finish_reasons = finish_reasons(finish)
             call.usage = usage_of(ended.get("tokens") or {})
         if error and finish in ("", "error"):
             call.error_type, call.error = type_of(error), error.get("message")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from checkrein.semconv.events import (
@@ -26,17 +25,13 @@ from checkrein.shims.translation.call_ids import unused_name
 from checkrein.shims.translation.conversation import origin_of
 from checkrein.shims.translation.parts import call_part
 from checkrein.shims.translation.providers import provider_name
-from checkrein.shims.translation.translator import Events, Json, State
+from checkrein.shims.translation.translator import Events, Json, State, Tapped
 
 Stopper: TypeAlias = Literal["user", "harness"]
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Tapped):
     """One event of the plugin's."""
-
-    body: Json
-    time_ns: int
 
     @property
     def interactive(self) -> bool | None:

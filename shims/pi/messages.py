@@ -8,7 +8,12 @@ from checkrein.semconv.events import ModelCall, Usage
 from checkrein.semconv.messages import Message, Part
 from checkrein.shims.translation.builder import quote
 from checkrein.shims.translation.parts import call_part, model_output, tool_result
-from checkrein.shims.translation.providers import provider_name, unless_zero, usage_from
+from checkrein.shims.translation.providers import (
+    FINISH_REASONS,
+    provider_name,
+    unless_zero,
+    usage_from,
+)
 from checkrein.shims.translation.translator import Json
 
 # The protocols in which Pi marks a failed result. Chat Completions and Responses have no flag.
@@ -17,7 +22,6 @@ _UNANSWERED = {"content": "No result provided", "isError": True}
 # Reasons why a reply stopped, in OpenClaw too: short of its end, and with nothing more to follow.
 CUT_SHORT = ("error", "aborted")
 FINAL = ("stop", "length", *CUT_SHORT)
-_FINISH_REASONS = {"stop": "stop", "toolUse": "tool_call", "length": "length", "error": "error"}
 
 
 def as_sent(group: list[Json], api: str | None) -> list[Message]:
@@ -61,8 +65,8 @@ def fill_in_reply(call: ModelCall, reply: Json) -> None:
     call.model = reply.get("model") or call.model
     call.response_model, call.response_id = reply.get("responseModel"), reply.get("responseId")
     call.usage = usage_of(reply)
-    if stop in _FINISH_REASONS:
-        call.finish_reasons = [_FINISH_REASONS[stop]]
+    if stop in FINISH_REASONS:
+        call.finish_reasons = [FINISH_REASONS[stop]]
     if stop in CUT_SHORT:
         call.error_type = "provider_error" if stop == "error" else "cancelled"
         call.error = reply.get("errorMessage")

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from checkrein.shims.pi import messages
-from checkrein.shims.translation.formats import MISSING_ROW
 from checkrein.shims.translation.request_diff import common_length
-from checkrein.shims.translation.transcripts import milliseconds
+from checkrein.shims.translation.transcripts import MISSING_ROW, milliseconds
 from checkrein.shims.translation.translator import Json, Row
 
 NEWEST_FORMAT = 3

@@ -16,8 +16,8 @@ from checkrein.shims.pi.transcript import NEWEST_FORMAT, Reader, is_header
 from checkrein.shims.translation.arguments import argument
 from checkrein.shims.translation.builder import about, from_source
 from checkrein.shims.translation.conversation import origin_of
-from checkrein.shims.translation.formats import unknown_format
 from checkrein.shims.translation.plugin_translator import PluginTranslator
+from checkrein.shims.translation.transcripts import unknown_format
 from checkrein.shims.translation.translator import Events, Json, Row
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import heapq
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from checkrein.semconv.events import Event, Harness, ModelCall
@@ -31,7 +29,7 @@ class PastSession:
     id: str
     updated_ns: int
     size: int  # in bytes. 0 in a database
-    source: StoredSession | list[Path]
+    records: Callable[[], Iterable[Tapped | Row | str]]
 
     @property
     def shim(self) -> Shim:
@@ -49,7 +47,7 @@ def find(shim: Shim, since_ns: int, coverage: Coverage) -> list[PastSession]:
     files: dict[str, dict[str, tuple[int, int, Path]]] = defaultdict(dict)
     for kept in _listed(shim, coverage):
         if isinstance(kept, StoredSession):
-            found.append(PastSession(shim.name, kept.session_id, kept.updated_ns, 0, kept))
+            found.append(PastSession(shim.name, kept.session_id, kept.updated_ns, 0, kept.records))
             continue
         try:
             status = kept.stat()
@@ -64,7 +62,8 @@ def find(shim: Shim, since_ns: int, coverage: Coverage) -> list[PastSession]:
         sizes, times, paths = zip(*by_name.values(), strict=True)
         # A sub-agent's file lies deeper than its parent's, or is named after a later time.
         in_order = sorted(paths, key=lambda path: (len(path.parts), path.name))
-        found.append(PastSession(shim.name, session, max(times), sum(sizes), in_order))
+        records = partial(transcripts.read_whole, in_order, shim.row_time)
+        found.append(PastSession(shim.name, session, max(times), sum(sizes), records))
     return [session for session in found if session.updated_ns >= since_ns]
 
 
@@ -88,13 +87,6 @@ def _session_in(path: Path, shim: Shim) -> str | None:
     if not familiar or transcripts.is_torn(path, place):
         raise ValueError("not a transcript")
     return None
-
-
-def _rows(path: Path) -> Iterator[Row | str]:
-    place = transcripts.FileOffset()
-    yield from transcripts.follow(path, place)
-    if transcripts.is_torn(path, place):
-        yield transcripts.TORN
 
 
 class Reading(CountedSession):
@@ -128,17 +120,8 @@ class Reading(CountedSession):
         self.finish_count()
 
     def _records(self) -> Iterator[Tapped | Row | str]:
-        source, time_of = self._past.source, self._past.shim.row_time
         try:
-            if isinstance(source, StoredSession):
-                yield from source.records()
-            elif time_of and len(source) > 1:
-                files = map(_rows, source)
-                yield from heapq.merge(
-                    *files, key=lambda r: 0 if isinstance(r, str) else time_of(r)
-                )
-            else:
-                yield from chain.from_iterable(map(_rows, source))
+            yield from self._past.records()
         except Exception:  # a damaged database costs the rest of one session
             log.debug("could not read %s", self._past.id, exc_info=True)
             self.coverage.unreadable.append(f"session {self._past.id}")

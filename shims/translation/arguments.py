@@ -11,9 +11,10 @@ def argument(arguments: object, name: str) -> Any:
     return arguments.get(name) if isinstance(arguments, dict) else None
 
 
-def text_argument(arguments: object, name: str) -> str | None:
-    value = argument(arguments, name)
-    return value if isinstance(value, str) else None
+def text_argument(arguments: object, *names: str) -> str | None:
+    """The first of these that is text."""
+    values = (argument(arguments, name) for name in names)
+    return next((value for value in values if isinstance(value, str)), None)
 
 
 def file_changes(

@@ -1,10 +1,15 @@
-"""Builds the parts and messages of requests and replies."""
+"""Reads blocks of content, and builds the parts and messages of requests and replies."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from checkrein.semconv.messages import Message, Part
+from checkrein.shims.translation.translator import Json
+
+
+def text_in(blocks: list[Json]) -> str:
+    return "\n".join(block["text"] for block in blocks if block["type"] == "text")
 
 
 def call_part(

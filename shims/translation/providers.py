@@ -1,4 +1,4 @@
-"""Providers' names and their counts of tokens, as the GenAI conventions give them."""
+"""Providers' names, reasons for stopping and counts of tokens, in the GenAI conventions' terms."""
 
 from __future__ import annotations
 
@@ -6,19 +6,35 @@ from checkrein.semconv.events import Usage
 
 _NAMES = {
     "amazon-bedrock": "aws.bedrock",
+    "amazon_bedrock": "aws.bedrock",
     "azure": "azure.ai.openai",
     "azure-openai-responses": "azure.ai.openai",
     "deepseek-official": "deepseek",
     "google": "gcp.gemini",
     "google-vertex": "gcp.vertex_ai",
+    "google_genai": "gcp.gemini",
+    "google_vertexai": "gcp.vertex_ai",
     "mistral": "mistral_ai",
     "openai-codex": "openai",
     "xai": "x_ai",
+}
+FINISH_REASONS = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("tool_calls", "tool-calls", "tool_use", "toolUse"), "tool_call"),
+    **dict.fromkeys(("length", "max_tokens", "max-tokens", "max_output_tokens"), "length"),
+    **dict.fromkeys(("content-filter", "refusal"), "content_filter"),
+    "model_context_window_exceeded": "length",
+    "error": "error",
 }
 
 
 def provider_name(provider: str | None) -> str | None:
     return _NAMES.get(provider or "", provider)
+
+
+def finish_reasons(reason: str | None) -> list[str] | None:
+    """One that is not known stays as the provider gave it."""
+    return [FINISH_REASONS.get(reason, reason)] if reason else None
 
 
 def usage_from(

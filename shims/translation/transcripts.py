@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import heapq
 import io
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 import zstandard
 
+from checkrein.semconv.events import Loss
 from checkrein.semconv.ids import digest
-from checkrein.shims.translation.translator import Row, State
+from checkrein.shims.translation.translator import Json, Row, State
 
 MAX_ROW_BYTES = 64 * 2**20
 REWRITTEN = "a transcript was rewritten"
 TORN = "the last line of a transcript is torn"
 DAMAGED = "a compressed transcript is damaged: "  # then its path
+MISSING_ROW = "a row that another follows is missing, or of a shape that is not read"
 _COMPRESSED = ".zst"
+_ZSTANDARD = (_COMPRESSED, ".zstd")  # a file with the second never has a plain form
 _WITNESS_BYTES = 256
 _BUFFER_BYTES = 2**17  # so that few rows have to be pieced together
 
@@ -56,6 +61,37 @@ def is_torn(path: Path, read_to: FileOffset) -> bool:
     return not read_to.exhausted and read_to.offset < stored_path(path).stat().st_size
 
 
+def unknown_format(header: Row, newest: int) -> Loss | None:
+    """A loss, if the header names an unknown format. Early formats may name no version."""
+    if (version := header.body.get("version", 0)) in range(newest + 1):
+        return None
+    reason = f"format {str(version)[:20]} is not read: the newest that is known is {newest}"
+    return Loss(id=header.record, time_ns=0, source="transcript", reason=reason)
+
+
+def header_of(path: Path, recognises: Callable[[Json], bool]) -> Json | None:
+    """Its first row, if that is such a header."""
+    first = next(follow(path, FileOffset()), None)
+    return first.body if isinstance(first, Row) and recognises(first.body) else None
+
+
+def read_whole(
+    paths: Sequence[Path], time_of: Callable[[Row], int] | None = None
+) -> Iterator[Row | str]:
+    """The rows of transcripts that are over: one file after another, or side by side by time."""
+    files = map(_to_the_end, paths)
+    if time_of is None or len(paths) == 1:
+        return chain.from_iterable(files)
+    return heapq.merge(*files, key=lambda row: 0 if isinstance(row, str) else time_of(row))
+
+
+def _to_the_end(path: Path) -> Iterator[Row | str]:
+    place = FileOffset()
+    yield from follow(path, place)
+    if is_torn(path, place):
+        yield TORN
+
+
 def follow(path: Path, place: FileOffset) -> Iterator[Row | str]:
     """Yield each new complete row, or the reason why one was lost, and move `place` past it.
 
@@ -64,7 +100,7 @@ def follow(path: Path, place: FileOffset) -> Iterator[Row | str]:
     try:
         if not (path := stored_path(path)).is_file():
             return
-        if path.suffix != _COMPRESSED:
+        if path.suffix not in _ZSTANDARD:
             place.exhausted = False
             yield from _new_rows(path, place)
         elif not place.exhausted:
@@ -95,7 +131,7 @@ def _new_rows(path: Path, place: FileOffset) -> Generator[Row | str, None, bool]
 @contextmanager
 def _opened_at(path: Path, offset: int) -> Iterator[BinaryIO]:
     with path.open("rb", _BUFFER_BYTES) as file:
-        if path.suffix == _COMPRESSED:
+        if path.suffix in _ZSTANDARD:
             stream: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
             stream.seek(offset)
             yield io.BufferedReader(stream)

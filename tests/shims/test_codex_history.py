@@ -13,6 +13,7 @@ from checkrein.shims.codex import SHIM
 from checkrein.shims.codex.translator import CodexTranslator
 from checkrein.shims.relay import backfill
 from tests.shims.codex_rollouts import Rollout, exited, running
+from tests.shims.past.sessions import Read
 from tests.support.replays import merged_events, recording
 
 
@@ -370,3 +371,12 @@ def test_a_request_has_the_service_tier_that_was_last_set(read):
         rollout.prompt("Fire the kiln.").answer("It is lit.")
     tiers = [run.turns[0].event.service_tier for run in read(rollout)]
     assert tiers == ["priority", "priority", None]
+
+
+def test_a_torn_rollout_is_counted_in_a_family_that_names_only_parents(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    for rollout in family():
+        rollout.save(tmp_path / "sessions")
+    with (tmp_path / "sessions" / rollout.name).open("a") as file:
+        file.write('{"type": "event_m')
+    assert Read("codex").coverage.lost == 1

@@ -122,3 +122,9 @@ def test_nothing_is_remembered_of_a_run_that_has_ended():
     for event in played("subagent").processes[0].events:
         list(translator.tapped(Tapped(event.body, event.time_ns)))
     assert (translator.graphs, translator.paused) == ({}, {})
+
+
+def test_a_providers_refusal_has_the_standard_reason():
+    one = played("clean")
+    bodies(one, "reply")[-1]["finish"] = "refusal"
+    assert merged_events(one)["model_call"][-1].finish_reasons == ["content_filter"]

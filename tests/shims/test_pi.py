@@ -177,3 +177,11 @@ def test_past_sessions_follow_pis_folder(throwaway_home, monkeypatch):
     path.touch()
     monkeypatch.setenv("PI_CODING_AGENT_DIR", "~/moved")
     assert SHIM.past_sessions() == [path]
+
+
+def test_a_sub_agent_is_recorded_though_its_calls_arguments_are_no_object():
+    played = recording("pi", "subagent")
+    [call] = [one for one in bodies(played, "tool.started") if one["toolName"] == "subagent"]
+    call["args"] = json.dumps(call["args"])
+    found = merged_events(played)
+    assert (len(found["run"]), found["loss"]) == (2, [])

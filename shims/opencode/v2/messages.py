@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from checkrein.semconv.messages import Message, Part
-from checkrein.shims.translation.parts import call_part
+from checkrein.shims.translation.parts import call_part, text_in
 from checkrein.shims.translation.translator import Json
 
 _STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED"
@@ -20,11 +20,7 @@ def messages_of(sent: Json) -> list[Message]:
 
 def is_step_limit(sent: Json) -> bool:
     """What OpenCode appends, as the assistant, once an agent's `steps` are used up."""
-    return sent["role"] == "assistant" and text_of(sent["content"]).startswith(_STEP_LIMIT)
-
-
-def text_of(content: list[Json]) -> str:
-    return "\n".join(part["text"] for part in content if part["type"] == "text")
+    return sent["role"] == "assistant" and text_in(sent["content"]).startswith(_STEP_LIMIT)
 
 
 def _parts(content: list[Json]) -> Iterator[Part]:
@@ -43,7 +39,7 @@ def _parts(content: list[Json]) -> Iterator[Part]:
 def _told(result: Json) -> str:
     value = result.get("value")
     if result["type"] == "content":
-        return text_of(value or [])
+        return text_in(value or [])
     if isinstance(value, str):
         return value
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from checkrein.semconv.events import AgentRun, BudgetStop, Job, Notice, Prompt, ToolCall
 from checkrein.semconv.messages import Part
 from checkrein.shims.opencode.permissions import Asking, decide
-from checkrein.shims.opencode.reply import FINISH_REASONS, usage_of
+from checkrein.shims.opencode.reply import usage_of
 from checkrein.shims.opencode.thread import Record
 from checkrein.shims.opencode.tools import describe
 from checkrein.shims.opencode.v2 import messages, tools
 from checkrein.shims.translation.builder import about, answer, decision, ended, job_of
 from checkrein.shims.translation.parts import call_part, model_output
-from checkrein.shims.translation.providers import provider_name
+from checkrein.shims.translation.providers import finish_reasons, provider_name
 from checkrein.shims.translation.translator import Events, Json
 
 
@@ -133,7 +133,7 @@ class Session(Asking):
             call.output = model_output(said)
         call.usage = usage_of(body.get("tokens") or {})
         if finish and finish != "error":
-            call.finish_reasons = [FINISH_REASONS.get(finish, finish)]
+            call.finish_reasons = finish_reasons(finish)
         elif error and not tools.was_cut_off(error):
             call.error_type, call.error = error["type"], error["message"]
             call.finish_reasons = ["error"]

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+import zstandard
 
+from checkrein.semconv.dialects import events_of
 from checkrein.semconv.messages import text_of
 from checkrein.shims.relay import transcript_files
 from tests.shims.past.sessions import (
@@ -114,3 +116,11 @@ def test_a_torn_last_line_is_counted(read, path):
     read(turn(1, user("Go."), reply(text("Done."))))
     path.write_text(path.read_text() + '{"type": "turn/st')
     assert Read("dsh").coverage.lost == 1
+
+
+def test_a_compressed_log_can_be_given_by_name(read, path):
+    read(turn(1, user("Go."), reply(text("Done."))))
+    packed = path.with_suffix(".jsonl.zstd")
+    packed.write_bytes(zstandard.compress(path.read_bytes()))
+    exports = transcript_files.translate([transcript_files.identify(packed)])
+    assert "completed" in [e.ending for one in exports for e in events_of(one) if e.kind == "run"]

@@ -164,3 +164,9 @@ def test_a_file_is_told_from_pis_by_its_content_or_else_its_place(items, harness
         == harness
     )
     assert transcript_files.identify(write(path, entries(*items))).harness == "openclaw"
+
+
+def test_a_provider_and_its_tokens_are_named_as_in_pi(read):
+    usage = {"input": 900, "output": 40, "reasoning": 30}
+    [call] = read(user("Go."), reply("Done.", provider="amazon-bedrock", usage=usage))["model_call"]
+    assert (call.provider, call.usage.reasoning_tokens) == ("aws.bedrock", 30)
