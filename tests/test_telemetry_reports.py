@@ -14,6 +14,7 @@ import pytest
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import judge_all
 from checkrein.collector.evaluation.gate import Gate, Status
+from checkrein.collector.receivers.auth import Access
 from checkrein.collector.receivers.http import serve_http
 from checkrein.collector.service.endpoint import READER
 from checkrein.collector.service.local import LocalBackend
@@ -270,7 +271,7 @@ def test_chunked_requests(pipeline):
     async def post_each():
         headers = {"Content-Type": "application/x-protobuf"}
         async with (
-            serve_http(pipeline.ingester, port=0, max_bytes=1000) as port,
+            serve_http(pipeline.ingester, "127.0.0.1", 0, Access(), max_bytes=1000) as port,
             aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as client,
         ):
             framings = (body, chunks(body), chunks(body * 100))

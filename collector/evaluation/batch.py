@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checkrein.collector.config import Config, redactor
 from checkrein.collector.evaluation.evaluator import judge_all
-from checkrein.collector.receivers.file import Warn, _ignore, read_files
+from checkrein.collector.receivers.file import Warn, read_files
 from checkrein.semconv.dialects import events_of
 from checkrein.semconv.events import Event
 from checkrein.semconv.otlp.values import signal_of
@@ -21,7 +21,7 @@ _SPANS_ALONE = (
 
 
 def check_files(
-    paths: Sequence[Path], config: Config, warn: Warn, remark: Warn = _ignore
+    paths: Sequence[Path], config: Config, warn: Warn, remark: Warn = lambda _: None
 ) -> list[RunReport]:
     redact = redactor(secrets.token_bytes(32), config)
     events: list[Event] = []

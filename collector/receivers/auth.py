@@ -7,13 +7,13 @@ import hmac
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, get_args
 
 from checkrein.collector.base.errors import UserError
 from checkrein.collector.config import Config
 from checkrein.collector.config.env import expand
 from checkrein.collector.config.tokens import Right, Token
-from checkrein.collector.receivers.listening import Tls, check_exposure
+from checkrein.collector.receivers.listening import NO_BROWSERS, NO_TOKEN, Refusal, Tls, is_loopback
 from checkrein.semconv.attributes import TOKEN_NAME
 
 INGEST_VARIABLE = "CHECKREIN_TOKEN"
@@ -58,20 +58,20 @@ class Tokens:
         scheme, _, given = authorization.partition(" ")
         return self.holder_of(given.strip()) if scheme.lower() == "bearer" else None
 
-    def sender_of(self, authorization: str) -> Caller | None:
-        """Who sends, or None if the request is to be refused. Where no token may, anyone may."""
+    def sender_of(self, headers: Mapping[str, Any]) -> Caller:
+        """Who sends a request. Where no token may, anyone may. Raises `Refusal`."""
+        if "origin" in headers:
+            raise Refusal(403, NO_BROWSERS)
         if "send" not in self.rights:
             return Caller()
-        caller = self.bearer_of(authorization)
-        return caller if caller and caller.may("send") else None
-
-
-NO_TOKENS = Tokens()
+        if (caller := self.bearer_of(str(headers.get("authorization", "")))) and caller.may("send"):
+            return caller
+        raise Refusal(401, NO_TOKEN)
 
 
 @dataclass(frozen=True)
 class Access:
-    tokens: Tokens = NO_TOKENS
+    tokens: Tokens = field(default_factory=Tokens)
     tls: Tls | None = None
     anonymous: bool = False  # sending or reading is open if no token has it, even beyond loopback
 
@@ -87,13 +87,12 @@ class Access:
         return cls(Tokens(dict(_unnamed()) | named), tls, config.listen.allow_anonymous)
 
     def check(self, host: str) -> None:
-        try:
-            check_exposure(host, "send" in self.tokens.rights or self.anonymous)
-        except ValueError as error:
+        """Listening for OTLP beyond loopback needs a token that may send, or else `anonymous`."""
+        if not (is_loopback(host) or "send" in self.tokens.rights or self.anonymous):
             raise UserError(
-                f"{error}: set {INGEST_VARIABLE}, give one of `tokens` the right `send`, "
-                "or pass --allow-anonymous"
-            ) from None
+                f"listening on {host!r}, beyond loopback, needs a token: set {INGEST_VARIABLE}, "
+                "give one of `tokens` the right `send`, or pass --allow-anonymous"
+            )
 
 
 def _unnamed() -> Iterator[tuple[str, Caller]]:

@@ -36,14 +36,14 @@ async def serve_app(
     name: str,
     app: web.Application,
     address: tuple[str, int],
-    tls: ssl.SSLContext | None,
+    tls: listening.Tls | None,
     room: int,
     **options: Any,
 ) -> AsyncIterator[int]:
     """Serves an application, and yields the bound port. `options` are those of aiohttp's runner."""
     # asyncio fills 256 KiB for each connection, which for 5,000 is over a gigabyte.
     sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
-    connections = _Connections(name, room, tls)
+    connections = _Connections(name, room, tls.context() if tls else None)
     app.middlewares.insert(0, connections.track)
     runner = web.AppRunner(app, access_log=None, **options)
     await runner.setup()

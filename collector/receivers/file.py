@@ -42,11 +42,9 @@ _NO_FORMAT = (
 Warn = Callable[[str], None]
 
 
-def _ignore(remark: str) -> None:
-    pass
-
-
-def read_files(paths: Sequence[Path], warn: Warn, remark: Warn = _ignore) -> Iterator[Export]:
+def read_files(
+    paths: Sequence[Path], warn: Warn, remark: Warn = lambda _: None
+) -> Iterator[Export]:
     """Reads each file as OTLP. One that is of no use is an error.
 
     `warn` is told of records that could not be read, and `remark` of lesser gaps.
@@ -138,17 +136,14 @@ def _documents(path: Path, problems: list[str]) -> Iterator[tuple[int, Any]]:
         try:
             document, position = decoder.raw_decode(text, found.start())
         except (ValueError, RecursionError) as error:
-            where, cause = (
-                getattr(error, "lineno", line),
-                getattr(error, "msg", "nested too deeply"),
-            )
+            where = getattr(error, "lineno", line)
+            cause = getattr(error, "msg", "nested too deeply")
             problems.append(f"{path}:{where}: not valid JSON: {cause.removesuffix(' starting at')}")
             following = text.find("\n{", found.start())
             position = len(text) if following < 0 or len(problems) > _HOPELESS else following
         else:
-            yield from (
-                (line, one) for one in (document if isinstance(document, list) else [document])
-            )
+            for one in document if isinstance(document, list) else [document]:
+                yield line, one
         line += text.count("\n", found.start(), position)
 
 

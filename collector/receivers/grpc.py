@@ -13,24 +13,28 @@ from google.protobuf.duration_pb2 import Duration
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 
 from checkrein.collector.receivers import listening, open_files
-from checkrein.collector.receivers.auth import NO_TOKENS, Tokens
-from checkrein.collector.receivers.ingest import BadRequest, Ingester, TryLater
-from checkrein.collector.receivers.limits import TooLarge
+from checkrein.collector.receivers.auth import Access, Tokens
+from checkrein.collector.receivers.ingest import Ingester
 from checkrein.collector.receivers.listening import MAX_BYTES, Tls
 from checkrein.collector.receivers.turns import Turns
 from checkrein.semconv.otlp.services import SERVICES
 from checkrein.semconv.otlp.values import Signal
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
-_Trailers: TypeAlias = tuple[tuple[str, bytes], ...]
 _DETAILS = "grpc-status-details-bin"
 # Of a request that waits its turn. An ordinary batch fits, so slow senders still overlap.
 _WINDOW_BYTES = 2**20
 # gRPC cannot close a connection to make room, so where files are scarce each is soon renewed. Its
 # limit on idleness is no use: clients take that for an error, and print it.
 _RENEWING = [("grpc.max_connection_age_ms", 2000), ("grpc.server_handshake_timeout_ms", 10_000)]
-
-logger = logging.getLogger(__name__)
+_CODES = {  # by HTTP's status
+    400: grpc.StatusCode.INVALID_ARGUMENT,
+    401: grpc.StatusCode.UNAUTHENTICATED,
+    403: grpc.StatusCode.PERMISSION_DENIED,
+    413: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    500: grpc.StatusCode.INTERNAL,
+    503: grpc.StatusCode.UNAVAILABLE,
+}
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
@@ -44,24 +48,19 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 @asynccontextmanager
 async def serve_grpc(
     ingester: Ingester,
-    host: str = "127.0.0.1",
-    port: int = 4317,
-    *,
+    host: str,
+    port: int,
+    access: Access,
     max_bytes: int = MAX_BYTES,
-    tokens: Tokens = NO_TOKENS,
-    tls: Tls | None = None,
-    anonymous: bool = False,
+    *,
     many_senders: bool = True,
 ) -> AsyncIterator[int]:
-    """Serves OTLP/gRPC, and yields the bound port.
-
-    Beyond loopback it needs a token that may send, or else `anonymous`.
-    """
-    listening.check_exposure(host, "send" in tokens.rights or anonymous)
+    """Serves OTLP/gRPC, and yields the bound port."""
+    access.check(host)
     logging.getLogger("grpc._cython.cygrpc").addFilter(_is_worth_logging)
     turns = Turns(max_bytes)
     server = grpc.aio.server(
-        handlers=[_handler(ingester, signal, tokens, turns) for signal in SERVICES],
+        handlers=[_handler(ingester, signal, access.tokens, turns) for signal in SERVICES],
         options=[
             ("grpc.max_receive_message_length", max_bytes),
             ("grpc.http2.lookahead_bytes", _WINDOW_BYTES),
@@ -75,7 +74,7 @@ async def serve_grpc(
             ("grpc.so_reuseport", 0),
         ],
     )
-    bound = _bind(server, host, port, tls)
+    bound = _bind(server, host, port, access.tls)
     await server.start()
     try:
         yield bound
@@ -106,24 +105,17 @@ def _handler(
     # Takes raw bytes: gRPC would report a body that it cannot decode as INTERNAL.
     # And as a stream of one, which is the same on the wire, so that we decide when it is read.
     async def export(_: object, context: _Context) -> bytes:
-        metadata = dict(context.invocation_metadata() or ())
-        if "origin" in metadata:
-            ingester.refused["forbidden"] += 1
-            await context.abort(grpc.StatusCode.PERMISSION_DENIED, listening.NO_BROWSERS)
-        if not (sender := tokens.sender_of(str(metadata.get("authorization", "")))):
-            ingester.refused["forbidden"] += 1
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, listening.NO_TOKEN)
         try:
+            sender = tokens.sender_of(dict(context.invocation_metadata() or ()))
             receipt = await ingester.submit(signal, await _read(context, turns), sender.stamps)
         except EOFError:  # or gRPC has already ended the call, and given its own reason
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call has no request")
         except Exception as error:  # noqa: BLE001 - every failure has its answer
-            cause, code, message, trailers = _refusal(error)
+            status, words = listening.refuse(ingester, "OTLP/gRPC", error)
         else:
             return listening.response(signal, receipt).SerializeToString()
         # Out here, or gRPC would keep the error, whose traceback holds the request.
-        ingester.refused[cause] += 1
-        return await context.abort(code, message, trailers)
+        return await context.abort(_CODES[status], words, _trailers(status, words))
 
     return grpc.method_handlers_generic_handler(
         SERVICES[signal].grpc_name, {"Export": grpc.stream_unary_rpc_method_handler(export)}
@@ -137,20 +129,11 @@ async def _read(context: _Context, turns: Turns) -> bytes:
     return body
 
 
-def _refusal(error: Exception) -> tuple[str, grpc.StatusCode, str, _Trailers]:
-    match error:
-        case BadRequest():
-            details = (_DETAILS, listening.bad_request(str(error)).SerializeToString())
-            return "invalid", grpc.StatusCode.INVALID_ARGUMENT, str(error), (details,)
-        case TooLarge():
-            return "too_large", grpc.StatusCode.RESOURCE_EXHAUSTED, str(error), ()
-        case TryLater():
-            return "try_later", grpc.StatusCode.UNAVAILABLE, str(error), _retry_trailers(str(error))
-    logger.error("An OTLP/gRPC request failed", exc_info=error)
-    return "failed", grpc.StatusCode.INTERNAL, "the collector failed", ()
-
-
-def _retry_trailers(message: str) -> _Trailers:
+def _trailers(refusal: int, message: str) -> tuple[tuple[str, bytes], ...]:
+    if refusal == 400:
+        return ((_DETAILS, listening.bad_request(message).SerializeToString()),)
+    if refusal != 503:
+        return ()
     retry = error_details_pb2.RetryInfo(retry_delay=Duration(seconds=listening.RETRY_SECONDS))
     status = status_pb2.Status(code=code_pb2.UNAVAILABLE, message=message)
     status.details.add().Pack(retry)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import gzip
 import io
-import logging
 import time
 import zlib
 from collections.abc import AsyncIterator
@@ -18,18 +17,17 @@ from google.protobuf.message import Message
 from google.rpc import status_pb2
 
 from checkrein.collector.receivers import listening, open_files
-from checkrein.collector.receivers.auth import NO_TOKENS, Caller, Tokens
+from checkrein.collector.receivers.auth import Access, Tokens
 from checkrein.collector.receivers.connections import serve_app
 from checkrein.collector.receivers.ingest import BadRequest, Ingester, TryLater
 from checkrein.collector.receivers.limits import TooLarge
-from checkrein.collector.receivers.listening import MAX_BYTES, Tls
+from checkrein.collector.receivers.listening import MAX_BYTES, Refusal
 from checkrein.semconv.otlp.services import SERVICES
 from checkrein.semconv.otlp.values import Signal
 
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
 _SIGNALS = {service.http_path: signal for signal, service in SERVICES.items()}
-_REASONS = {401: "forbidden", 403: "forbidden", 413: "too_large", 500: "failed", 503: "try_later"}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     405: {"Allow": "POST"},
@@ -38,47 +36,28 @@ _HEADERS = {
 _ARRIVING_REQUESTS = 2  # room for so many of the largest at once
 _CROWDED = "too many large requests are arriving at once"
 
-logger = logging.getLogger(__name__)
-
 
 @asynccontextmanager
 async def serve_http(
-    ingester: Ingester,
-    host: str = "127.0.0.1",
-    port: int = 4318,
-    *,
-    max_bytes: int = MAX_BYTES,
-    tokens: Tokens = NO_TOKENS,
-    tls: Tls | None = None,
-    anonymous: bool = False,
+    ingester: Ingester, host: str, port: int, access: Access, max_bytes: int = MAX_BYTES
 ) -> AsyncIterator[int]:
-    """Serves OTLP/HTTP, and yields the bound port.
-
-    Beyond loopback it needs a token that may send, or else `anonymous`.
-    """
-    listening.check_exposure(host, "send" in tokens.rights or anonymous)
-    context = tls.context() if tls else None
-    local_names_only = listening.is_loopback(host) and "send" not in tokens.rights
-    receiver = _Receiver(ingester, max_bytes, tokens, local_names_only)
+    """Serves OTLP/HTTP, and yields the bound port."""
+    access.check(host)
+    local_names_only = listening.is_loopback(host) and "send" not in access.tokens.rights
+    receiver = _Receiver(ingester, max_bytes, access.tokens, local_names_only)
     app = web.Application()
     app.router.add_route("*", "/{path:.*}", receiver.handle)
     async with serve_app(
         "OTLP/HTTP",
         app,
         (host, port),
-        context,
+        access.tls,
         open_files.for_senders(),
         # aiohttp's own answers its errors in plain text, and accepts a cut-off stream.
         auto_decompress=False,
         shutdown_timeout=listening.SHUTDOWN_SECONDS,
     ) as bound:
         yield bound
-
-
-class _Refusal(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass(eq=False, slots=True)
@@ -100,39 +79,23 @@ class _Receiver:
 
     async def handle(self, request: web.Request) -> web.Response:
         try:
-            stamps = self._sender(request).stamps
+            stamps = self.tokens.sender_of(request.headers).stamps
+            if self.local_names_only and not listening.names_loopback(request.host):
+                raise Refusal(403, listening.NOT_LOOPBACK)
             signal = _signal(request)
             receipt = await self.ingester.submit(  # the body has no name here, so that it can go
                 signal, await self._body(request), stamps, json=request.content_type == _JSON
             )
             return _answer(request, 200, listening.response(signal, receipt))
-        except _Refusal as refusal:
-            code, status = refusal.status, status_pb2.Status(message=str(refusal))
-        except BadRequest as error:
-            code, status = 400, listening.bad_request(str(error))
-        except TooLarge as error:
-            code, status = 413, status_pb2.Status(message=str(error))
-        except TryLater as error:
-            code, status = 503, status_pb2.Status(message=str(error))
-        except Exception:
-            logger.exception("An OTLP/HTTP request failed")
-            code, status = 500, status_pb2.Status(message="the collector failed")
-        self.ingester.refused[_REASONS.get(code, "invalid")] += 1
+        except Exception as error:  # noqa: BLE001 - every failure has its answer
+            code, words = listening.refuse(self.ingester, "OTLP/HTTP", error)
+        status = listening.bad_request(words) if code == 400 else status_pb2.Status(message=words)
         return _answer(request, code, status)
-
-    def _sender(self, request: web.Request) -> Caller:
-        if "Origin" in request.headers:
-            raise _Refusal(403, listening.NO_BROWSERS)
-        if self.local_names_only and not listening.names_loopback(request.host):
-            raise _Refusal(403, listening.NOT_LOOPBACK)
-        if sender := self.tokens.sender_of(request.headers.get("Authorization", "")):
-            return sender
-        raise _Refusal(401, listening.NO_TOKEN)
 
     async def _body(self, request: web.Request) -> bytes:
         encoding = request.headers.get("Content-Encoding", "").lower()
         if encoding not in ("", "identity", "gzip"):
-            raise _Refusal(415, f"Content-Encoding must be gzip or absent, not {encoding!r}")
+            raise Refusal(415, f"Content-Encoding must be gzip or absent, not {encoding!r}")
         if (request.content_length or 0) > self.max_bytes:
             raise TooLarge(self.max_bytes, "bytes")
         received = bytearray()
@@ -186,11 +149,11 @@ class _Receiver:
 
 def _signal(request: web.Request) -> Signal:
     if request.path not in _SIGNALS:
-        raise _Refusal(404, f"no such path: use {', '.join(_SIGNALS)}")
+        raise Refusal(404, f"no such path: use {', '.join(_SIGNALS)}")
     if request.method != "POST":
-        raise _Refusal(405, f"the method must be POST, not {request.method}")
+        raise Refusal(405, f"the method must be POST, not {request.method}")
     if request.content_type not in (_PROTOBUF, _JSON):
-        raise _Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
+        raise Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
     return _SIGNALS[request.path]
 
 

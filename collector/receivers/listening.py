@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import logging
 import os
 import ssl
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from pathlib import Path
 from google.protobuf.message import Message
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 
-from checkrein.collector.receivers.ingest import Receipt
+from checkrein.collector.receivers.ingest import BadRequest, Ingester, Receipt, TryLater
+from checkrein.collector.receivers.limits import TooLarge
 from checkrein.semconv.otlp.services import SERVICES
 from checkrein.semconv.otlp.values import Signal
 
@@ -24,6 +26,18 @@ SHUTDOWN_SECONDS = 5.0  # for requests under way to be answered
 NO_TOKEN = "send a token with the right `send` in the header 'Authorization: Bearer <token>'"
 NOT_LOOPBACK = "without a token, Host must be localhost or a loopback address"
 NO_BROWSERS = "requests from web pages are refused: this one has an Origin header"
+_STATUSES = {BadRequest: 400, TooLarge: 413, TryLater: 503}
+_CAUSES = {401: "forbidden", 403: "forbidden", 413: "too_large", 500: "failed", 503: "try_later"}
+
+logger = logging.getLogger(__name__)
+
+
+class Refusal(Exception):
+    """A request that a listener turns away, with HTTP's status for that."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +75,6 @@ def names_loopback(header: str) -> bool:
     return is_loopback(header[1:].partition("]")[0] if bracketed else header.partition(":")[0])
 
 
-def check_exposure(host: str, allowed: bool) -> None:
-    if not (allowed or is_loopback(host)):
-        raise ValueError(f"listening on {host!r}, beyond loopback, needs a token")
-
-
 def cannot_listen(protocol: str, host: str, port: int, error: OSError) -> OSError:
     # A failed name look-up has a negative number, which is no errno.
     cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
@@ -77,6 +86,16 @@ def response(signal: Signal, receipt: Receipt) -> Message:
     partial = {service.rejected: receipt.rejected, "error_message": receipt.message}
     answer: Message = service.response(partial_success=partial if receipt.message else None)
     return answer
+
+
+def refuse(ingester: Ingester, protocol: str, error: Exception) -> tuple[int, str]:
+    """Counts a request that has failed. Returns its HTTP status, and what to tell its sender."""
+    status = error.status if isinstance(error, Refusal) else _STATUSES.get(type(error), 500)
+    ingester.refused[_CAUSES.get(status, "invalid")] += 1
+    if status != 500:
+        return status, str(error)
+    logger.error("An %s request failed", protocol, exc_info=error)
+    return status, "the collector failed"
 
 
 def bad_request(message: str) -> status_pb2.Status:

@@ -18,8 +18,8 @@ from contextlib import (
     suppress,
 )
 
+from checkrein.collector.receivers.auth import Access
 from checkrein.collector.receivers.ingest import Ingester
-from checkrein.collector.receivers.listening import MAX_BYTES
 
 HOST = "127.0.0.1"
 
@@ -29,13 +29,10 @@ _CHUNK = 256 << 10
 
 @asynccontextmanager
 async def serve_single_port(
-    ingester: Ingester,
-    *,
-    max_bytes: int = MAX_BYTES,
-    listener: socket.socket | None = None,
+    ingester: Ingester, listener: socket.socket | None = None
 ) -> AsyncIterator[int]:
     """Serves both transports, and yields the port: `listener`'s, or a free one on `HOST`."""
-    switch = _Switch(ingester, max_bytes)
+    switch = _Switch(ingester)
     listener = listener or socket.create_server((HOST, 0))
     server = await asyncio.start_server(switch.connected, sock=listener, limit=_CHUNK)
     try:
@@ -46,9 +43,8 @@ async def serve_single_port(
 
 
 class _Switch:
-    def __init__(self, ingester: Ingester, max_bytes: int) -> None:
+    def __init__(self, ingester: Ingester) -> None:
         self._ingester = ingester
-        self._max_bytes = max_bytes
         self._receivers = AsyncExitStack()
         self._ports: dict[bool, int] = {}
         self._starting = asyncio.Lock()
@@ -93,14 +89,13 @@ class _Switch:
             return self._ports[http2]
 
     def _serve(self, http2: bool) -> AbstractAsyncContextManager[int]:
-        ingester, size = self._ingester, self._max_bytes
         if http2:
             from checkrein.collector.receivers.grpc import serve_grpc
 
-            return serve_grpc(ingester, HOST, 0, max_bytes=size, many_senders=False)
+            return serve_grpc(self._ingester, HOST, 0, Access(), many_senders=False)
         from checkrein.collector.receivers.http import serve_http
 
-        return serve_http(ingester, HOST, 0, max_bytes=size)
+        return serve_http(self._ingester, HOST, 0, Access())
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

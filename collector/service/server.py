@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from aiohttp import web
 
@@ -33,8 +33,7 @@ from checkrein.exporters.delivery import Delivery
 _DRAIN_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Ports:
+class Ports(NamedTuple):
     """The ports that a server listens on. The first two are 0 if it is no receiver."""
 
     grpc: int
@@ -47,16 +46,14 @@ class Server:
 
     def __init__(self, backend: Backend, access: Access) -> None:
         self.backend = backend
-        backpressure = Backpressure(
-            backend.unprocessed_bytes, backend.config.listen.max_backlog_mb * 2**20
-        )
-        self.ingester = Ingester(
-            backend.journal, backend.redactor, on_append=self.wake, unprocessed=backpressure
-        )
-        self.clock = ClockWatch()
         self.workers: list[Worker] = []  # at the end they finish in this order
         self.observers: list[Callable[[Update], None]] = []
         self.rounds = Rounds(backend, self.observers, self._wake_workers)
+        room = Backpressure(backend.unprocessed_bytes, backend.config.listen.max_backlog_mb * 2**20)
+        self.ingester = Ingester(
+            backend.journal, backend.redactor, on_append=self.rounds.wake, unprocessed=room
+        )
+        self.clock = ClockWatch()
         self.watchdog = Watchdog(self.watched)
         self.on_listening: list[Callable[[Ports], None]] = []  # may raise, to stop the start
         if Role.WEB in backend.roles:
@@ -97,22 +94,17 @@ class Server:
             stack.enter_context(_in_the_background(self.watchdog.watch()))
             stack.enter_context(_in_the_background(self.clock.watch()))
             stack.push_async_callback(asyncio.to_thread, _finish, threads)
-            listeners = [
-                serve(
-                    self.ingester,
-                    listen.host,
-                    port,
-                    max_bytes=listen.max_request_mb * 2**20,
-                    tokens=access.tokens,
-                    tls=access.tls,
-                    anonymous=access.anonymous,
-                )
-                for serve, port in ((serve_grpc, listen.grpc_port), (serve_http, listen.http_port))
-                if receives
-            ]
-            listeners.append(serve_web(self.app, listen.host, listen.web_port, access))
-            bound = [await stack.enter_async_context(one) for one in listeners]
-            self._ports = ports = Ports(*bound) if receives else Ports(0, 0, *bound)
+            host, size, enter = (
+                listen.host,
+                listen.max_request_mb * 2**20,
+                stack.enter_async_context,
+            )
+            grpc = http = 0
+            if receives:
+                grpc = await enter(serve_grpc(self.ingester, host, listen.grpc_port, access, size))
+                http = await enter(serve_http(self.ingester, host, listen.http_port, access, size))
+            pages = await enter(serve_web(self.app, host, listen.web_port, access))
+            self._ports = ports = Ports(grpc, http, pages)
             self.pages_url = (listen.public_url or self._own_url(ports.web)).rstrip("/")
             for tell in self.on_listening:
                 tell(ports)
@@ -126,12 +118,9 @@ class Server:
         scheme = "https" if self._access.tls else "http"
         return f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}"
 
-    def wake(self) -> None:
-        self.rounds.wake()
-
     def _look_now(self) -> None:
         self.backend.look_now()
-        self.wake()
+        self.rounds.wake()
 
     def watched(self) -> list[Worker]:
         return with_their_jobs(self._own_workers())

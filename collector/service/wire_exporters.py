@@ -6,7 +6,6 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import astuple
 from functools import partial
 
 from checkrein.collector.base.errors import UserError
@@ -17,10 +16,13 @@ from checkrein.collector.config.exporters import Exporter
 from checkrein.collector.export import environment, streams
 from checkrein.collector.export.agent_traces import stored_services, stored_traces
 from checkrein.collector.export.loop_detection import is_own
+from checkrein.collector.metrics import machines
+from checkrein.collector.metrics.agents import AgentMetrics
 from checkrein.collector.metrics.meters import Meters
 from checkrein.collector.metrics.push import Pushed
+from checkrein.collector.metrics.scrape import Scrapes
+from checkrein.collector.service import health
 from checkrein.collector.service.server import Server
-from checkrein.collector.service.wire_metrics import measure
 from checkrein.collector.store.feed import Feed
 from checkrein.semconv import ids
 from checkrein.semconv.otlp.variables import PREFIX
@@ -33,11 +35,23 @@ def attach(server: Server, urls: Sequence[str]) -> None:
     exporters = chosen(backend.config, urls)
     host = backend.config.listen.host
     # A port of 0 is known only once it is bound.
-    server.on_listening.append(lambda ports: _refuse_own(exporters, host, astuple(ports)))
+    server.on_listening.append(partial(_refuse_own, exporters, host))
     collector_id = ids.digest(8, "collector", backend.redaction_key.hex())
     meters = measure(server, collector_id)
     for exporter in exporters:
         server.workers += _deliveries(exporter, server, meters, collector_id)
+
+
+def measure(server: Server, collector_id: str) -> Meters:
+    meters = Meters(collector_id)
+    if Role.WORKER in server.backend.roles:
+        agents = AgentMetrics(meters, server.backend.config.metrics.labels)
+        server.observers.append(agents.on_update)
+        server.backend.processor.on_ended = agents.on_ended
+        machines.watch(meters, server.backend.store)
+    health.watch(meters, server)
+    server.app.router.add_get("/metrics", Scrapes(meters).answer)
+    return meters
 
 
 def chosen(config: Config, urls: Sequence[str]) -> list[Exporter]:

@@ -28,9 +28,8 @@ async def serve_web(
     """Serves the web port, and yields its number."""
     app.middlewares.insert(0, Guard(access, listening.is_loopback(host)).admit)
     app.on_response_prepare.append(_add_headers)
-    context = access.tls.context() if access.tls else None
-    room = open_files.for_pages()
-    async with serve_app("pages", app, (host, port), context, room, shutdown_timeout=1) as bound:
+    tls, room = access.tls, open_files.for_pages()
+    async with serve_app("pages", app, (host, port), tls, room, shutdown_timeout=1) as bound:
         yield bound
 
 

@@ -12,6 +12,7 @@ import pytest
 from google.rpc import error_details_pb2, status_pb2
 
 from checkrein.collector.journal import Journal
+from checkrein.collector.receivers.auth import Access
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.http import serve_http
 from checkrein.collector.receivers.ingest import Ingester
@@ -92,7 +93,9 @@ async def test_a_receiver_with_a_lower_limit_loses_only_what_cannot_fit(protocol
     ]
     with Journal(tmp_path / "here.db") as here, Journal(tmp_path / "there.db") as there:
         here.append([(signal_of(export), export.SerializeToString()) for export in exports])
-        async with serve(Ingester(there, Redactor(b"key")), port=0, max_bytes=1500) as port:
+        async with serve(
+            Ingester(there, Redactor(b"key")), "127.0.0.1", 0, Access(), max_bytes=1500
+        ) as port:
             with closing(OtlpDestination(OtlpConfig(f"http://127.0.0.1:{port}", protocol))) as out:
                 delivery = Delivery("forward", here, out)
                 assert await asyncio.to_thread(delivery.drain, 30)

@@ -11,6 +11,7 @@ import pytest
 
 from checkrein.collector.processor import session
 from checkrein.collector.receivers import http, limits, listening
+from checkrein.collector.receivers.auth import Access
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.ingest import BadRequest, Receipt
 from checkrein.semconv.otlp.json_codec import to_json
@@ -40,7 +41,10 @@ def as_json(export):
 async def test_too_many_records_are_refused_on_both_transports(ingester, journal, monkeypatch):
     monkeypatch.setattr(limits, "MAX_RECORDS", 2)
     three = traces("a", "b", "c").SerializeToString()
-    async with http.serve_http(ingester, port=0) as port, serve_grpc(ingester, port=0) as grpc_port:
+    async with (
+        http.serve_http(ingester, "127.0.0.1", 0, Access()) as port,
+        serve_grpc(ingester, "127.0.0.1", 0, Access()) as grpc_port,
+    ):
         response, reply = await post(port, three)
         assert (response.status, b"limit of 2 records" in reply) == (413, True)
         assert (await refusal(grpc_port, three)).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -73,7 +77,7 @@ async def test_a_record_with_a_huge_attribute_costs_only_itself(ingester, journa
 
 async def test_a_stalled_body_is_given_up(ingester, monkeypatch):
     monkeypatch.setattr(listening, "STALLED_SECONDS", 0.01)
-    async with http.serve_http(ingester, port=0) as port:
+    async with http.serve_http(ingester, "127.0.0.1", 0, Access()) as port:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         writer.write(b"POST /v1/logs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n")
         writer.write(b"Content-Type: application/json\r\n\r\n{")

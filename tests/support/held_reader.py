@@ -9,7 +9,7 @@ from aiohttp import ClientSession
 from checkrein.collector.alerts.alerter import Alerter
 from checkrein.collector.receivers.auth import RIGHTS, Access, Caller, Tokens
 from checkrein.collector.service.server import Server
-from checkrein.collector.service.wire_metrics import measure
+from checkrein.collector.service.wire_exporters import measure
 from checkrein.collector.web.access import right_for
 from checkrein.collector.web.listener import serve_web
 from checkrein.semconv.otlp.values import signal_of

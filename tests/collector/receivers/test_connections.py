@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from checkrein.collector.receivers import connections, open_files
+from checkrein.collector.receivers.auth import Access
 from checkrein.collector.receivers.http import serve_http
 from tests.collector.receivers.test_http import post
 from tests.support.otlp_samples import stored_names, traces
@@ -42,7 +43,7 @@ async def connect():
 async def test_an_idle_connection_gives_way_before_an_older_upload(
     ingester, journal, room_for_three, connect, caplog
 ):
-    async with serve_http(ingester, port=0) as port:
+    async with serve_http(ingester, "127.0.0.1", 0, Access()) as port:
         answer, upload = await connect(port, HEAD % len(BODY) + BODY[:5])
         idle = [await connect(port) for _ in range(2)]
         await asyncio.sleep(0.1)
@@ -58,7 +59,7 @@ async def test_an_idle_connection_gives_way_before_an_older_upload(
 async def test_a_listener_full_of_stalled_uploads_takes_a_request(
     ingester, room_for_three, connect
 ):
-    async with serve_http(ingester, port=0) as port:
+    async with serve_http(ingester, "127.0.0.1", 0, Access()) as port:
         stalled = [await connect(port, HEAD % 9) for _ in range(6)]
         assert (await post(port, BODY))[0].status == 200
         assert await stalled[0][0].read() == b""
@@ -68,7 +69,7 @@ async def test_a_listener_full_of_stalled_uploads_takes_a_request(
 
 async def test_handshakes_that_fail_or_stall_leave_room(ingester, room_for_three, connect, ca):
     ca_file, tls = ca
-    async with serve_http(ingester, port=0, tls=tls) as port:
+    async with serve_http(ingester, "127.0.0.1", 0, Access(tls=tls)) as port:
         for data in (b"", b"not TLS at all\r\n") * 4:
             await connect(port, data)
         trusting = ssl.create_default_context(cafile=ca_file)
@@ -77,7 +78,7 @@ async def test_handshakes_that_fail_or_stall_leave_room(ingester, room_for_three
 
 
 async def test_stalled_uploads_give_their_memory_to_a_small_request(ingester, journal, connect):
-    async with serve_http(ingester, port=0, max_bytes=10_000) as port:
+    async with serve_http(ingester, "127.0.0.1", 0, Access(), max_bytes=10_000) as port:
         stalled = [await connect(port, HEAD % 10_000 + bytes(9_999)) for _ in range(2)]
         assert (await post(port, BODY))[0].status == 200
         assert b" 503 " in await stalled[0][0].readline()

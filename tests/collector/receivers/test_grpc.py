@@ -6,7 +6,7 @@ import pytest
 from google.rpc import error_details_pb2, status_pb2
 
 from checkrein.collector.receivers import listening, turns
-from checkrein.collector.receivers.auth import Caller, Tokens
+from checkrein.collector.receivers.auth import Access, Caller, Tokens
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.semconv.otlp.services import SERVICES
 from tests.support.otlp_samples import records, stored_names, traces
@@ -19,7 +19,7 @@ TOKEN = (("authorization", "Bearer right"),)
 @pytest.fixture
 async def port(ingester):
     async with serve_grpc(
-        ingester, port=0, max_bytes=6_000_000, tokens=Tokens({"right": Caller()})
+        ingester, "127.0.0.1", 0, Access(Tokens({"right": Caller()})), max_bytes=6_000_000
     ) as port:
         yield port
 

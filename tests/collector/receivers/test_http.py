@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 from google.rpc import error_details_pb2, status_pb2
 
-from checkrein.collector.receivers.auth import Caller, Tokens
+from checkrein.collector.receivers.auth import Access, Caller, Tokens
 from checkrein.collector.receivers.http import serve_http
 from checkrein.semconv.otlp.json_codec import to_json
 from checkrein.semconv.otlp.services import SERVICES
@@ -18,7 +18,7 @@ GZIP = {"Content-Encoding": "gzip"}
 
 @pytest.fixture
 async def port(ingester):
-    async with serve_http(ingester, port=0, max_bytes=10_000) as port:
+    async with serve_http(ingester, "127.0.0.1", 0, Access(), max_bytes=10_000) as port:
         yield port
 
 
@@ -122,7 +122,7 @@ async def test_an_unavailable_journal_asks_for_a_retry(port, journal, lock):
 
 
 async def test_a_token_is_required_once_set(ingester):
-    async with serve_http(ingester, port=0, tokens=Tokens({"right": Caller()})) as port:
+    async with serve_http(ingester, "127.0.0.1", 0, Access(Tokens({"right": Caller()}))) as port:
         statuses = [
             (await post(port, headers={"Authorization": value, "Host": "proxy.example"}))[0].status
             for value in ("", "Bearer wrông", "Basic right", "bearer right")

@@ -16,7 +16,8 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from checkrein.collector.receivers.auth import Caller, Tokens
+from checkrein.collector.base.errors import UserError
+from checkrein.collector.receivers.auth import Access, Caller, Tokens
 from checkrein.collector.receivers.grpc import serve_grpc
 from checkrein.collector.receivers.http import serve_http
 from checkrein.collector.receivers.ingest import Ingester
@@ -55,7 +56,7 @@ async def test_the_sdk_sends_every_signal_with_tls_gzip_and_a_token(
 ):
     ca_file, tls = ca
     async with SERVERS[protocol](
-        ingester, port=0, tokens=Tokens({"right": Caller()}), tls=tls
+        ingester, "127.0.0.1", 0, Access(Tokens({"right": Caller()}), tls=tls)
     ) as port:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"https://127.0.0.1:{port}")
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", str(ca_file))
@@ -113,7 +114,7 @@ async def test_a_port_in_use_is_named(protocol, ingester):
     port = other.add_insecure_port("127.0.0.1:0")
     await other.start()
     with pytest.raises(OSError, match=f"127.0.0.1:{port}: Address already in use") as raised:
-        await SERVERS[protocol](ingester, port=port).__aenter__()
+        await SERVERS[protocol](ingester, "127.0.0.1", port, Access()).__aenter__()
     await other.stop(None)
     assert raised.value.errno == errno.EADDRINUSE
 
@@ -122,13 +123,13 @@ async def test_a_port_in_use_is_named(protocol, ingester):
 async def test_an_unreadable_certificate_is_named(protocol, ingester, tmp_path):
     tls = Tls(tmp_path / "missing.pem", tmp_path / "key.pem")
     with pytest.raises(OSError, match=r"TLS certificate .*missing\.pem"):
-        await SERVERS[protocol](ingester, port=0, tls=tls).__aenter__()
+        await SERVERS[protocol](ingester, "127.0.0.1", 0, Access(tls=tls)).__aenter__()
 
 
 @each_protocol
 async def test_listening_beyond_loopback_needs_a_token(protocol, ingester):
-    with pytest.raises(ValueError, match="needs a token"):
-        await SERVERS[protocol](ingester, "0.0.0.0", 0).__aenter__()
+    with pytest.raises(UserError, match="needs a token"):
+        await SERVERS[protocol](ingester, "0.0.0.0", 0, Access()).__aenter__()
 
 
 @each_protocol
@@ -137,7 +138,7 @@ async def test_our_own_exporter_connects_only_with_the_right_ca(protocol, ingest
     request = Request("traces", traces("a").SerializeToString(), 1)
     outcomes = []
     async with SERVERS[protocol](
-        ingester, port=0, tokens=Tokens({"right": Caller()}), tls=tls
+        ingester, "127.0.0.1", 0, Access(Tokens({"right": Caller()}), tls=tls)
     ) as port:
         for trusted in (None, ca_file):
             headers = {"Authorization": "Bearer right"}

@@ -38,14 +38,14 @@ def token(name="laptops", rights=("send",), **fields):
 async def over_http(ingester, tokens, secret, body):
     headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/x-protobuf"}
     async with (
-        serve_http(ingester, port=0, tokens=tokens) as port,
+        serve_http(ingester, "127.0.0.1", 0, Access(tokens)) as port,
         request("POST", f"http://127.0.0.1:{port}/v1/traces", data=body, headers=headers) as answer,
     ):
         return answer.status == 200
 
 
 async def over_grpc(ingester, tokens, secret, body):
-    async with serve_grpc(ingester, port=0, tokens=tokens) as port:
+    async with serve_grpc(ingester, "127.0.0.1", 0, Access(tokens)) as port:
         try:
             return bool(
                 [await export(port, body, metadata=[("authorization", f"Bearer {secret}")])]
