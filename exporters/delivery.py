@@ -26,9 +26,9 @@ class Positioned(Protocol):
         """When it joined its log."""
 
 
-def lag_ns(waiting: Sequence[Positioned]) -> int:
-    """How long the first of them has waited."""
-    return max(0, time.time_ns() - waiting[0].time_ns) if waiting else 0
+def waited_ns(since_ns: int | None) -> int:
+    """How long something has waited since then, if anything has."""
+    return max(0, time.time_ns() - since_ns) if since_ns else 0
 
 
 _Entry = TypeVar("_Entry", bound=Positioned)
@@ -188,6 +188,10 @@ class Delivery(Generic[_Entry, _Payload]):
     def waiting(self) -> Sequence[_Entry]:
         """The first page that is not yet settled."""
         return self.source.read(self.source.cursor(self.name) or 0)
+
+    def lag_ns(self) -> int:
+        """How long the oldest entry that is not yet settled has waited."""
+        return waited_ns(page[0].time_ns if (page := self.waiting()) else None)
 
     def wake(self) -> None:
         self._woken.set()

@@ -35,6 +35,7 @@ from checkrein.collector.processor.retention import (
 )
 from checkrein.collector.receivers.ingest import Ingester
 from checkrein.collector.store import Store, incidents, machines, suppressions, tables
+from checkrein.exporters.delivery import waited_ns
 from checkrein.semconv.redaction.redactor import Redactor
 from checkrein.shims.home import Home
 
@@ -144,8 +145,7 @@ class ClusterBackend:
 
     def lag_ns(self) -> int:
         """The lag of the partition that is furthest behind, whoever reads it."""
-        read_ns = offsets.read_ns(self.store)
-        return max(0, time.time_ns() - read_ns) if read_ns else 0
+        return waited_ns(offsets.read_ns(self.store))
 
     def unprocessed_bytes(self) -> int:
         return 0

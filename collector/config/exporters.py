@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -12,8 +11,6 @@ from pydantic import Field, model_validator
 from checkrein.collector.config.policy import Section
 from checkrein.exporters.otlp import OtlpConfig
 from checkrein.semconv.otlp.values import Signal
-
-_FILES = ("ca", "client_cert", "client_key")
 
 
 class Exporter(Section):
@@ -68,10 +65,6 @@ class Exporter(Section):
         """Its name, or else its URL without the query, which may hold a key."""
         url = urlsplit(self.endpoint)
         return self.name or f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
-
-    def with_paths(self, locate: Callable[[str], Path]) -> Self:
-        named = {field: getattr(self, field) for field in _FILES}
-        return self.model_copy(update={k: locate(str(v)) for k, v in named.items() if v})
 
     def transport(self) -> OtlpConfig:
         """The settings as the OTLP exporter takes them. Raises `ValueError`."""

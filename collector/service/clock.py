@@ -9,38 +9,27 @@ from collections import Counter
 
 log = logging.getLogger(__name__)
 
-DIRECTIONS = ("forward", "back")
 _JUMP_SECONDS = 5
 _LOOK_SECONDS = 0.5
 
 
 class ClockWatch:
     def __init__(self) -> None:
-        self.jumps: Counter[str] = Counter()
+        self.jumps = Counter(forward=0, back=0)
         self._offset = _offset()
+
+    def jump_since_last(self) -> float:
+        """The seconds that passed by the clock, but not on this machine. 0 if they are few."""
+        before, self._offset = self._offset, _offset()
+        return jump if abs(jump := self._offset - before) > _JUMP_SECONDS else 0
 
     async def watch(self) -> None:
         while True:
-            self.look()
+            if jump := self.jump_since_last():
+                direction = "forward" if jump > 0 else "back"
+                self.jumps[direction] += 1
+                log.warning("the clock jumped %s by %d seconds", direction, abs(jump))
             await asyncio.sleep(_LOOK_SECONDS)
-
-    def look(self) -> None:
-        before, self._offset = self._offset, _offset()
-        if abs(jump := self._offset - before) > _JUMP_SECONDS:
-            direction = DIRECTIONS[jump < 0]
-            self.jumps[direction] += 1
-            log.warning("the clock jumped %s by %d seconds", direction, abs(jump))
-
-
-class Sleep:
-    """Measures the time that passed by the clock, but not on this machine."""
-
-    def __init__(self) -> None:
-        self._offset = _offset()
-
-    def since_last_ns(self) -> int:
-        before, self._offset = self._offset, _offset()
-        return int(jump * 1e9) if (jump := self._offset - before) > _JUMP_SECONDS else 0
 
 
 def _offset() -> float:

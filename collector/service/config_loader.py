@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import filter as matching
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from checkrein.collector.config import Config
 from checkrein.collector.config.policy import Forbidden
@@ -37,17 +39,18 @@ def load_config(home: Home, path: Path | None = None) -> Config:
     config = _with_rule_files(config, file)
     file.refuse([*_unknown_obligations(config), *unlike_namesakes(config.tokens)])
     _warn_of_mistyped_harnesses(config, file)
-    exporters = tuple(one.with_paths(file.beside) for one in config.exporters)
-    receivers = tuple(
-        one.model_copy(update={"ca": one.ca and file.beside(str(one.ca))})
-        for one in config.alerts.receivers
-    )
+    exporters, tokens = _with_paths(config.exporters, file), _with_paths(config.tokens, file)
+    receivers = _with_paths(config.alerts.receivers, file)
     alerts = config.alerts.model_copy(update={"receivers": receivers})
-    tokens = tuple(
-        one.model_copy(update={"token_file": one.token_file and file.beside(str(one.token_file))})
-        for one in config.tokens
-    )
     return config.model_copy(update={"exporters": exporters, "alerts": alerts, "tokens": tokens})
+
+
+def _with_paths(sections: Iterable[BaseModel], file: YamlFile) -> tuple[BaseModel, ...]:
+    """The sections, with their paths taken from the file's folder."""
+    return tuple(
+        one.model_copy(update={k: file.beside(str(v)) for k, v in one if isinstance(v, Path)})
+        for one in sections
+    )
 
 
 def _with_rule_files(config: Config, file: YamlFile) -> Config:
@@ -96,10 +99,7 @@ def _unknown_obligations(config: Config) -> Iterator[Problem]:
             yield ("obligations", name), unknown_obligation(name, ids)
     for index, rate in enumerate(config.alerts.rates):
         if rate.obligation is not None and rate.obligation not in ids:
-            yield (
-                ("alerts", "rates", index, "obligation"),
-                unknown_obligation(rate.obligation, ids),
-            )
+            yield ("alerts", "rates", index, "obligation"), unknown_obligation(rate.obligation, ids)
     for index, suppression in enumerate(config.suppressions):
         if not matching(ids, name := suppression.obligation):
             yield ("suppressions", index, "obligation"), unknown_obligation(name, ids)

@@ -12,9 +12,8 @@ from checkrein.collector.config.cluster import Role
 from checkrein.collector.evaluation import registry
 from checkrein.collector.metrics.meters import OTHER, Limit, Meters, label
 from checkrein.collector.metrics.series import Gauge, Labels, Observe, ObservedCounter
-from checkrein.collector.service.clock import DIRECTIONS
 from checkrein.collector.service.server import Server
-from checkrein.exporters.delivery import Delivery, lag_ns
+from checkrein.exporters.delivery import Delivery
 from checkrein.semconv.otlp.values import EXPORTS
 from checkrein.shims.relay.outbox import Outbox
 from checkrein.shims.translation.limits import LOSSES
@@ -41,6 +40,9 @@ def watch(meters: Meters, server: Server) -> None:
                         yield (("destination", worker.name),), value
 
         return observe
+
+    def counted(*names: str) -> Observe:
+        return each_delivery(lambda one: sum(getattr(one.counters, name) for name in names))
 
     backend, ingester = server.backend, server.ingester
     obligations = [obligation.id for obligation in registry.in_force(backend.config)]
@@ -79,7 +81,7 @@ def watch(meters: Meters, server: Server) -> None:
 
     if backend.config.cluster is None:
         counter("relay.losses", "{loss}", "Evidence that the relay could not have.", losses)
-    jumps = _by("direction", server.clock.jumps, DIRECTIONS)
+    jumps = _by("direction", server.clock.jumps)
     counter("clock.jumps", "{jump}", "Times that the clock was set, or the machine slept.", jumps)
 
     if Role.WORKER in backend.roles:
@@ -98,21 +100,17 @@ def watch(meters: Meters, server: Server) -> None:
 
     gauge("worker.up", "", "0 while the alerter or a delivery fails or stalls.", workers_up)
     counter("alerter.unreadable", "{entry}", "Damaged entries of the feed.", unread_by_alerter)
-    gauge("delivery.lag", "s", "The age of the oldest batch not yet sent.", each_delivery(_lag))
-    readings: list[tuple[str, str, str, Callable[[Delivery[Any, Any]], float | None]]] = [
-        ("sent", "{record}", "Records accepted.", lambda one: one.counters.delivered),
-        (
-            "retries",
-            "{attempt}",
-            "Attempts that will be repeated.",
-            lambda one: one.counters.retries,
-        ),
-        ("dropped", "{record}", "Records refused for good.", _dropped),
-        ("unreadable", "{batch}", "Batches not encoded.", lambda one: one.counters.unreadable),
-        ("expired", "{batch}", "Batches that retention took before they were sent.", _expired),
-    ]
-    for name, unit, description, read in readings:
-        counter(f"delivery.{name}", unit, description, each_delivery(read))
+    waited = each_delivery(lambda one: one.lag_ns() / 1e9)
+    gauge("delivery.lag", "s", "The age of the oldest batch not yet sent.", waited)
+    counter("delivery.sent", "{record}", "Records accepted.", counted("delivered"))
+    counter("delivery.retries", "{attempt}", "Attempts that will be repeated.", counted("retries"))
+    dropped = counted("dropped", "rejected")
+    counter("delivery.dropped", "{record}", "Records refused for good.", dropped)
+    counter("delivery.unreadable", "{batch}", "Batches not encoded.", counted("unreadable"))
+    late = each_delivery(_expired)
+    counter(
+        "delivery.expired", "{batch}", "Batches that retention took before they were sent.", late
+    )
 
 
 def _by(name: str, counts: Mapping[Any, int], expected: Iterable[str] = ()) -> Observe:
@@ -120,14 +118,6 @@ def _by(name: str, counts: Mapping[Any, int], expected: Iterable[str] = ()) -> O
     return lambda: [(((name, key),), n) for key, n in (zeros | dict(counts)).items()]
 
 
-def _dropped(delivery: Delivery[Any, Any]) -> int:
-    return delivery.counters.dropped + delivery.counters.rejected
-
-
 def _expired(delivery: Delivery[Any, Any]) -> int | None:
     count = getattr(delivery.source, "expired", None)
     return count(delivery.name) if count else None
-
-
-def _lag(delivery: Delivery[Any, Any]) -> float:
-    return lag_ns(delivery.waiting()) / 1e9

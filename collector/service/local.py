@@ -18,9 +18,10 @@ from checkrein.collector.config.cluster import Role
 from checkrein.collector.journal import Journal
 from checkrein.collector.receivers.ingest import Ingester
 from checkrein.collector.service import endpoint
-from checkrein.collector.service.clock import Sleep
+from checkrein.collector.service.clock import ClockWatch
 from checkrein.collector.service.damage import explain
 from checkrein.collector.service.known_secrets import known_secrets
+from checkrein.exporters.delivery import waited_ns
 from checkrein.semconv import reported
 from checkrein.semconv.otlp.values import EXPORTS, Export, Signal, signal_of
 from checkrein.shims.home import Home
@@ -54,7 +55,7 @@ class LocalBackend:
         self.server_lock = FileLock(home.root / "server.lock")
         self._processing = FileLock(home.root / "processor.lock")
         self._open = ExitStack()
-        self._sleep = Sleep()
+        self._clock = ClockWatch()
         self._retention_is_due, self._rounds_kept_out = False, 0
         self.redaction_key = home.redaction_key()
         self.redactor = known_secrets(home, config).redactor
@@ -241,15 +242,14 @@ class LocalBackend:
 
     def _discount_sleep(self) -> None:
         """An agent on a machine that slept has not been silent."""
-        if slept_ns := self._sleep.since_last_ns():
+        if (slept_ns := int(self._clock.jump_since_last() * 1e9)) > 0:
             with self.store.writing() as writer:
                 writer.postpone_cases(slept_ns, time.time_ns())
             self.processor.invalidate()
 
     def lag_ns(self) -> int:
         """How long the oldest entry that is not yet processed has waited."""
-        since_ns = self.journal.received_after(self.store.cursor())
-        return max(0, time.time_ns() - since_ns) if since_ns else 0
+        return waited_ns(self.journal.received_after(self.store.cursor()))
 
     def unprocessed_bytes(self) -> int:
         return self.journal.bytes_after(self.store.cursor())
