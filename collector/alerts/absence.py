@@ -7,7 +7,6 @@ from collections import defaultdict
 from checkrein.collector.alerts.incidents import IncidentTracker, host_of, topic_of
 from checkrein.collector.config.alerts import Silence
 from checkrein.collector.store import Store
-from checkrein.exporters.alerts.notification import Topic
 from checkrein.semconv.results import RunReport
 
 
@@ -19,21 +18,19 @@ def watch(
     A silence during which we could not hear opens nothing, but keeps an incident open.
     """
     since = tracker.now_ns - int(settings.minutes * 60e9)
-    groups: dict[Topic, list[RunReport]] = defaultdict(list)
-    for report, _ in store.silent_runs(since) if settings.enabled else ():
-        if _should_be_heard(report, settings):
-            groups[topic_of("silence", report, tracker.labels)].append(report)
     going_on: dict[str, list[RunReport]] = defaultdict(list)
-    for source, reports in groups.items():
-        topic = tracker.within_bounds(source, settings.severity)
+    for report, _ in store.silent_runs(since) if settings.enabled else ():
+        if not _should_be_heard(report, settings):
+            continue
+        topic = topic_of("silence", report, tracker.labels)
+        topic = tracker.within_bounds(topic, settings.severity)
         opened = tracker.find(topic)
         if opened is None and listening_since_ns <= since:
             summary = f"Nothing has come from a run for {settings.minutes:g} minutes, and no end."
-            headline = "gone silent in mid-run"
-            opened = tracker.start(topic, headline, settings.severity, summary=summary, count=0)
+            opened = tracker.start(topic, "gone silent in mid-run", settings.severity, summary)
         if opened:
             tracker.escalate(opened, settings.severity)
-            going_on[opened.incident.id] += reports
+            going_on[opened.incident.id].append(report)
     for opened in tracker.of_kind("silence"):
         if reports := going_on.get(opened.incident.id, []):
             opened.incident.count = len(reports)

@@ -49,11 +49,8 @@ class Alerter:
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
         self._store, self._changes, self._settings = store, Feed(store), settings
-        self._pages_url, self._is_caught_up, self._on_notification = (
-            pages_url,
-            is_caught_up,
-            on_notification,
-        )
+        self._pages_url, self._is_caught_up = pages_url, is_caught_up
+        self._on_notification = on_notification
         self._clock, self.pulse = clock, Pulse()
         self._suppressions = Follower(store, suppressions, clock)
         self.unreadable = 0  # entries of the feed
@@ -68,19 +65,16 @@ class Alerter:
         self._changes.start(_NAME)  # what came before alerts were set up is history
 
     def run(self) -> None:
-        failing = False
         while True:
-            last_round = self._finishing.is_set()
+            last_round, was_failing = self._finishing.is_set(), self.pulse.failure
             self._woken.clear()
             try:
                 with self.pulse.step():
                     while self.step():
                         self.pulse.beat()
-                failing = False
             except Exception:  # a full disk, say: nothing is lost, so try again
-                if not failing:
+                if not was_failing:
                     log.exception("alerting failed, and will be tried again")
-                failing = True
             if last_round:
                 return
             self._woken.wait(1)
@@ -130,10 +124,7 @@ class Alerter:
             return []
 
     def _save(self, tracker: IncidentTracker, offset: int | None) -> None:
-        entries = [
-            [notification]
-            for notification in tracker.news(int(self._settings.update_seconds * 1e9))
-        ]
+        entries = [[one] for one in tracker.news(int(self._settings.update_seconds * 1e9))]
         if abs(tracker.now_ns - self._reminded_ns) >= _REMINDER_NS:
             entries += filter(None, [tracker.reminders()])
             self._reminded_ns = tracker.now_ns

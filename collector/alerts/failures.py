@@ -93,9 +93,7 @@ def watch(tracker: IncidentTracker, store: Store, settings: Failures) -> None:
         )
         if rise and (opened or not tracker.is_told_by_groups(topic)):
             headline = f"Runs are dying of {DIED_OF[cause]}"
-            opened = opened or tracker.start(
-                topic, headline, settings.severity, summary="", count=0
-            )
+            opened = opened or tracker.start(topic, headline, settings.severity)
             tracker.escalate(opened, settings.severity)
             going_on.add(opened.incident.id)
             so_far = select(_runs.id).where(*ended.died(group, cause, began - window))

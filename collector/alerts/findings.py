@@ -71,8 +71,9 @@ def _may_alert(verdict: Verdict, settings: Findings) -> bool:
 
 
 def _start(tracker: IncidentTracker, topic: Topic, severity: Severity, layer: Layer | None) -> Open:
-    headline = f"{topic.obligation} is broken"
-    return tracker.start(topic, headline, severity, layer=layer, summary="", count=0)
+    opened = tracker.start(topic, f"{topic.obligation} is broken", severity)
+    opened.incident.layer = layer
+    return opened
 
 
 def _count(tracker: IncidentTracker, report: RunReport, verdict: Verdict) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any
 from urllib.parse import quote
 
 from checkrein.collector.alerts.labels import Labels
@@ -68,8 +67,10 @@ class IncidentTracker:
 
     def within_bounds(self, topic: Topic, severity: Severity) -> Topic:
         """The topic to find or start an incident under."""
+        if _key(topic) in self._open:
+            return topic
         as_grave = sum(reaches(one.incident.severity, severity) for one in self._open.values())
-        if _key(topic) in self._open or as_grave < MOST_OPEN:
+        if as_grave < MOST_OPEN:
             return topic
         if topic.harness is not None:
             topic = topic.model_copy(update={"harness": _OTHERS, "harness_version": None})
@@ -85,7 +86,7 @@ class IncidentTracker:
     def find(self, topic: Topic) -> Open | None:
         return self._open.get(_key(topic))
 
-    def start(self, topic: Topic, headline: str, severity: Severity, **facts: Any) -> Open:
+    def start(self, topic: Topic, headline: str, severity: Severity, summary: str = "") -> Open:
         """Opens an incident. The title is the harness, its version and `headline`."""
         page = topic.obligation and f"{self._pages_url}/obligations/{quote(topic.obligation, '')}"
         source = " ".join(filter(None, (topic.harness, topic.harness_version)))
@@ -93,10 +94,11 @@ class IncidentTracker:
             headline += f" for {whose}"
         incident = Incident(
             **vars(topic),
-            **facts,
             id=ids.digest(8, _key(topic), severity, str(self.now_ns)),
             severity=severity,
             title=f"{source}: {headline}" if source else headline,
+            summary=summary,
+            count=0,
             started_at=_time(self.now_ns),
             url=f"{self._pages_url}/runs",
             obligation_url=page,

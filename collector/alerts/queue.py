@@ -26,10 +26,10 @@ class Queue(Feed):
     Saves the cursor with what was heard, so a notification that goes again is the same.
     """
 
-    def __init__(self, store: Store, name: str, receiver: Receiver) -> None:
+    def __init__(self, store: Store, name: str, receiver: Receiver, audience: Audience) -> None:
         # With one notification to a page, a crash can repeat only the one that was under way.
         super().__init__(store, NOTIFICATIONS, 16 if receiver.type == "alertmanager" else 1)
-        self.audience = Audience(receiver.min_severity, receiver.content, match=receiver.match)
+        self.audience = audience
         self._saved, offset = store.states(RECEIVERS).get(name), self.cursor(name)
         if self._saved is not None:
             self.audience.heard = _HEARD.validate_json(self._saved)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
-from sqlalchemy import ColumnElement, case, func, or_, select, true
+from sqlalchemy import ColumnElement, case, func, select, true
 
 from checkrein.collector.alerts.incidents import CLOCK_SKEW_NS, IncidentTracker
 from checkrein.collector.alerts.labels import FLEET, Group, Labels
@@ -68,7 +68,7 @@ def watch(tracker: IncidentTracker, store: Store, rules: Sequence[Rate]) -> None
                 continue
             if opened is None and crossing.certain and not tracker.is_told_by_groups(topic):
                 headline = f"{_subject(rule)} is too {'low' if _should_be_high(rule) else 'high'}"
-                opened = tracker.start(topic, headline, rule.severity, summary="", count=0)
+                opened = tracker.start(topic, headline, rule.severity)
             if opened:
                 tracker.escalate(opened, rule.severity)
                 going_on.add(opened.incident.id)
@@ -171,11 +171,9 @@ def _conditions(rule: Rate) -> tuple[ColumnElement[Any], ColumnElement[Any]]:
         runs.outcomes.contains(mark(rule.obligation or "", result), autoescape=True)
         for result in ("kept", "broken", "unknown")
     )
-    return (
-        (or_(kept, broken), broken)
-        if rule.of == "broken"
-        else (or_(kept, broken, unknown), unknown)
-    )
+    if rule.of == "broken":
+        return kept | broken, broken
+    return kept | broken | unknown, unknown
 
 
 def _version_before(release: _Release, known: Sequence[_Release]) -> _Release | None:

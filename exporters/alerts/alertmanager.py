@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from checkrein.exporters.alerts.audience import Audience
 from checkrein.exporters.alerts.notification import OWN_LABELS, Incident, Stored
 from checkrein.exporters.alerts.posting import Poster
 from checkrein.exporters.delivery import Outcome
 from checkrein.semconv.attributes import label_name
 
 PATH = "/api/v2/alerts"
-_HOPELESS = (400, 413, 422)
 # An open incident is sent again every minute. This outlasts a restart of the collector.
 _LIFETIME = timedelta(minutes=15)
 _NAMES = {
@@ -28,10 +25,8 @@ _NAMES = {
 _DEFUSED = str.maketrans("<>", "‹›")
 
 
-@dataclass(frozen=True)
-class Alertmanager:
-    poster: Poster
-    audience: Audience
+class Alertmanager(Poster):
+    hopeless = (400, 413, 422)
 
     def encode(self, entries: Sequence[Stored]) -> list[list[Incident]]:
         incidents = (notification.incident for notification in self.audience.notifications(entries))
@@ -40,8 +35,8 @@ class Alertmanager:
 
     def send(self, incidents: list[Incident], timeout: float) -> Outcome[list[Incident]]:
         body = json.dumps([_alert(incident) for incident in incidents]).encode()
-        path = "" if self.poster.url.rstrip("/").endswith(PATH) else PATH
-        return self.poster.post(body, timeout, _HOPELESS, path=path)
+        path = "" if self.url.rstrip("/").endswith(PATH) else PATH
+        return self.post(body, timeout, path)
 
 
 def _labels(incident: Incident) -> dict[str, str]:

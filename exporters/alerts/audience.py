@@ -31,10 +31,10 @@ class Heard(BaseModel, frozen=True):
 
 @dataclass
 class Audience:
-    min_severity: Severity = "low"
-    content: bool = False
+    min_severity: Severity
+    content: bool
+    match: Mapping[str, Sequence[str]]
     heard: dict[str, Heard] = field(default_factory=dict)  # by incident
-    match: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def notifications(self, entries: Sequence[Stored]) -> Iterator[Notification]:
         """The notifications in these entries that this receiver is to get.

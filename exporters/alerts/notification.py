@@ -23,8 +23,6 @@ OWN_LABELS = {"obligation", "rule", "cause", "harness", "harness_version", "laye
 class Topic(BaseModel):
     """What one incident is about. At most one incident is open for each."""
 
-    model_config = ConfigDict(frozen=True)
-
     kind: Kind
     obligation: str | None = None
     rule: str | None = Field(None, description="The name of a rate's rule.")
@@ -33,13 +31,8 @@ class Topic(BaseModel):
     harness_version: str | None = None
     labels: dict[str, str] = Field({}, description="Chosen attributes, which all its runs have.")
 
-    def __hash__(self) -> int:
-        return hash(self.model_dump_json(include=set(Topic.model_fields)))
-
 
 class Incident(Topic):
-    model_config = ConfigDict(frozen=False)
-
     id: str
     severity: Severity
     layer: Layer | None = None

@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import ssl
 import urllib.request
-from collections.abc import Container, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 import urllib3
 
 from checkrein import __version__
+from checkrein.exporters.alerts.audience import Audience
+from checkrein.exporters.alerts.notification import Stored
 from checkrein.exporters.delivery import Delivered, Dropped, Retry
 
 
 class Poster:
-    """Posts JSON to one URL.
+    """Posts JSON to one URL. Each kind of receiver adds a `send`, and is then a `Destination`.
 
     Its messages never quote the URL's path or a header's value: either may be a secret.
     """
 
-    def __init__(self, url: str, headers: Mapping[str, str], ca: Path | None = None) -> None:
+    # An alert is too dear to drop, so any failure but one of these statuses is tried again.
+    hopeless: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self, url: str, headers: Mapping[str, str], ca: Path | None, audience: Audience
+    ) -> None:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("the URL must begin with http://HOST or https://HOST")
@@ -33,7 +41,7 @@ class Poster:
         for name, value in headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()) or ":" in name:
                 raise ValueError(f"header {name!r} must be printable ASCII on one line")
-        self.url, self.address = url, parts.netloc
+        self.url, self.address, self.audience = url, parts.netloc, audience
         self._headers = {"User-Agent": f"checkrein/{__version__}", **headers}
         # With no other handlers, a redirect is not followed and no status raises.
         self._opener = urllib.request.OpenerDirector()
@@ -42,19 +50,13 @@ class Poster:
         trust = ssl.create_default_context(cafile=ca) if ca or parts.scheme == "https" else None
         self._opener.add_handler(urllib.request.HTTPSHandler(context=trust))
 
-    def post(
-        self,
-        body: bytes,
-        timeout: float,
-        hopeless: Container[int],
-        *,
-        path: str = "",
-        headers: Mapping[str, str] | None = None,
-    ) -> Delivered | Dropped | Retry:
-        """Posts once, and says what came of it.
+    def encode(self, entries: Sequence[Stored]) -> list[Any]:
+        """What to send: by default, each notification that is news."""
+        return [one for one in self.audience.notifications(entries) if one.is_news]
 
-        An alert is too dear to drop, so any failure but a `hopeless` status is tried again.
-        """
+    def post(
+        self, body: bytes, timeout: float, path: str = "", headers: Mapping[str, str] | None = None
+    ) -> Delivered | Dropped | Retry:
         sent = {**self._headers, **(headers or {}), "Content-Type": "application/json"}
         url = self.url.rstrip("/") + path if path else self.url
         try:
@@ -64,7 +66,7 @@ class Poster:
             return Retry(f"no answer from {self.address}: {getattr(error, 'reason', error)}")
         if 200 <= status < 300:
             return Delivered(1)
-        if status in hopeless:
+        if status in self.hopeless:
             return Dropped(1, f"HTTP {status}")
         with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
             return Retry(f"HTTP {status}", urllib3.Retry().parse_retry_after(pause))

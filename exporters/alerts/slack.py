@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from checkrein.exporters.alerts.audience import Audience
-from checkrein.exporters.alerts.notification import Notification, Stored, shorten
+from checkrein.exporters.alerts.notification import Notification, shorten
 from checkrein.exporters.alerts.posting import Poster
 from checkrein.exporters.delivery import Outcome
 
-_HOPELESS = (400, 403, 404, 410)
 _HEADER_LENGTH, _SECTION_LENGTH = 150, 3000
 _OPENINGS = {
     "opened": "",
@@ -23,17 +19,11 @@ _OPENINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Slack:
-    poster: Poster
-    audience: Audience
+class Slack(Poster):
+    hopeless = (400, 403, 404, 410)
 
-    def encode(self, entries: Sequence[Stored]) -> list[bytes]:
-        news = (one for one in self.audience.notifications(entries) if one.is_news)
-        return [json.dumps(_message(one)).encode() for one in news]
-
-    def send(self, message: bytes, timeout: float) -> Outcome[bytes]:
-        return self.poster.post(message, timeout, _HOPELESS)
+    def send(self, notification: Notification, timeout: float) -> Outcome[Notification]:
+        return self.post(json.dumps(_message(notification)).encode(), timeout)
 
 
 def _message(notification: Notification) -> dict[str, Any]:

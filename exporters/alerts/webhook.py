@@ -7,16 +7,14 @@ import hmac
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import Any
 
-from checkrein.exporters.alerts.audience import Audience
-from checkrein.exporters.alerts.notification import Notification, Stored
+from checkrein.exporters.alerts.notification import Notification
 from checkrein.exporters.alerts.posting import Poster
 from checkrein.exporters.delivery import Outcome
 
 PREFIX = "whsec_"
 FORMAT = 1
-_HOPELESS = (400, 410, 413, 422)
 
 
 def signing_keys(secrets: str) -> list[bytes]:
@@ -33,14 +31,12 @@ def signing_keys(secrets: str) -> list[bytes]:
     return keys
 
 
-@dataclass(frozen=True)
-class Webhook:
-    poster: Poster
-    audience: Audience
-    keys: Sequence[bytes] = field(repr=False)
+class Webhook(Poster):
+    hopeless = (400, 410, 413, 422)
 
-    def encode(self, entries: Sequence[Stored]) -> list[Notification]:
-        return [one for one in self.audience.notifications(entries) if one.is_news]
+    def __init__(self, *where: Any, keys: Sequence[bytes]) -> None:
+        super().__init__(*where)
+        self._keys = keys
 
     def send(self, notification: Notification, timeout: float) -> Outcome[Notification]:
         told = notification.model_dump(mode="json")
@@ -48,10 +44,10 @@ class Webhook:
         event = {"type": f"incident.{kind}", "version": FORMAT, "timestamp": told["time"]}
         body, now = json.dumps(event | {"data": told["incident"]}).encode(), int(time.time())
         signed = f"{notification.id}.{now}.".encode() + body
-        digests = (base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self.keys)
+        digests = (base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self._keys)
         headers = {
             "webhook-id": notification.id,
             "webhook-timestamp": str(now),
             "webhook-signature": " ".join(f"v1,{digest.decode()}" for digest in digests),
         }
-        return self.poster.post(body, timeout, _HOPELESS, headers=headers)
+        return self.post(body, timeout, headers=headers)

@@ -18,6 +18,7 @@ from checkrein.collector.config.alerts import Receiver
 from checkrein.collector.store import tables
 from checkrein.collector.store.feed import Feed
 from checkrein.collector.store.listing import report_of
+from checkrein.exporters.alerts.audience import Audience
 from checkrein.semconv.otlp.values import write_attributes
 from tests.cluster.inputs import export_of, in_parts, recordings, scattered_runs
 from tests.cluster.nodes import PATIENCE
@@ -146,7 +147,7 @@ def test_workers_that_start_together_share_one_place_in_the_notifications(collec
 
     def start(name):
         together.wait()
-        return Queue(collector.store, name, receiver).cursor(name)
+        return Queue(collector.store, name, receiver, Audience("low", False, {})).cursor(name)
 
     with ThreadPoolExecutor(4) as pool:
         for name in map(str, range(10)):
