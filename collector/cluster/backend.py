@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
-from typing import Self
 
 from sqlalchemy import delete, func, select
 
@@ -43,21 +42,14 @@ KEY_VARIABLE = "CHECKREIN_REDACTION_KEY"
 _ROUND_SECONDS = 1
 
 
-class ClusterBackend:
+class ClusterBackend(ExitStack):
     def __init__(self, home: Home, config: Config, settings: Cluster) -> None:
+        super().__init__()
         self.home, self.config = home, config
         self.roles: Set[Role] = frozenset(settings.roles)
         self.removed = Counter(age=0)
         self.topic, self._settings = settings.topic, settings
-        self._open = ExitStack()
-        self._election: LeaderElection | None = None
         self._retention_is_behind = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._open.close()
 
     @cached_property
     def redaction_key(self) -> bytes:
@@ -76,7 +68,7 @@ class ClusterBackend:
 
     @cached_property
     def store(self) -> Store:
-        return self._open.enter_context(closing(PostgresStore.connect(self._settings.postgres)))
+        return self.enter_context(closing(PostgresStore.connect(self._settings.postgres)))
 
     @cached_property
     def tombstones(self) -> SharedTombstones:
@@ -84,12 +76,12 @@ class ClusterBackend:
 
     @cached_property
     def journal(self) -> KafkaJournal:
-        return KafkaJournal(self.kafka, self._settings.topic)
+        return KafkaJournal(self.kafka, self.topic)
 
     @cached_property
     def processor(self) -> GroupProcessor:
-        made = GroupProcessor(self.kafka, self._settings.topic, self.store, self.config)
-        return self._open.enter_context(closing(made))
+        made = GroupProcessor(self.kafka, self.topic, self.store, self.config)
+        return self.enter_context(closing(made))
 
     @cached_property
     def kafka(self) -> Kafka:
@@ -101,13 +93,17 @@ class ClusterBackend:
         kafka.make_topic(settings.topic, settings.partitions, limits)
         return kafka
 
+    @cached_property
+    def _election(self) -> LeaderElection:
+        return LeaderElection(self.store.engine.url)
+
     @contextmanager
     def serving(self, ingester: Ingester) -> Iterator[Sequence[Worker]]:
         topics = self._settings.ingest if Role.RECEIVER in self.roles else {}
         workers = []
         for signal, topic in topics.items():
-            source = GroupLog(self.kafka, topic, f"{self._settings.topic}.ingest.{signal}", signal)
-            workers.append(Ingest(topic, self._open.enter_context(closing(source)), ingester))
+            source = GroupLog(self.kafka, topic, f"{self.topic}.ingest.{signal}", signal)
+            workers.append(Ingest(topic, self.enter_context(closing(source)), ingester))
         yield workers
 
     def work(self, *, with_retention: bool = False, last: bool = False) -> Iterator[list[Update]]:
@@ -128,20 +124,16 @@ class ClusterBackend:
         """Does nothing, since it keeps nothing on its disk."""
 
     def follow(self, name: str) -> GroupLog:
-        topic = self._settings.topic
+        topic = self.topic
         source = GroupLog(self.kafka, topic, f"{topic}.export.{name}")
-        self._open.callback(source.close)
+        self.callback(source.close)
         source.skip_history()
         return source
 
     def as_leader(self, make: Callable[[Store], Sequence[Worker]]) -> Sequence[Worker]:
         make(self.store)  # so that a bad setting stops every worker at its start
-        new = []
-        if self._election is None:
-            new.append(election := LeaderElection(self.store.engine.url))
-            self._election = election
         self._election.makers.append(make)
-        return new
+        return [self._election] if len(self._election.makers) == 1 else []  # one worker runs all
 
     def lag_ns(self) -> int:
         """The lag of the partition that is furthest behind, whoever reads it."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaException, Message, TopicPartition
 
 from checkrein.collector.cluster.journal import entry_of
 from checkrein.collector.cluster.kafka import TIMEOUT_SECONDS, Kafka
@@ -81,10 +81,7 @@ class GroupLog:
             while room > 0 and (messages := self._consumer.consume(_AT_ONCE, 0)):
                 for message in messages:
                     if error := message.error():
-                        self._warn(error)
+                        log.warning("reading %s: %s", self._topic, error.str())
                     else:
                         self._page.append(message)
                         room -= len(message.value() or b"")
-
-    def _warn(self, error: KafkaError) -> None:
-        log.warning("reading %s: %s", self._topic, error.str())

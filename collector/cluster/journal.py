@@ -21,7 +21,7 @@ _SIGNAL, _FORMAT = "checkrein.signal", "checkrein.format"
 class KafkaJournal:
     def __init__(self, kafka: Kafka, topic: str) -> None:
         self._kafka, self._topic = kafka, topic
-        limit = min(kafka.largest_message(topic), _LARGEST_FETCHED)
+        limit = min(int(kafka.settings(topic)["max.message.bytes"]), _LARGEST_FETCHED)
         self.largest_batch = limit - _FRAMING
         self._producer = kafka.producer(
             {

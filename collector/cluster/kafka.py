@@ -17,11 +17,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import (  # type: ignore[attr-defined]
-    AdminClient,
-    ConfigResource,
-    OffsetSpec,
-)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from checkrein.collector.base.errors import UserError
@@ -76,9 +72,6 @@ class Kafka:
                     raise
                 self._create(NewTopic(topic, partitions, config=settings))
         self.extent(topic)
-
-    def largest_message(self, topic: str) -> int:
-        return int(self.settings(topic)["max.message.bytes"])
 
     def settings(self, topic: str) -> dict[str, str]:
         asked = ConfigResource(ConfigResource.Type.TOPIC, topic)

@@ -146,9 +146,7 @@ class OptimisticProcessor(ProcessorCore):
 def _claim(writer: Writer, sessions: Collection[VerdictState]) -> None:
     """A session that is new has no row to lock. Its keys are unique, which does as well."""
     if sessions:
-        query = (
-            _revisions([session.id for session in sessions]).order_by(_cases.id).with_for_update()
-        )
+        query = _revisions([one.id for one in sessions]).order_by(_cases.id).with_for_update()
         current = {row.id: row.revision for row in writer.connection.execute(query)}
         if any(session.revision != current.get(session.id, 0) for session in sessions):
             raise Conflict

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from checkrein.collector.base import disk
 from checkrein.collector.base.errors import UserError
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from checkrein.collector.store import Store
 
 _JOURNAL_READER = "journal"
+_FLUSH_SECONDS = 30
 _PATIENT_ROUNDS = 300  # about a minute
 
 
@@ -44,17 +45,17 @@ def outbox_readers(home: Home) -> list[str]:
     return [_JOURNAL_READER, *[endpoint.READER] * home.endpoint.exists()]
 
 
-class LocalBackend:
+class LocalBackend(ExitStack):
     """One machine's `Backend`. Any number of processes may relay and append; one processes."""
 
     roles: Set[Role] = frozenset(Role)
 
     def __init__(self, home: Home, config: Config) -> None:
+        super().__init__()
         self.home = home.create()
         self.config = config
         self.server_lock = FileLock(home.root / "server.lock")
         self._processing = FileLock(home.root / "processor.lock")
-        self._open = ExitStack()
         self._clock = ClockWatch()
         self._retention_is_due, self._rounds_kept_out = False, 0
         self.redaction_key = home.redaction_key()
@@ -64,22 +65,16 @@ class LocalBackend:
                 if not home.journal.exists():  # or another process has come first
                     writer.restart_journal()
         self.tombstones = HomeTombstones(home.root)
-        self.journal = self._open.enter_context(Journal(home.journal, keep=self._without_deleted))
+        self.journal = self.enter_context(Journal(home.journal, keep=self._without_deleted))
         self.ingester = Ingester(self.journal, self.redactor)
         self.relay = Relay(home, self.redactor, silent_seconds=config.thresholds.silent_seconds)
-        self._open.callback(self.relay.outbox.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._open.close()
+        self.callback(self.relay.outbox.close)
 
     @cached_property
     def store(self) -> Store:
         from checkrein.collector.store import Store  # slow to import, and not always needed
 
-        return self._open.enter_context(closing(Store.open(self.home.store)))
+        return self.enter_context(closing(Store.open(self.home.store)))
 
     @cached_property
     def processor(self) -> Processor:
@@ -134,9 +129,9 @@ class LocalBackend:
 
         return remove_deleted(self.tombstones, signal, body)
 
-    def publish_and_flush(self, exports: Iterable[Export], timeout: float = 30) -> bool:
+    def publish_and_flush(self, exports: Iterable[Export]) -> bool:
         """Keeps a relay from judging them first, by the home's configuration in place of ours."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + _FLUSH_SECONDS
         while not (self.server_lock.is_taken() or self._processing.acquire()):
             if time.monotonic() > deadline:
                 break
@@ -167,13 +162,11 @@ class LocalBackend:
                     if not reported.holds_reports(export):  # they are for the endpoint
                         self.ingester.accept(export)
                 outbox.advance(_JOURNAL_READER, batches[-1].offset if batches else outbox.head())
-                if (
-                    outbox.cursor(_JOURNAL_READER) == outbox.head()
-                ):  # or the old would expire unread
+                if outbox.cursor(_JOURNAL_READER) == outbox.head():  # or some would expire unread
                     outbox.trim(outbox_readers(self.home), time.time_ns())
             yield
 
-    def flush(self, timeout: float = 30) -> bool:
+    def flush(self, timeout: float = _FLUSH_SECONDS) -> bool:
         """Have all that is recorded evaluated: by a running server, or else by this process."""
         self.make_room()
         self.collect()

@@ -40,7 +40,7 @@ class Relaying:
         self._relay.outbox.close()
 
 
-class Judging:
+class Judging(ExitStack):
     """A relay's work for an endpoint that gets the verdicts. If `serve` runs here, that judges."""
 
     def __init__(self, home: Home) -> None:
@@ -50,10 +50,10 @@ class Judging:
         memory = {"memory_mb": min(_MEMORY_MB, config.retention.memory_mb)}
         config = config.model_copy(update={"retention": config.retention.model_copy(update=memory)})
         runtime.share_one_heap()
-        self._open = ExitStack()
-        self._backend = self._open.enter_context(LocalBackend(home, config))
+        super().__init__()
+        self._backend = self.enter_context(LocalBackend(home, config))
         self._backend.processor.step_bytes = _STEP_BYTES
-        self._open.enter_context(parts.smaller(_SMALLER_PARTS))
+        self.enter_context(parts.smaller(_SMALLER_PARTS))
 
     def step(self, *, trim: bool, last: bool) -> bool:
         backend, relay = self._backend, self._backend.relay
@@ -69,9 +69,6 @@ class Judging:
 
     def due_ns(self) -> int | None:
         return 0 if self._backend.lag_ns() else self._backend.store.next_due_ns()
-
-    def close(self) -> None:
-        self._open.close()
 
 
 def _trim(home: Home, relay: Relay) -> None:

@@ -16,6 +16,8 @@ from checkrein.semconv.otlp.shallow import parse_shallow
 from checkrein.semconv.otlp.values import EXPORTS, Export, Signal, signal_of
 from checkrein.semconv.redaction.content import ContentFilter
 
+_BATCH_BYTES = 4_000_000  # within the 4 MiB that gRPC servers take by default
+
 
 class Batch(Protocol):
     @property
@@ -58,7 +60,6 @@ class OtlpDestination:
         prepare: Callable[[Export], None] | None = None,
         concerns: Callable[[bytes], bool] = lambda _: True,
     ) -> None:
-        self._batch_bytes = config.batch_bytes
         self._signals = [signal for signal in EXPORTS if signal in signals]
         self._filter = None if content is True else content or ContentFilter()
         self._prepare = prepare
@@ -95,7 +96,7 @@ class OtlpDestination:
         signal = entry.signal
         body = self._filter(signal, entry.body) if self._filter else entry.body
         prepare = self._prepare if self._concerns(body) else None
-        if not prepare and len(body) <= self._batch_bytes:
+        if not prepare and len(body) <= _BATCH_BYTES:
             records = count_records(parse_shallow(signal, body))
             return [Request(signal, body, records)] if records else []
         export = EXPORTS[signal].FromString(body)
@@ -114,7 +115,7 @@ class OtlpDestination:
         for part in parts:
             if len(part.body) > room:
                 groups.append([])
-                room = self._batch_bytes
+                room = _BATCH_BYTES
             groups[-1].append(part)
             room -= len(part.body)
         for group in groups:
@@ -123,7 +124,7 @@ class OtlpDestination:
 
     def _requests(self, export: Export) -> Iterator[Request]:
         body, records = export.SerializeToString(), count_records(export)
-        if len(body) > self._batch_bytes and records > 1:
+        if len(body) > _BATCH_BYTES and records > 1:
             for half in halves(export):
                 yield from self._requests(half)
         elif records:

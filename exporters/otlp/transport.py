@@ -28,7 +28,6 @@ class OtlpConfig:
     append_path: bool = True  # False: over HTTP, the endpoint is the whole URL
     gzip: bool = True
     strict: bool = False  # over HTTP, a success counts only with OTLP's own response in it
-    batch_bytes: int = 4_000_000  # within the 4 MiB that gRPC servers take by default
 
     def __post_init__(self) -> None:
         # The messages quote neither the URL nor a header's value: either may hold a secret.
@@ -43,8 +42,6 @@ class OtlpConfig:
             raise ValueError("a CA or a client certificate needs an https:// endpoint")
         if self.client_key and not self.client_cert:
             raise ValueError("a client key needs its certificate")
-        if not 0 < self.batch_bytes <= MAX_REQUEST_BYTES:
-            raise ValueError(f"batch_bytes must be from 1 to {MAX_REQUEST_BYTES}")
         for name, value in self.headers.items():
             if not re.fullmatch(r"[A-Za-z0-9_.-]+", name) or not re.fullmatch(r"[ -~]*", value):
                 raise ValueError(f"header {name!r} must be printable ASCII on one line")

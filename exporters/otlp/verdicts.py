@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_NUMBER_WARN
@@ -53,24 +54,21 @@ class VerdictEncoder:
     allowed: AllowList = field(default_factory=AllowList)  # of the resource, without `content`
 
     def batches(self, changes: Iterable[Change], decided_ns: int) -> list[Made]:
-        by_resource: dict[tuple[tuple[str, str], ...], list[_Evaluation]] = defaultdict(list)
-        reported: dict[tuple[tuple[str, str], ...], list[RunReport]] = defaultdict(list)
+        by_resource: dict[tuple[tuple[str, str], ...], list[Change]] = defaultdict(list)
         for change in changes:
-            resource = tuple(self._resource(change.report).items())
-            by_resource[resource] += self._evaluations(change)
-            if change.settled and change.report.judged_on:
-                reported[resource].append(change.report)
+            by_resource[tuple(self._resource(change.report).items())].append(change)
         logs, traces = shallow_class("logs")(), shallow_class("traces")()
-        for resource, evaluations in by_resource.items():
+        for resource, its in by_resource.items():
             events = encoding.add_envelope(logs, dict(resource))
             spans = encoding.add_envelope(traces, dict(resource))
-            for one in evaluations:
+            for one in chain.from_iterable(map(self._evaluations, its)):
                 if self.as_events:
                     _add_event(events, one, decided_ns)
                 if self.as_spans and one.trace_id:
                     _add_span(spans, one)
-            for report in reported[resource] if self.as_spans else ():
-                _add_run(spans, report)
+            for change in its:
+                if self.as_spans and change.settled and change.report.judged_on:
+                    _add_run(spans, change.report)
         drop_empty_envelopes(logs)
         drop_empty_envelopes(traces)
         made = [Made("logs", logs.SerializeToString()), Made("traces", traces.SerializeToString())]

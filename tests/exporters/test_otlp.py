@@ -37,8 +37,8 @@ def batch(export):
     return SimpleNamespace(signal=signal_of(export), body=export.SerializeToString())
 
 
-def encode(*exports, prepare=None, **config):
-    destination = OtlpDestination(OtlpConfig("http://unused.invalid", **config), prepare=prepare)
+def encode(*exports, prepare=None):
+    destination = OtlpDestination(OtlpConfig("http://unused.invalid"), prepare=prepare)
     return destination.encode([batch(export) for export in exports])
 
 
@@ -51,9 +51,10 @@ def test_batches_merge_by_signal_and_empty_ones_vanish():
     assert len(EXPORTS["traces"].FromString(requests[0].body).resource_spans) == 2
 
 
-def test_large_batches_are_split_by_bytes():
+def test_large_batches_are_split_by_bytes(monkeypatch):
+    monkeypatch.setattr("checkrein.exporters.otlp.destination._BATCH_BYTES", 1000)
     export = traces(*"abcdefg", attributes={"text": "." * 300})
-    requests = encode(export, batch_bytes=1000)
+    requests = encode(export)
     assert max(len(request.body) for request in requests) <= 1000
     parts = [EXPORTS["traces"].FromString(request.body) for request in requests]
     assert [span for part in parts for span in records(part)] == records(export)

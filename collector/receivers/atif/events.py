@@ -30,6 +30,7 @@ from checkrein.semconv.events import (
 from checkrein.semconv.messages import Message, Part, say
 from checkrein.semconv.otlp.values import Export
 from checkrein.shims.translation import limits
+from checkrein.shims.translation.parts import call_part, model_output, tool_result
 
 _TICK_NS = 1000
 _ENDINGS: dict[str, Ending] = {
@@ -189,14 +190,13 @@ class _Reader:
     def _turn(self, step: Step, text: str) -> None:
         parts = [Part(type="text", content=text, record=step.record)] if text else []
         for use in step.tool_calls or ():
-            asked = {"id": use.tool_call_id, "name": use.function_name, "arguments": use.arguments}
-            parts.append(Part(type="tool_call", record=step.record, **asked))
+            parts.append(call_part(use.tool_call_id, use.function_name, use.arguments, step.record))
         request, previous = self._request(step, self._thread), self._previous
         request.grade, request.history_assumed, request.input = "approximate", True, self._unsent
         if previous:
             request.base = previous.id
             request.kept = (previous.kept or 0) + len(previous.input or ())
-        self._unsent = [Message(role="assistant", parts=parts)] if parts else []
+        self._unsent = model_output(parts)
         request.output, self._previous = list(self._unsent) or None, request
 
     def _request(self, step: Step, thread: Thread, **fields: Any) -> ModelCall:
@@ -221,9 +221,7 @@ class _Reader:
         call.end_ns = self._log.tick()
         told = text_of(result.content) if result and extra.get("told") is not False else None
         if told is not None:
-            part = Part(type="tool_call_response", id=call.call_id, response=told)
-            part.record = step.record
-            self._unsent.append(Message(role="tool", parts=[part]))
+            self._unsent.append(tool_result(call.call_id, told, record=step.record))
 
     def _delegate(self, step: Step, result: Result, call: ToolCall | None) -> None:
         for child in self._thread.children.get(id(result), ()):
