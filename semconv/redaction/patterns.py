@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import re2
@@ -75,16 +76,16 @@ class Rule:
         return None
 
 
-def _rule(kind: str, clue: str, pattern: str, confirm: Confirm = bool) -> Rule:
-    return Rule(kind, clue, re.compile(pattern, re.ASCII), confirm)
+def _rule(kind: str, clue: str, pattern: str, confirm: Confirm = bool, starts: str = "") -> Rule:
+    search = re2.compile(starts.encode()) if starts else None
+    return Rule(kind, clue, re.compile(pattern, re.ASCII), confirm, search)
 
 
 def _format(kind: str, clue: str, shape: str, confirm: Confirm = bool) -> Rule:
     # Its clue turns up by chance in any large image, which `re` would then take seconds over.
     # A token starts a word, or follows a colour code or a URL escape.
     start = r"(?:(?<![A-Za-z0-9])|(?<=[\d\[]m)|(?<=%[0-9A-F]{2}))"
-    pattern = re.compile(f"{start}(?P<secret>{shape})", re.ASCII)
-    return Rule(kind, clue, pattern, confirm, re2.compile(_head_of(shape).encode()))
+    return _rule(kind, clue, f"{start}(?P<secret>{shape})", confirm, _head_of(shape))
 
 
 def _head_of(shape: str) -> str:
@@ -97,11 +98,8 @@ def _start_of(shape: str) -> str:
     return "(?-i:" + re.sub(r"\{\d+,\}", "*", shape) + ")"
 
 
-def _placed(clue: str, pattern: str, confirm: Confirm, starts: str = "") -> Rule:
-    # These share a kind, so that a password has one placeholder wherever it stands.
-    search = re2.compile(starts.encode()) if starts else None
-    return Rule("secret", clue, re.compile(pattern, re.ASCII), confirm, search)
-
+# These share a kind, so that a password has one placeholder wherever it stands.
+_placed = partial(_rule, "secret")
 
 _LONGEST_NAME = 80
 _NAME_BACKWARDS = re.compile(r"[\w.-]*", re.ASCII)
