@@ -20,7 +20,7 @@ from checkrein.semconv.otlp.shallow import (
     parse_shallow,
     unpack_each,
 )
-from checkrein.semconv.otlp.values import Signal, read_attributes, read_value
+from checkrein.semconv.otlp.values import Signal, read_attributes, read_text, read_value
 from checkrein.semconv.redaction.allow_list import AllowList, holds_content
 
 SPAN_NAME = "span.name"  # among the names to let through, it keeps spans' names as they are
@@ -60,8 +60,7 @@ def agent_traces(envelope: Shallow, *, named: bool) -> set[bytes]:
 
 
 def service_of(envelope: Shallow) -> str:
-    named = (one for one in envelope.resource.attributes if one.key == "service.name")
-    return next((one.value.string_value for one in named), "")
+    return read_text(envelope.resource, "service.name") or ""
 
 
 class ContentFilter:

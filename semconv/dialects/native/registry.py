@@ -13,7 +13,7 @@ from checkrein.semconv.dialects.native.common import Dialect
 from checkrein.semconv.dialects.records import Record, Sender
 from checkrein.semconv.events import Event, Loss
 from checkrein.semconv.otlp.records import contents, count_records, record_lists
-from checkrein.semconv.otlp.values import Signal, read_texts
+from checkrein.semconv.otlp.values import Signal, read_text, read_texts
 
 NATIVE = {
     dialect.harness: dialect
@@ -45,7 +45,8 @@ def read(
     if signal == "traces":
         wanted = [span for span in records if span.name in dialect.spans]
     else:
-        wanted = [log for log in records if dialect.logs and _event_name(log) in dialect.logs]
+        logs = records if dialect.logs else ()
+        wanted = [log for log in logs if read_text(log, attributes.EVENT_NAME) in dialect.logs]
     events: list[Event] = []
     for record in (Record.of(one, sender) for one in wanted):
         try:
@@ -58,8 +59,3 @@ def read(
     if noise is not None and unused:
         noise[read_texts(envelope.resource.attributes).get(attributes.SERVICE_NAME, "")] += unused
     return events
-
-
-def _event_name(log: Any) -> str:
-    named = (one.value for one in log.attributes if one.key == attributes.EVENT_NAME)
-    return next((value.string_value for value in named), "")

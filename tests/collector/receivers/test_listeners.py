@@ -149,3 +149,23 @@ async def test_our_own_exporter_connects_only_with_the_right_ca(protocol, ingest
             client.close()
     assert "CERTIFICATE_VERIFY_FAILED" in outcomes[0].reason
     assert outcomes[1] == Delivered(1)
+
+
+@each_protocol
+async def test_refusals_are_counted_and_a_bug_is_told_only_to_the_log(
+    protocol, ingester, monkeypatch, caplog
+):
+    async def fail(*_, **__):
+        raise RuntimeError("a private detail")
+
+    monkeypatch.setattr(ingester, "submit", fail)
+    request, reasons = Request("traces", traces("a").SerializeToString(), 1), []
+    access = Access(Tokens({"right": Caller()}))
+    async with SERVERS[protocol](ingester, "127.0.0.1", 0, access) as port:
+        for headers in ({}, {"Origin": "null"}, {"Authorization": "Bearer right"}):
+            client = OtlpDestination(OtlpConfig(f"http://127.0.0.1:{port}", protocol, headers))
+            reasons.append((await asyncio.to_thread(client.send, request, 10)).reason)
+            client.close()
+    assert ingester.refused == {"forbidden": 2, "failed": 1}
+    assert reasons[-1] in ("HTTP 500 the collector failed", "gRPC INTERNAL the collector failed")
+    assert "a private detail" in caplog.text
