@@ -8,7 +8,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from checkrein.semconv.attributes import EVENT_NAME
-from checkrein.semconv.otlp.shallow import ByName, Packed, Shallow, event_names
+from checkrein.semconv.otlp.shallow import ByName, Shallow, event_names
 
 # A record with a name or an attribute that starts with one of these is about an agent.
 AGENT_NAMESPACES = (
@@ -32,8 +32,9 @@ def is_an_agents(record: Span | LogRecord) -> bool:
     return _has_an_agents_event(record, names)
 
 
-def is_about_an_agent(record: Shallow, packed: Packed) -> bool:
+def is_about_an_agent(record: Shallow) -> bool:
     """Whether a record that was read shallowly is an agent's."""
+    packed = record.attributes
     return _OF_AGENTS.has_any(packed) or _has_an_agents_event(record, event_names(packed))
 
 

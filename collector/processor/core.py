@@ -83,7 +83,7 @@ class ProcessorCore:
 
     def _process(
         self,
-        entries: Sequence[Entry],
+        entries: list[Entry],
         now: int,
         storing: Storing,
         *,
@@ -99,6 +99,7 @@ class ProcessorCore:
         if not self.more_is_due:  # a step that only takes on the rest leaves them put off
             self._put_off = set()
         self._take(entries, changes)
+        entries.clear()  # which may be large
         self._lost = LostEntries(map(int, self._store.states(_LOST)), self._timing)
         may_wait = more_follows and len(changes.grown) <= _MOST_PUT_OFF
         changes.run_ids.expect(run_id for one in changes.grown for run_id in one.new_runs)

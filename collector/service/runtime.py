@@ -6,7 +6,7 @@ import platform
 
 _HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_LARGE_BYTES = 4 << 20
+_LARGE_BYTES, _SPARE_BYTES = 1 << 20, 8 << 20
 # A batch makes this many objects that die with it. At the default, they are searched many times.
 _YOUNG_OBJECTS = 50_000
 
@@ -21,7 +21,7 @@ def share_one_heap() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)  # as when glibc sets the two itself
+        mallopt(_M_TRIM_THRESHOLD, _SPARE_BYTES)
 
 
 def collect_less_often() -> None:

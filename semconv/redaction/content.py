@@ -52,9 +52,7 @@ def agent_traces(envelope: Shallow, *, named: bool) -> set[bytes]:
     native = dialect_of(envelope) is not None
     for records in record_lists(envelope) if named or native else ():
         for record in records:
-            if (trace := record.trace_id) not in found and (
-                native or is_about_an_agent(record, record.attributes[:])
-            ):
+            if (trace := record.trace_id) not in found and (native or is_about_an_agent(record)):
                 found.add(trace)
     return found
 
@@ -110,7 +108,7 @@ class ContentFilter:
         def is_agents(record: Shallow) -> bool:
             if trace := record.trace_id:
                 return trace in traces or trace in self._traces
-            return untraced and (bool(dialect) or is_about_an_agent(record, record.attributes[:]))
+            return untraced and (bool(dialect) or is_about_an_agent(record))
 
         chosen = [list(map(is_agents, scoped)) for scoped in record_lists(envelope)]
         if not any(map(any, chosen)):
