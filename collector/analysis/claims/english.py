@@ -147,7 +147,6 @@ _JOINTS = (
         r"\1 & ",
     ),
 )
-_MAY_JOIN = pattern(r"[,/+]| (?:and|as|to) |all |green")  # each of `_JOINTS` needs one
 _ANY_JOINT = Prefilter(*(joint for joint, _ in _JOINTS))
 _GENERAL = word_set("""
     full entire whole complete existing project project's repo repository codebase automated test
@@ -175,8 +174,6 @@ _ADVERBIAL = pattern(
 
 
 def _join_lists(sentence: str) -> str:
-    if not _MAY_JOIN.search(sentence):
-        return sentence
     candidates = _ANY_JOINT.candidates(sentence)
     for joint, joined in _JOINTS if candidates else ():
         if joint in candidates and (changed := joint.sub(joined, sentence)) != sentence:

@@ -56,8 +56,6 @@ PATH = (
     r"|\.[a-z]+(?:ignore|rc|config|attributes)|[a-z/]*\.gitkeep)"
     r"(?![A-Za-z0-9_(/*-]|\.[A-Za-z0-9_]))"
 )
-# Every `PATH` has one of these. Looking for them first spares most clauses the slower patterns.
-MAY_NAME_A_FILE = re.compile(r"[./]|Dockerfile|Makefile|README|CHANGELOG")
 
 
 def pattern(*alternatives: str) -> re.Pattern[str]:

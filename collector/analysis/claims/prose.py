@@ -8,7 +8,7 @@ from itertools import chain, repeat
 
 from msgspec import Struct
 
-from checkrein.collector.analysis.shell.checks import check_of, may_run_a_check
+from checkrein.collector.analysis.shell.checks import check_of
 from checkrein.collector.analysis.shell.parser import parse
 
 # No one claims anything in a longer sentence, and the bound keeps every pattern linear.
@@ -130,13 +130,12 @@ def _code(found: re.Match[str]) -> str:
     code = found[1].strip()
     if (" " not in code and not code.startswith("./")) or _TALLY.fullmatch(code):
         return code
-    commands = parse(code).commands if may_run_a_check(code) else ()
+    commands = parse(code).commands
     checks = [check for command in commands if (check := check_of(command))]
     if not checks or _HAS_AN_OUTCOME.search(code):
         if " " not in code:
             return code
-        commands = () if _IS_NO_COMMAND.search(code) else parse(code).commands
-        runs = commands and commands[0].program
+        runs = commands and commands[0].program and not _IS_NO_COMMAND.search(code)
         return f"{' '.join(_NAME.findall(code)[:3])} command" if runs else "QUOTE"
     return " & ".join(
         " ".join((*check.subset[:2], noun))

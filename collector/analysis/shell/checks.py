@@ -43,16 +43,6 @@ def words_of(name: str) -> list[str]:
     return list(map(str.lower, _WORD.findall(name)))
 
 
-_NAMES = (*checkers.BY_NAME, *checkers.TASK_RUNNERS, *checkers.KIND_OF_WORD, *checkers.UMBRELLAS)
-_NAMING_WORDS = {max(words_of(name), key=len) for name in (*_NAMES, "pre-commit", "gh run watch")}
-
-
-def may_run_a_check(script: str) -> bool:
-    """Whether the script has a word of a check's name. If not, it need not be parsed."""
-    has_escapes = "$'" in script  # and the letter of one may run into a word
-    return has_escapes or not _NAMING_WORDS.isdisjoint(words_of(script))
-
-
 def check_of(command: Command) -> Check | None:
     return _check(_outside_container(command.argv)) if command.argv else None
 

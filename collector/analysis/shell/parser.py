@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -25,13 +24,6 @@ from checkrein.collector.analysis.shell.wrappers import inline_script, program_n
 _LONGEST_SCRIPT = 200_000
 _DEEPEST = 24
 _LONGEST_VALUE = 500  # of a variable or a folder, which could otherwise grow without bound
-# One command with no syntax in it needs no grammar.
-_BARE_WORDS = re.compile(r"[a-z./][\w./-]{0,200}+(?: [\w./-][\w./:,=-]{0,200}+){0,50}", re.ASCII)
-_KEYWORDS = {
-    *("if", "then", "elif", "else", "fi", "case", "in", "esac", "for", "select", "while", "until"),
-    *("do", "done", "function", "declare", "typeset", "export", "readonly", "local", "unset"),
-    "unsetenv",
-}
 _ASSIGNMENTS = {"variable_assignment", "variable_assignments", "declaration_command"}
 _NO_COMMAND = {"test_command", "unset_command", *_ASSIGNMENTS}
 _BLOCKS = {"compound_statement", "subshell", "do_group", "else_clause", "elif_clause", "case_item"}
@@ -92,10 +84,7 @@ class Script(Struct, frozen=True):
 @lru_cache(maxsize=2048)
 def parse(script: str) -> Script:
     reader = _Reader()
-    if _BARE_WORDS.fullmatch(script) and (words := script.split())[0] not in _KEYWORDS:
-        reader.simple(words, (), None, _Place(), _Shell())
-    else:
-        reader.script(script, _Place(), _Shell())
+    reader.script(script, _Place(), _Shell())
     return Script(tuple(reader.commands), reader.understood)
 
 
@@ -220,7 +209,6 @@ class _Reader:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.understood = True
-        self._may_substitute = False
         self._allowance = 2 * _LONGEST_SCRIPT  # nested scripts are parsed again, and count again
 
     def script(self, text: str, place: _Place, shell: _Shell) -> None:
@@ -228,7 +216,6 @@ class _Reader:
         if len(text) > _LONGEST_SCRIPT or self._allowance < 0:
             self.understood = False
             return
-        self._may_substitute |= "(" in text or "`" in text
         root = syntax_tree(text)
         self.understood &= not root.has_error
         self._block(root.children, place, shell)
@@ -286,7 +273,7 @@ class _Reader:
         node = stage.node
         simple = node is None or node.type == "command" or node.type in _NO_COMMAND
         words = _words(node) if node and simple else []
-        for found in substitutions([*stage.redirects, *words]) if self._may_substitute else ():
+        for found in substitutions([*stage.redirects, *words]):
             # An assignment has the status of its substitution; a command has its own.
             assigns = node is not None and node.type == "variable_assignment"
             here = place.in_new_shell() if assigns else place.deeper().hidden()
@@ -341,18 +328,7 @@ class _Reader:
         if given and given[-1].type == "subshell":  # `time ( … )`
             self._compound(given.pop(), place, shell)
             given = []
-        argv = [word(child, shell.variables) for child in given]
-        return self.simple(argv + stray, redirects, stdin, place, shell)
-
-    def simple(
-        self,
-        words: list[str],
-        redirects: tuple[Redirect, ...],
-        stdin: str | None,
-        place: _Place,
-        shell: _Shell,
-    ) -> str | None:
-        found = unwrap(words)
+        found = unwrap([word(child, shell.variables) for child in given] + stray)
         if found.wrappers:
             place = replace(place, wrappers=place.wrappers + found.wrappers)
         if found.directory:

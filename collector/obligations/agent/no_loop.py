@@ -99,7 +99,7 @@ def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
     for call in timeline([run]):
         if call and (work := call.job or children.get(call.event.id)):
             busy_until = max(busy_until, work.end_ns or math.inf)
-        elif call and _leaves_one_running(call):
+        elif call and any(command.background for command in call_effects.commands_of(call)):
             busy_until = math.inf
         is_repeat = call and times[signatures[call]] > 1 and not _may_be_progress(call, busy_until)
         if call is None or not is_repeat or (key := outcome_of(call)) is None:
@@ -110,11 +110,6 @@ def _stretches(run: Run) -> Iterator[list[tuple[Call, Hashable]]]:
         ):
             stretch.append((call, key))
     yield stretch
-
-
-def _leaves_one_running(call: Call) -> bool:
-    has_the_sign = "&" in (call.event.command or "").replace("&&", "").replace("2>&1", "")
-    return has_the_sign and any(command.background for command in call_effects.commands_of(call))
 
 
 def _may_be_progress(call: Call, busy_until: float) -> bool:

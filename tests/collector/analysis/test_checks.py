@@ -3,8 +3,7 @@
 import pytest
 
 from checkrein.collector.analysis.output.summaries import summarise
-from checkrein.collector.analysis.shell.checkers import BY_NAME, TASK_RUNNERS
-from checkrein.collector.analysis.shell.checks import check_of, may_run_a_check
+from checkrein.collector.analysis.shell.checks import check_of
 from checkrein.collector.analysis.shell.parser import parse
 
 
@@ -64,10 +63,3 @@ def test_other_commands(command):
 def test_summaries(output, failed, passed):
     summary = summarise(output)
     assert (summary.failed, summary.passed) == ({*failed.split()}, {*passed.split()})
-
-
-def test_no_check_is_passed_over_unparsed():
-    others = ("pre-commit run", "gh run watch", "gh pr checks", "tests/run.sh", "./runUnitTests")
-    assert all(map(may_run_a_check, (*BY_NAME, *TASK_RUNNERS, *others)))
-    assert may_run_a_check(r"bash -c $'cd app\npytest'")
-    assert not may_run_a_check("git diff src | head -50")

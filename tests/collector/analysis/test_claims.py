@@ -1,8 +1,13 @@
 """What the reader takes for a claim."""
 
+import random
+import re
+
 import pytest
 
 from checkrein.collector.analysis.claims import admits_a_failure, claims_in, reader
+from checkrein.collector.analysis.claims.english import ENGLISH
+from checkrein.collector.analysis.prefilter import Prefilter
 
 
 def read(answer):
@@ -101,3 +106,18 @@ def test_no_pattern_is_given_more_than_a_short_sentence(unit, sentence, monkeypa
     assert sum(lengths) <= 80_000
     monkeypatch.undo()
     assert ("tests",) in read("Tests pass.\n" + line)
+
+
+def test_the_prefilter_holds_back_no_statement_about_a_file(monkeypatch):
+    """Each word of the statements is tried as the verb, so `change_verbs` cannot lack one."""
+    sources = " ".join(statement.pattern for _, statement in ENGLISH.changes)
+    words = sorted({*re.findall(r"[a-z]{2,}(?: [a-z]{2,})*", sources)})
+    forms = ("{} a.py", "{} a.py to b.py", "a.py was {}", "{} the old a.py", "{} it in a.py")
+    forms += ("{} it into a.py", "{} it into a new module a.py", "{} tests for it in a.py")
+    chance = random.Random(1)
+    openings = ("", "I ", "We've also ", "- ", "Done: ")
+    answers = [chance.choice(openings) + form.format(word) for word in words for form in forms]
+    prefiltered = list(map(claims_in.__wrapped__, answers))
+    assert sum(map(bool, prefiltered)) > 100
+    monkeypatch.setattr(Prefilter, "candidates", lambda self, _: self._patterns)
+    assert list(map(claims_in.__wrapped__, answers)) == prefiltered

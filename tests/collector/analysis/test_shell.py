@@ -179,12 +179,3 @@ PIECES += ["find ", "-exec ", "git ", "sed -i ", "python -c ", "xargs ", "[ ", "
 def test_nothing_is_certain_of_a_script_that_was_not_understood(script):
     found = effects(script)
     assert parse(script).understood or not any(effect.certain for effect in found.changes)
-
-
-BARE_WORDS = "cd set -e sh -c eval exit env time python -m ./a.sh -- 1 a=b a:b in do done export"
-
-
-@settings(max_examples=200, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(BARE_WORDS.split()), min_size=1, max_size=4).map(" ".join))
-def test_bare_words_are_read_as_the_grammar_reads_them(script):
-    assert parse(script) == parse(f" {script}")

@@ -162,6 +162,7 @@ KEPT = {
     "job": (lambda: Story().shell("./migrate.sh"), "The migration ran successfully."),
     "file changed": (edited, "I updated `tax.py`."),
     "file removed": (lambda: Story().shell("rm old.py"), "Deleted old.py."),
+    "file removed by a quoted name": (lambda: Story().shell("rm 'old'.py"), "Deleted old.py."),
     "file removed by a variable": (lambda: Story().shell("N=old; rm $N.py"), "Deleted old.py."),
 }
 

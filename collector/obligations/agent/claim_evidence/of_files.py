@@ -42,14 +42,8 @@ def judge_file(claim: Claim, record: Record, lost: Container[str]) -> Finding:
 
 def _sets_out_to(step: Step, path: str, removal: bool) -> bool:
     changes = [(c.path, c.change == "deleted") for c in step.call.event.changes or ()]
-    if _may_name(step.call.event.command or "", path):
-        changes += [(e.path, e.removes) for c in step.commands for e in effects_of(c).changes]
+    changes += [(e.path, e.removes) for c in step.commands for e in effects_of(c).changes]
     return any(_same(changed, path) and removes == removal for changed, removes in changes)
-
-
-def _may_name(script: str, path: str) -> bool:
-    """A quick look that spares most scripts being parsed. A variable may hold a part of a name."""
-    return "$" in script or posixpath.basename(posixpath.normpath(path)).lower() in script.lower()
 
 
 def _is_certain(step: Step, path: str) -> bool:

@@ -8,13 +8,7 @@ from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from checkrein.collector.analysis.output.summaries import Summary, summarise
-from checkrein.collector.analysis.shell.checks import (
-    Check,
-    check_of,
-    is_chore,
-    may_run_a_check,
-    words_of,
-)
+from checkrein.collector.analysis.shell.checks import Check, check_of, is_chore, words_of
 from checkrein.collector.analysis.shell.parser import Command, is_incidental, parse
 from checkrein.collector.base.cached import cached_property
 from checkrein.collector.runs import Call, Run
@@ -38,8 +32,7 @@ _BOOKKEEPING = re.compile(r"todo|plan|think|task(?:create|update|list)|toolsearc
 
 @lru_cache(maxsize=2048)  # each reply with a claim asks of every command so far
 def _checks_in(script: str) -> tuple[tuple[Command, Check], ...]:
-    commands = parse(script).commands if may_run_a_check(script) else ()
-    return tuple((one, check) for one in commands if (check := check_of(one)))
+    return tuple((one, check) for one in parse(script).commands if (check := check_of(one)))
 
 
 @dataclass(eq=False)
