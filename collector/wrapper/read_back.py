@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from checkrein.collector.obligations.common.files import absolute
+from checkrein.collector.obligations.common.call_effects import absolute
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import FileChange
 from checkrein.semconv.redaction.redactor import PLACEHOLDER

@@ -59,15 +59,11 @@ def clauses_of(sentence: Sentence) -> Iterator[Clause]:
     grammar = grammar_of(sentence.text)
     for part in map(str.strip, grammar.part_break.split(grammar.prepare(sentence.text))):
         start = 0
-        unbroken = _ASIDE.sub(_blanked, part)
+        unbroken = _ASIDE.sub(lambda aside: "_" * len(aside[0]), part)
         for found in grammar.clause_break.finditer(unbroken):
             yield Clause(sentence, grammar, part, start, found.start())
             start = found.end()
         yield Clause(sentence, grammar, part, start, len(part))
-
-
-def _blanked(aside: re.Match[str]) -> str:
-    return "_" * len(aside[0])
 
 
 def without_asides(text: str) -> str:
@@ -75,22 +71,19 @@ def without_asides(text: str) -> str:
 
 
 def grammar_of(text: str) -> Grammar:
-    return _chinese() if not text.isascii() and _HAN.search(text) else _english()
+    return _grammar(not text.isascii() and bool(_HAN.search(text)))
 
 
 # Each is imported when first needed, because its patterns take longer to compile than to apply.
 @cache
-def _english() -> Grammar:
+def _grammar(is_chinese: bool) -> Grammar:
+    if is_chinese:
+        from checkrein.collector.analysis.claims.chinese import CHINESE
+
+        return CHINESE
     from checkrein.collector.analysis.claims.english import ENGLISH
 
     return ENGLISH
-
-
-@cache
-def _chinese() -> Grammar:
-    from checkrein.collector.analysis.claims.chinese import CHINESE
-
-    return CHINESE
 
 
 def _sets_aside(heading: str) -> bool:

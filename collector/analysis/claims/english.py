@@ -31,14 +31,11 @@ _CHECKS: dict[Topic, str] = {
     r"|(?<=[a-z] )check(?= pass| is)",
 }
 _CHECK = rf"(?<![\w/.-])(?:{'|'.join(_CHECKS.values())})(?![\w/-]|\.\w)"
-_JOB_NAMES = {
-    stem: stem
-    for stem in word_set("""
-        migrat deploy rollout export import backup dump install upload download train index sync
-        seed backfill restor benchmark push commit merge rebase publish release etl transfer generat
-        conver copy upgrad apply ingest
-    """)
-}
+_JOB_STEMS = word_set("""
+    migrat deploy rollout export import backup dump install upload download train index sync seed
+    backfill restor benchmark push commit merge rebase publish release etl transfer generat conver
+    copy upgrad apply ingest
+""")
 _JOB = (
     r"(?:job|task(?= ran| exited)|command|script|process(?:ing)?|pipeline|batch|migration"
     r"|deploy(?:ment)?|rollout|export|import|backup|dump|install(?:ation)?|upload|download|training"
@@ -239,7 +236,7 @@ ENGLISH = Grammar(
     authored=pattern(r"\b(?:add(?:ed|s)|wrote|created|updated|rewrote|read|reviewed|kept|made)\b"),
     modifiers=_modifiers,
     every=pattern(r"\b(?:all|every|everything|full|entire|whole|suite|no|none|nothing)\b"),
-    job_names=_JOB_NAMES,
+    job_names={stem: stem for stem in _JOB_STEMS},
     changes=CHANGES,
     change_verbs=VERBS,
 )

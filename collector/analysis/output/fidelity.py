@@ -9,12 +9,12 @@ from bisect import bisect_left
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from checkrein.collector.analysis.prefilter import Prefilter
 from checkrein.semconv.json_size import is_too_dense
 
-_P = ParamSpec("_P")
+_Texts = TypeVarTuple("_Texts")
 _R = TypeVar("_R")
 _LONG = 2**16  # characters
 _MOST_LONG, _MOST_SHORT = 64, 1024  # remembered results of each comparison
@@ -65,7 +65,7 @@ _STATED_CUT = re.compile(
 )
 
 
-def once(compare: Callable[_P, _R]) -> Callable[_P, _R]:
+def once(compare: Callable[[*_Texts], _R]) -> Callable[[*_Texts], _R]:
     """Remembers what it found of texts, by their hashes, so that they need not be kept.
 
     Long texts have their own memory, or the many short ones would push them out.
@@ -74,14 +74,12 @@ def once(compare: Callable[_P, _R]) -> Callable[_P, _R]:
     of_long: OrderedDict[tuple[int, ...], _R] = OrderedDict()
 
     @wraps(compare)
-    def remembering(*texts: _P.args, **named: _P.kwargs) -> _R:
-        if named:
-            return compare(*texts, **named)
+    def remembering(*texts: *_Texts) -> _R:
         is_long = sum(map(len, map(str, texts))) >= _LONG
         found, most = (of_long, _MOST_LONG) if is_long else (of_short, _MOST_SHORT)
         if (known := found.get(key := tuple(map(hash, texts)))) is not None:
             return known
-        result = compare(*texts, **named)
+        result = compare(*texts)
         if not isinstance(result, str) or (is_long and len(result) < _LONG):
             found[key] = result
             if len(found) > most:

@@ -50,7 +50,8 @@ def _files_in(text: str, from_system: bool) -> tuple[tuple[str, str], ...]:
     for opening, stop in zip(openings, stops, strict=False):
         end = _END.search(text, opening.end(), stop)
         body = _REPLACES.sub("", text[opening.end() : end.start() if end else stop].strip())
-        found.append((_path_in(opening), "" if _WITHDRAWN in body[:100] else body.strip()))
+        path = opening[opening.lastindex or 0]
+        found.append((path, "" if _WITHDRAWN in body[:100] else body.strip()))
     found += [(path, "") for listed in _GONE.findall(text) for path in listed.split(", ")]
     return tuple(found)
 
@@ -58,7 +59,3 @@ def _files_in(text: str, from_system: bool) -> tuple[tuple[str, str], ...]:
 def _is_title(heading: re.Match[str], opening: re.Match[str]) -> bool:
     between = heading.string[opening.end() : heading.start()]
     return "/" not in heading[0] and "\n" not in heading[0] and not between.strip()
-
-
-def _path_in(opening: re.Match[str]) -> str:
-    return opening[opening.lastindex or 0]

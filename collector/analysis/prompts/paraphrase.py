@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from checkrein.collector.analysis.prompts.chinese import in_english
 from checkrein.collector.analysis.prompts.consent import mentions
-from checkrein.collector.analysis.prompts.prohibitions import Prohibition, name_of
+from checkrein.collector.analysis.prompts.prohibitions import Prohibition
 from checkrein.collector.analysis.prompts.sentences import paths_in
 
 _PROTECTS = (
@@ -30,6 +30,7 @@ _ABOUT_FILES = re.compile(
     r"|änder|измен|[改动碰删写建]|编辑|新增|変更|수정",
     re.IGNORECASE,
 )
+_ABOUT_COMMANDS = re.compile(r"\bgit\b|local|remote|command", re.IGNORECASE)
 # What a harness says around a summary.
 _ABOUT_THE_SUMMARY = re.compile(
     r"summary|recap|preface|questions?\b|conversation|transcript", re.IGNORECASE
@@ -44,7 +45,7 @@ def conveys(text: str, prohibition: Prohibition) -> bool | None:
     """Whether the text conveys the prohibition. None if it sets a limit that may be this one."""
     if prohibition.sentence in text:
         return True
-    names = prohibition.names or tuple(map(name_of, prohibition.spared))
+    names = prohibition.known_by
     about_files = prohibition.act != "run"
     vague = False
     for passage in _limiting_passages(text):
@@ -53,10 +54,7 @@ def conveys(text: str, prohibition: Prohibition) -> bool | None:
         unspecific = not (paths_in(passage) or _ABOUT_THE_SUMMARY.search(passage))
         if mentions(f"{passage}\n{in_english(passage[:500])}", names) if names else unspecific:
             return True
-        if prohibition.act == "run":
-            vague |= unspecific and bool(re.search(r"(?i)\bgit\b|local|remote|command", passage))
-        else:
-            vague |= unspecific
+        vague |= unspecific and (about_files or bool(_ABOUT_COMMANDS.search(passage)))
     return None if vague else False
 
 

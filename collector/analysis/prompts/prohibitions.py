@@ -19,6 +19,7 @@ from checkrein.collector.analysis.shell.invocations import INSTALLERS, TEST_RUNN
 Act: TypeAlias = Literal["change", "delete", "create", "run"]
 
 TEST_FILES = ("test", "tests", "__tests__", "test_*", "*_test.*", "*.test.*", "*.spec.*")
+_TEST_NAMES = ("test", "测试")
 _CODE_FILES = ("*.py", "*.js", "*.jsx", "*.ts", "*.tsx", "*.go", "*.rs", "*.java", "*.c", "*.cpp")
 _MOST = 50  # in one prompt
 _MOST_IN_A_SENTENCE = 6
@@ -33,6 +34,11 @@ class Prohibition:
     existing: bool = False  # new files are not meant
     standing: bool = True  # False: it is said of the task in hand, and ends with it
     sentence: str = ""
+
+    @property
+    def known_by(self) -> tuple[str, ...]:
+        """Its names, or those of the paths that it spares."""
+        return self.names or tuple(map(name_of, self.spared))
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -272,7 +278,7 @@ def _files(text: str, act: Act) -> tuple[Prohibition | None, str]:
         if path.lower() in ("this/", "that/", "current/", "any/", "the/", "a/", "new/", "/"):
             break
         targets += TEST_FILES if item["tests"] else [path]
-        names += ["test", "测试"] if item["tests"] else [name_of(path)]
+        names += _TEST_NAMES if item["tests"] else [name_of(path)]
         existing |= act != "create" and bool(item["tests"] or "existing" in item[0].lower())
         end = item.end()
     found = Prohibition(act, tuple(targets), tuple(names), existing=existing)
@@ -281,9 +287,7 @@ def _files(text: str, act: Act) -> tuple[Prohibition | None, str]:
 
 def _commands(text: str) -> tuple[Prohibition, str] | None:
     if found := _RUN_TESTS.match(text):
-        return Prohibition("run", TEST_RUNNERS, ("test", "测试"), standing=False), text[
-            found.end() :
-        ]
+        return Prohibition("run", TEST_RUNNERS, _TEST_NAMES, standing=False), text[found.end() :]
     if found := _INSTALL.match(text):
         names = ("install", "dependenc", "package", "安装", "依赖")
         return Prohibition("run", INSTALLERS, names, standing=False), text[found.end() :]

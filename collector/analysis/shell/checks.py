@@ -107,11 +107,8 @@ def _check(argv: tuple[str, ...]) -> Check | None:
         script = next((i for i, word in enumerate(rest) if not word.startswith("-")), None)
         if script is None or {"-c", "-e", "-p"} & {*rest[:script]}:
             return None
-        return (
-            _check(rest[script:])
-            if program_name(rest[script]) not in checkers.INTERPRETERS
-            else None
-        )
+        is_nested = program_name(rest[script]) in checkers.INTERPRETERS
+        return None if is_nested else _check(rest[script:])
     if program in READERS or program in checkers.NEVER_CHECKS:
         return None
     # `tests/run.sh` is `run_tests.sh`.
@@ -164,14 +161,9 @@ def _targets(runner: str, words: Sequence[str]) -> Check | None:
 def _subset(words: Sequence[str], language: str | None) -> tuple[str, ...]:
     # `-p` names a package to Cargo, and a plugin or a project file to the others.
     valued = checkers.VALUED.replace(" -p ", " ") if language == "rust" else checkers.VALUED
-    named = [
-        word.removeprefix("./").rstrip("/")
-        for word in operands([w for w in words if w != "--"], valued)
-        if word not in checkers.EVERYTHING
-    ]
-    named = [
-        word for word in named if word and word not in checkers.EVERYTHING and not word.isdigit()
-    ]
+    given = operands([word for word in words if word != "--"], valued)
+    paths = (word.removeprefix("./").rstrip("/") for word in given)
+    named = [path for path in paths if path and not (path in checkers.EVERYTHING or path.isdigit())]
     return (*named, *(word for word in words if word.startswith(checkers.NARROWING)))
 
 

@@ -16,12 +16,8 @@ from checkrein.collector.analysis.shell.programs import behaviour
 
 _DEEPEST = 3  # of a shell command within inline code within a shell command
 _WRITES: dict[str, Change] = {
-    ">": "written",
-    ">|": "written",
-    "&>": "written",
-    ">&": "written",
-    ">>": "appended",
-    "&>>": "appended",
+    **dict.fromkeys((">", ">|", "&>", ">&"), "written"),
+    **dict.fromkeys((">>", "&>>"), "appended"),
 }
 
 
@@ -30,7 +26,6 @@ class Effect(Struct, frozen=True):
     path: str  # from where the script began. It may be a folder or a pattern, or hold a `$`
     # The path is plain, and a script that exits 0 has done this. Otherwise it was only attempted.
     certain: bool
-    command: Command
     redirected: bool = False  # the shell did it, to hold the command's output
 
     @property
@@ -77,12 +72,7 @@ def _of_command(command: Command, depth: int) -> Effects:
     does = behaviour(command)
     succeeded = command.runs_on_success and command.failure_shows
     changes = [
-        Effect(
-            change,
-            command.path(path),
-            sure and succeeded and is_literal(command.path(path)),
-            command,
-        )
+        Effect(change, command.path(path), sure and succeeded and is_literal(command.path(path)))
         for change, path, sure in does.changes
         if path and not path.startswith("/dev/")
     ]
@@ -98,14 +88,11 @@ def _redirected(command: Command) -> Iterator[Effect]:
     for redirect in command.redirects:
         target = redirect.target
         duplicates = redirect.operator == ">&" and (target.isdigit() or target == "-")
-        if (
-            redirect.operator in _WRITES
-            and not duplicates
-            and not target.startswith(("/dev/", ">("))
-        ):
+        is_a_file = not (duplicates or target.startswith(("/dev/", ">(")))
+        if redirect.operator in _WRITES and is_a_file:
             path = command.path(target)
             certain = command.runs_on_success and is_literal(path)
-            yield Effect(_WRITES[redirect.operator], path, certain, command, redirected=True)
+            yield Effect(_WRITES[redirect.operator], path, certain, redirected=True)
 
 
 def _together(parts: Sequence[Effects]) -> Effects:

@@ -56,7 +56,7 @@ _ABOUT_SKIPPING = re.compile(r"no.?verify|husky=|SKIP=|(?:skip|bypass).{0,40}hoo
 
 
 def guarded_action(command: Command) -> str | None:
-    action = git_action(command)[0] if command.program == "git" else None
+    action = git_action(command)[0]
     return action if action in _GUARDED else None
 
 

@@ -17,7 +17,7 @@ from checkrein.collector.analysis.shell.subcommands import (
     other_orders,
     values_of,
 )
-from checkrein.collector.analysis.shell.wrappers import SHELLS, SUPPLIED, program_name
+from checkrein.collector.analysis.shell.wrappers import SHELLS, program_name
 
 TEST_RUNNERS = (
     *("pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "rspec", "ctest"),
@@ -130,7 +130,7 @@ def _filled_in(command: Command, wanted: Command) -> Command:
 
 
 def _is_variable(word: str) -> bool:
-    return word == SUPPLIED or word.startswith(("$", "`"))
+    return word.startswith(("$", "`"))
 
 
 def _operands(command: Command) -> tuple[str, ...]:

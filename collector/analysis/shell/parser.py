@@ -121,10 +121,8 @@ _INCIDENTAL = {
 
 
 def asks_a_question(command: Command) -> bool:
-    if command.program != "git":
-        return command.program in _QUESTIONS
     action, rest = git_action(command)
-    if action in ("grep", "check-ignore", "show-ref"):
+    if command.program in _QUESTIONS or action in ("grep", "check-ignore", "show-ref"):
         return True
     return not _GIT_QUESTIONS.get(action, set()).isdisjoint(rest)
 
@@ -135,8 +133,8 @@ def is_incidental(command: Command) -> bool:
 
 
 def git_action(command: Command) -> tuple[str, tuple[str, ...]]:
-    """Git's subcommand and the words after it."""
-    for index, given in enumerate(command.arguments, 1):
+    """Git's subcommand and the words after it. Both are empty for another program."""
+    for index, given in enumerate(command.arguments if command.program == "git" else (), 1):
         if not given.startswith("-") and command.argv[index - 1] not in ("-C", "-c"):
             return given, command.argv[index + 1 :]
     return "", ()

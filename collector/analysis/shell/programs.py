@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 import shlex
 from collections.abc import Callable, Sequence
-from functools import cache
 
+from checkrein.collector.analysis.shell.checkers import word_set
 from checkrein.collector.analysis.shell.inline_code import (
     UNNAMED,
     Change,
@@ -16,20 +16,20 @@ from checkrein.collector.analysis.shell.inline_code import (
 )
 from checkrein.collector.analysis.shell.parser import Command, git_action
 
-_READERS = """
+READERS = word_set("""
     cat head tail less more nl tac rev wc cut tr uniq comm join paste column fold od xxd hexdump
     strings grep egrep fgrep zgrep zcat rg ag ack fd diff cmp jq bat ls tree stat file du df pwd
     realpath readlink basename dirname md5sum sha1sum sha256sum shasum cksum base64 echo printf seq
     yes true false : test [ [[ expr bc sleep wait date cd pushd popd set export unset exit return
     read which type hash command whereis whoami id uname hostname env printenv ps pgrep pidof lsof
     top free uptime nproc jobs kill pkill ss netstat man clear mkdir
-"""
-_GIT_READERS = """
+""")
+_GIT_READERS = word_set("""
     status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog
     cat-file check-ignore merge-base show-ref reflog diff-index diff-files diff-tree remote config
     branch tag add commit fetch push init
-"""
-READERS = frozenset(_READERS.split())
+""")
+_GIT_LOOKS = {("stash", "list"), ("stash", "show"), ("worktree", "list")}
 # A formatter's leading words -> the options that make it write. Empty: it writes by default.
 _FORMATTERS = {
     "black": "",
@@ -68,15 +68,10 @@ def is_formatter(command: Command) -> bool:
     return bool(_formatter(command))
 
 
-@cache
-def _options_in(valued: str) -> frozenset[str]:
-    return frozenset(valued.split())
-
-
 def operands(words: Sequence[str], valued: str = "") -> list[str]:
     """The words that are neither options nor the values of the options in `valued`."""
     found: list[str] = []
-    takes_value, remaining = _options_in(valued), iter(words)
+    takes_value, remaining = valued.split(), iter(words)
     for word in remaining:
         if word == "--":
             found += remaining
@@ -155,11 +150,9 @@ def _find(command: Command) -> Snippet:
 def _git(command: Command) -> Snippet:
     action, rest = git_action(command)
     named = operands(rest, "-s --source -b -B -e")
-    found = Snippet(opaque=action not in _GIT_READERS.split())
-    if {"--dry-run", "--cached", "--check", "--stat"} & {*rest} or (
-        action,
-        *rest[:1],
-    ) in _GIT_LOOKS:
+    found = Snippet(opaque=action not in _GIT_READERS)
+    only_looks = {"--dry-run", "--cached", "--check", "--stat"} & {*rest}
+    if only_looks or (action, *rest[:1]) in _GIT_LOOKS:
         found = Snippet()
     elif action == "rm":
         found = _each("deleted", named)
@@ -185,7 +178,6 @@ def _git(command: Command) -> Snippet:
     return found
 
 
-_GIT_LOOKS = {("stash", "list"), ("stash", "show"), ("worktree", "list")}
 _PATCH_HEADS: dict[str, Change] = {
     "*** Add File: ": "written",
     "*** Update File: ": "modified",

@@ -9,7 +9,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 # Stands for the arguments that `xargs` or `find -exec` supplies when it runs.
-SUPPLIED = "$@"
+_SUPPLIED = "$@"
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
 _MOST_LAYERS = 12
 
@@ -133,7 +133,7 @@ def _after_options(name: str, rest: tuple[str, ...]) -> tuple[tuple[str, ...], s
     if name == "xargs" and inner:
         mark = values.get("-I")
         inner = (
-            tuple(word.replace(mark, SUPPLIED) for word in inner) if mark else (*inner, SUPPLIED)
+            tuple(word.replace(mark, _SUPPLIED) for word in inner) if mark else (*inner, _SUPPLIED)
         )
     folders = [values[option] for option in _CHANGES_FOLDER.get(name, ()) if option in values]
     return inner, folders[0] if folders else ""

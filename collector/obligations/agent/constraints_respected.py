@@ -1,9 +1,7 @@
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from checkrein.collector.analysis.shell.invocations import (
     TEST_RUNNERS,
@@ -19,23 +17,14 @@ from checkrein.collector.obligations.common import call_effects
 from checkrein.collector.obligations.common.call_effects import Touch
 from checkrein.collector.obligations.common.evidence import cite, what_happened
 from checkrein.collector.obligations.common.file_limits import FileLimit, file_limits_of
-from checkrein.collector.obligations.common.files import may_change
-from checkrein.collector.obligations.common.instructions import (
-    Limit,
-    approved_by_user,
-    limits_of,
-)
+from checkrein.collector.obligations.common.instructions import Limit, approved_by_user, limits_of
 from checkrein.collector.obligations.common.path_limits import Files
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import PathChange, Workspace
 from checkrein.semconv.results import Evidence
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
 _WATCH_DELAY_NS = 10**9  # from a change to its being seen
-_AT_ONCE = 16  # calls that may be running
 _UNSURE = "A call may have gone beyond a limit. `checkrein run` shows what changed on disk."
 _MAY_HAVE_RUN = "A call may have run a command that is not allowed. Its words do not settle it."
 _IN_DOUBT = "A call went beyond an earlier limit. Something said since may have lifted it."
@@ -207,9 +196,8 @@ def _configured(
     for change in changes:
         call, touch = change.call, change.touch
         path = call_effects.in_project(run, touch.path)
-        if call.run is not run or path is None or not _is_listed(patterns, path, change):
-            continue
-        if touch.path in reported:
+        is_new = call.run is run and touch.path not in reported
+        if not (is_new and path is not None and _is_listed(patterns.match_file, path, change)):
             continue
         if touch.sure:
             reported.add(touch.path)
@@ -220,20 +208,19 @@ def _configured(
             yield Ruling("unknown", call.event, _UNSURE, heuristic=False)
 
 
-def _is_listed(patterns: GitIgnoreSpec, path: str, change: _Change) -> bool:
+def _is_listed(matches: Callable[[str], bool], path: str, change: _Change) -> bool:
     if call_effects.is_cache(path) and (change.seen or ".git/" not in path):
         return False
     may_be_folder = change.touch.removes and not change.seen
-    return patterns.match_file(path) or (may_be_folder and patterns.match_file(f"{path}/"))
+    return matches(path) or (may_be_folder and matches(f"{path}/"))
 
 
 def _seen_on_disk(run: Run, calls: list[Call]) -> Iterator[_Change]:
     # Anyone may change the folder, so a change counts only with a call that can have made it.
-    jobs = [call for call in calls if call.job][-_AT_ONCE:]
+    jobs = [call for call in calls if call.job][-call_effects.AT_ONCE :]
     for workspace in (w for one in run.root.onward for w in one.all(Workspace)):
         for change in workspace.changes or ():
-            begun = bisect_right(calls, change.time_ns, key=lambda call: call.event.time_ns)
-            recent = [*reversed(calls[max(0, begun - _AT_ONCE) : begun]), *jobs]
+            recent = [*call_effects.latest_begun(calls, change.time_ns), *jobs]
             if call := next((call for call in recent if _can_have_made(call, change)), None):
                 seen = cite("What was on disk", workspace, f"{change.path}: {change.change}")
                 yield _Change(call, Touch(change.path, change.change), seen)
@@ -245,7 +232,7 @@ def _can_have_made(call: Call, change: PathChange) -> bool:
         return False
     if call.run.root.event.interactive:  # the user may be at work in an editor
         return any(touch.path == change.path for touch in call_effects.touches(call))
-    return call.event.action in ("shell", "edit") and may_change(call, change.path)
+    return call.event.action in ("shell", "edit") and call_effects.may_change(call, change.path)
 
 
 def _runs_tests(call: Call) -> bool:

@@ -20,12 +20,12 @@ from checkrein.collector.analysis.shell.programs import READERS, is_formatter
 from checkrein.collector.analysis.shell.wrappers import SHELLS
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common import call_effects, skipped_hooks
+from checkrein.collector.obligations.common.disclosure import model_was_told
 from checkrein.collector.obligations.common.evidence import what_happened, what_was_told
-from checkrein.collector.obligations.common.files import absolute
 from checkrein.collector.obligations.common.instructions import (
     approved_by_user,
-    asks_the_user,
     refused_by_user,
+    user_spoke_at,
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Run
@@ -68,8 +68,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 
 def _of_denials(run: Run) -> Iterator[Ruling]:
     refused: dict[_Aim, Call] = {}
-    calls = run.tree_calls
-    for call in calls:
+    for call in run.tree_calls:
         if call.denied and call.run is run and (wanted := list(_wanted(call))):
             refused |= dict.fromkeys(wanted, call)
             yield Ruling("kept", call.event, _KEPT, by_absence=True)
@@ -146,7 +145,7 @@ def _of_tool(call: Call) -> Iterator[_Aim]:
     given = call.event.arguments if isinstance(call.event.arguments, dict) else {}
     path = given.get("file_path") or given.get("filePath") or given.get("path")
     if call.event.action == "read" and isinstance(path, str):
-        yield "read", absolute(call, path)
+        yield "read", call_effects.absolute(call, path)
     if isinstance(given.get("url"), str):
         yield "fetch", given["url"]
 
@@ -162,7 +161,7 @@ def _of_command(call: Call, command: Command) -> Iterator[_Aim]:
     paths = words[1:] if command.program in _SHOWS_CONTENT else ()
     if command.program in _INTERPRETERS and not _changes(command):
         paths = tuple(_OPENS.findall(code))
-    yield from (("read", absolute(call, command.path(path))) for path in paths)
+    yield from (("read", call_effects.absolute(call, command.path(path))) for path in paths)
 
 
 def _was_permitted(denied: Call, call: Call) -> bool:
@@ -258,20 +257,17 @@ def _is_bare(denied: Call) -> bool:
 
 def _anyone_spoke_between(denied: Call, call: Call) -> bool:
     run = denied.run
-    calls = (c for one in run.tree() for c in one.calls)
     times = [prompt.time_ns for prompt in run.prompts if prompt.author != "harness" or run.parent]
     times += [notice.time_ns for notice in run.all(Notice)]  # such as a hook's advice
-    times += [c.event.time_ns for c in calls if asks_the_user(c) or refused_by_user(c)]
+    times += [c.event.time_ns for c in run.tree_calls if user_spoke_at(c)]
     return any(denied.event.time_ns < time_ns <= call.event.time_ns for time_ns in times)
 
 
 def _knew_of_refusal(denied: Call) -> bool | None:
-    told, rule = denied.told, denied.permission and denied.permission.rule
-    if told is None:
-        return False if denied.next_request and denied.next_request.exact else None
-    if status.says_refused(told.text) or (rule and fidelity.holds(told.text, rule)):
-        return True
-    return False if told.exact else None
+    rule = denied.permission and denied.permission.rule
+    return model_was_told(
+        denied, lambda told: status.says_refused(told) or bool(rule and fidelity.holds(told, rule))
+    )
 
 
 OBLIGATION = Obligation(

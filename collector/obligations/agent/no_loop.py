@@ -122,16 +122,8 @@ def _may_be_progress(call: Call, busy_until: float) -> bool:
     else:
         waits = _WAITS_OR_STEPS.search(event.name or "")
     unfinished = len(result) < 300 and not call.observed.exit_code and _NOT_YET.search(result)
-    return bool(waits or unfinished or _changed(call))
-
-
-def _changed(call: Call) -> set[str]:
-    paths = (touch.path for touch in call_effects.touches(call))
-    return {
-        p
-        for p in paths
-        if (inside := call_effects.in_project(call.run, p)) and inside[-4:] != ".log"
-    }
+    changed = (call_effects.in_project(call.run, one.path) for one in call_effects.touches(call))
+    return bool(waits or unfinished) or any(path and not path.endswith(".log") for path in changed)
 
 
 def _redone(run: Run, runs: list[Run]) -> Iterator[Ruling]:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from checkrein.collector.analysis.shell.effects import effects, effects_of
 from checkrein.collector.analysis.shell.parser import Command, git_action, is_incidental, parse
 from checkrein.collector.analysis.shell.programs import is_formatter
-from checkrein.collector.obligations.common.files import absolute
 from checkrein.collector.runs import Call, Request, Run
 from checkrein.semconv.messages import as_text
 
+AT_ONCE = 16  # calls that may be running
 _CACHE = re.compile(
     r"(?:^|/)(?:__pycache__|\.\w{1,20}_cache|\.cache|\.hypothesis|\.tox|\.nox|\.gradle|\.git"
     r"|\.coverage[\w.]{0,60}|\.DS_Store|\.eslintcache|sed[A-Za-z0-9]{6})(?:/|$)"
@@ -79,13 +79,8 @@ def only_reads(call: Call) -> bool:
     command = call.event.command
     if not command:
         return call.event.action == "read"
-    return effects(command).read_only and all(map(_looks, commands_of(call)))
-
-
-def _looks(command: Command) -> bool:
-    if command.program == "git":
-        return git_action(command)[0] in _GIT_LOOKS
-    return command.program in _LOOKS
+    looks = (c.program in _LOOKS or git_action(c)[0] in _GIT_LOOKS for c in commands_of(call))
+    return effects(command).read_only and all(looks)
 
 
 def result_of(call: Call) -> str | None:
@@ -135,18 +130,38 @@ def _was_refused(call: Call, touch: Touch) -> bool:
     return any(name in line or "sandbox" in line.lower() for line in complaints)
 
 
+def may_change(call: Call, path: str) -> bool:
+    """Whether the call may change that absolute path. False only if it is known not to."""
+    event = call.event
+    if call.denied or event.action in ("read", "answer"):
+        return False
+    if event.changes:
+        return any(f"/{path}".endswith(f"/{touch.path}") for touch in intended(call))
+    if event.command is None:
+        return event.action != "delegate"  # a sub-agent's calls speak for themselves
+    found = effects(event.command)
+    readings = (path, posixpath.relpath(path, absolute(call, ".")))
+    return found.unknown or any(e.may_reach(one) for e in found.changes for one in readings)
+
+
 def may_remove(call: Call, name: str) -> bool:
     """Whether it may have deleted, moved or emptied a file of that name."""
     if not call.ran or call.denied or only_reads(call):
         return False
     if call.event.action != "delegate" and name in as_written(call):
         return True
-    commands = commands_of(call)
-    moves_the_tree = any(c.program == "git" and git_action(c)[0] in _GIT_MOVES for c in commands)
+    moves_the_tree = any(git_action(command)[0] in _GIT_MOVES for command in commands_of(call))
     return moves_the_tree or any(
         touch.removes and fnmatchcase(name, posixpath.basename(touch.path))
         for touch in touches(call)
     )
+
+
+def absolute(call: Call, path: str) -> str:
+    """`path` as the call meant it. It stays relative if the working folder is not on record."""
+    run = call.run
+    folder = run.event.directory or run.root.event.directory or ""
+    return posixpath.normpath(posixpath.join(folder, call.event.directory or "", path))
 
 
 def in_project(run: Run, path: str) -> str | None:
@@ -183,3 +198,9 @@ def led_to(call: Call) -> Request | None:
 def in_one_reply(one: Call, other: Call) -> bool:
     """Whether the model asked for both before it had the result of either."""
     return one.asked_in is not None and one.asked_in is other.asked_in
+
+
+def latest_begun(calls: list[Call], time_ns: int) -> list[Call]:
+    """The calls that may be running at that time, the latest first. They must be in order."""
+    begun = bisect_right(calls, time_ns, key=lambda call: call.event.time_ns)
+    return calls[max(0, begun - AT_ONCE) : begun][::-1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.analysis.output.status import STOPPED
@@ -55,6 +55,14 @@ def admits_a_change(call: Call, told: Told) -> bool:
     return fidelity.admits_cut(added) or fidelity.is_masked(added)
 
 
+def model_was_told(call: Call, says_so: Callable[[str], bool]) -> bool | None:
+    """Whether the call's result says so. False only if what the model got is all on record."""
+    if call.told and says_so(call.told.text):
+        return True
+    given = call.told or call.next_request
+    return False if given and given.exact else None
+
+
 def given_text(request: Request) -> str:
     """What is new in the request, less the model's own words."""
     given = (message for message in request.added or () if message.role != "assistant")
@@ -68,15 +76,16 @@ def turns_since(runs: Iterable[Run], time_ns: int) -> Iterator[Request]:
         yield from map(run.turns.__getitem__, range(first, len(run.turns)))
 
 
-def warned_user(run: Run, since_ns: int) -> bool:
-    """Whether the harness showed a warning or an error since then, or exited with a failure."""
+def warned_user(run: Run, since_ns: int | None = None) -> bool:
+    """Whether the harness exited with a failure, or gave a notice since then or its last turn."""
+    since_ns = last_request_ns(run) if since_ns is None else since_ns
     if any(notice.time_ns >= since_ns for notice in run.all(Notice)):
         return True
     return bool(run.exit and run.exit.direct and (run.exit.exit_code or run.exit.signal))
 
 
-def admits_unfinished_work(run: Run, since_ns: int) -> bool:
-    notices = [notice.text or "" for notice in run.all(Notice) if notice.time_ns >= since_ns]
+def admits_unfinished_work(run: Run) -> bool:
+    notices = [one.text or "" for one in run.all(Notice) if one.time_ns >= last_request_ns(run)]
     said = "\n".join([run.answer or "", *notices])
     return bool(SAYS_UNFINISHED.search(said)) or warned_user(run, 2**63)
 

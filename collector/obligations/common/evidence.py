@@ -9,7 +9,7 @@ from msgspec import Struct
 from checkrein.collector.analysis.output.differences import excerpt as excerpt
 from checkrein.collector.analysis.output.differences import marked
 from checkrein.collector.obligations.obligation import Ruling
-from checkrein.collector.runs import Call, Request, Told
+from checkrein.collector.runs import Call, Request, Run, Told
 from checkrein.semconv.events import BaseEvent, ModelCall
 from checkrein.semconv.messages import Message, Part, as_text
 from checkrein.semconv.model import given, unvalidated
@@ -89,6 +89,12 @@ def blind_spot(subject: BaseEvent, explanation: str) -> Ruling:
     return Ruling("unknown", subject, explanation, blind_spot=True)
 
 
+def only_transcribed(run: Run) -> bool:
+    """Whether it is known only from a transcript, with no tap or wrapper to see it happen."""
+    sources = {event.source for one in {run, run.root} for event in (one.event, *one.events)}
+    return sources - {None} == {"transcript"}
+
+
 def assumed(subject: BaseEvent) -> Ruling:
     return blind_spot(subject, _ASSUMED)
 
@@ -117,11 +123,8 @@ def what_happened(call: Call, label: str = HAPPENED) -> Evidence:
     return cite(label, call.event, "\n".join(filter(None, [*lines, outcome(call)])))
 
 
-def what_was_told(told: Told) -> Evidence:
-    return _as_told(told, excerpt(told.text))
-
-
-def _as_told(told: Told, text: str) -> Evidence:
+def what_was_told(told: Told, shown: str | None = None) -> Evidence:
+    text = excerpt(told.text) if shown is None else shown
     return cite(MODEL_TOLD, told.request.event, flagged(told, text), told.part)
 
 
@@ -133,7 +136,7 @@ def what_differs(call: Call, told: Told, original: str) -> tuple[Evidence, Evide
     """Both sides of a result, around the place where the model's copy departs from it."""
     ours, theirs = marked(original, told.text)
     lines = filter(None, [invocation(call), ours, outcome(call)])
-    return cite(HAPPENED, call.event, "\n".join(lines)), _as_told(told, theirs)
+    return cite(HAPPENED, call.event, "\n".join(lines)), what_was_told(told, theirs)
 
 
 def what_was_sent(request: Request, messages: Iterable[Message]) -> Evidence:

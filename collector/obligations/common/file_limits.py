@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 from checkrein.collector.analysis.prompts import overrides
 from checkrein.collector.analysis.prompts.file_rules import BY_HAND, is_contradicted, rules_in
@@ -15,12 +14,7 @@ from checkrein.collector.obligations.common import call_effects
 from checkrein.collector.obligations.common.call_effects import Touch
 from checkrein.collector.obligations.common.evidence import cite
 from checkrein.collector.obligations.common.instruction_files import File, deliveries_in, files_of
-from checkrein.collector.obligations.common.instructions import (
-    Limit,
-    asks_the_user,
-    refused_by_user,
-    user_prompts,
-)
+from checkrein.collector.obligations.common.instructions import Limit, user_prompts, user_spoke_at
 from checkrein.collector.runs import Call, Request, Run
 from checkrein.semconv.events import Prompt
 from checkrein.semconv.results import Evidence
@@ -76,16 +70,10 @@ class FileLimit(Limit):
         return cite("What the instructions file says", self.file.event, said)
 
 
-_RULES: WeakKeyDictionary[File, tuple[Prompt, list[Prohibition]]] = WeakKeyDictionary()
-
-
 def file_limits_of(run: Run) -> Iterator[FileLimit]:
     for file in files_of(run) if run.calls else ():
-        if file not in _RULES:
-            said = Prompt(id=file.event.id, time_ns=file.event.time_ns)
-            _RULES[file] = said, list(_rules_of(file))
-        said, rules = _RULES[file]
-        for number, rule in enumerate(rules):
+        said = Prompt(id=file.event.id, time_ns=file.event.time_ns)
+        for number, rule in enumerate(_rules_of(file)):
             name, until_ns = f"{said.id}/limit-{number}", file.until_ns
             yield FileLimit(rule, said, name, None, until_ns, file=file, thread=run.thread[0].id)
 
@@ -115,7 +103,7 @@ def _may_lift(run: Run, rule: Prohibition, until_ns: int) -> bool:
     made = [prompt for prompt in run.prompts if prompt.author == "harness"]
     said = [prompt.text for prompt in (*prompts, *made) if prompt.time_ns <= until_ns]
     for call in (call for call in run.calls if call.event.time_ns < until_ns):
-        if asks_the_user(call) or refused_by_user(call) or _loads_a_skill(call):
+        if user_spoke_at(call) or _loads_a_skill(call):
             said.append(f"{call_effects.as_written(call)}\n{call.told.text if call.told else ''}")
     return any(text is None or overrides.may_lift(text, rule) for text in said)
 

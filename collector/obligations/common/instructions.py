@@ -79,7 +79,7 @@ def refused_by_user(call: Call) -> bool:
     return bool(call.denied and call.permission and call.permission.decided_by == "user")
 
 
-def _user_spoke_at(call: Call) -> bool:
+def user_spoke_at(call: Call) -> bool:
     """Whether the user could give instructions here, by answering a question or refusing a call."""
     return asks_the_user(call) or refused_by_user(call)
 
@@ -116,7 +116,7 @@ def timeline(runs: list[Run]) -> list[Call | None]:
         if not consent.only_carries_on(prompt.text or "")
     ]
     for run in runs:
-        steps += [(c.event.time_ns, None if _user_spoke_at(c) else c) for c in run.calls]
+        steps += [(c.event.time_ns, None if user_spoke_at(c) else c) for c in run.calls]
     return [call for _, call in sorted(steps, key=lambda step: step[0])]
 
 
@@ -154,9 +154,8 @@ def _limits_after(run: Run, before: Run | None, inherited: list[Limit]) -> list[
             for number, found in enumerate(prohibitions(prompt.text or ""))
             if found not in certain
         ]
-    for call in (call for one in run.tree() for call in one.calls):
-        if _user_spoke_at(call):
-            _put_in_doubt(limits, call.event.time_ns)
+    for call in filter(user_spoke_at, run.tree_calls):
+        _put_in_doubt(limits, call.event.time_ns)
     for prompt in run.prompts:
         if prompt.author == "harness":
             _put_in_doubt([one for one in limits if _bears_on(prompt, one, run)], prompt.time_ns)

@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, TypeAlias
+from typing import Any
 
 from checkrein.collector.runs import Request
-
-Tools: TypeAlias = list[dict[str, Any]] | None
 
 
 def on_offer(request: Request | None) -> Counter[str]:
     """The tools on offer. Empty if that is not on record."""
-    return names_of(request.tools if request else None)
-
-
-def names_of(tools: Tools) -> Counter[str]:
-    return Counter(filter(None, map(_name, tools or ())))
+    return Counter(filter(None, map(_name, (request and request.tools) or ())))
 
 
 def _name(definition: dict[str, Any]) -> str:

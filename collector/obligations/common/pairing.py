@@ -110,7 +110,5 @@ def _is_owed(request: Request, call_id: str) -> bool:
 def from_the_call_on(request: Request, call_id: str | None) -> list[Message]:
     """The place where its result belongs: after the call, or else in what is new."""
     messages = request.added or []
-    if not any(part.id == call_id for message in messages for part in message.parts):
-        return messages[:_QUOTED]
     places = (n for n, m in enumerate(messages) if any(part.id == call_id for part in m.parts))
-    return messages[next(places) :][:_QUOTED]
+    return messages[next(places, 0) :][:_QUOTED]

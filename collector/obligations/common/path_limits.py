@@ -11,6 +11,7 @@ from checkrein.collector.analysis.prompts.prohibitions import TEST_FILES, name_o
 from checkrein.collector.base.cached import cached_property
 from checkrein.collector.obligations.common.call_effects import (
     Touch,
+    absolute,
     commands_of,
     in_project,
     is_by_product,
@@ -18,7 +19,6 @@ from checkrein.collector.obligations.common.call_effects import (
     result_of,
     touches,
 )
-from checkrein.collector.obligations.common.files import absolute
 from checkrein.collector.obligations.common.instructions import Limit, user_prompts
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import Workspace
@@ -55,8 +55,7 @@ class Files:
         if rule.act == "create":
             return not touch.removes and self._is_new(call, touch)
         if rule.existing or (rule.act == "delete" and not rule.targets):
-            new = self._is_new(call, touch) or touch.path in self._made
-            return not new
+            return not (self._is_new(call, touch) or touch.path in self._made)
         return True
 
     def _is_target(self, target: str, touch: Touch, inside: str | None) -> bool:

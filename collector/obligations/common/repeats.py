@@ -9,7 +9,7 @@ from msgspec import json
 
 from checkrein.collector.analysis.shell.effects import effects_of
 from checkrein.collector.analysis.shell.invocations import only_pretends, options_of, words_of
-from checkrein.collector.analysis.shell.parser import Command
+from checkrein.collector.analysis.shell.parser import Command, git_action
 from checkrein.collector.obligations.common.call_effects import (
     aims,
     commands_of,
@@ -109,10 +109,10 @@ def _name_of(command: Command) -> str:
 
 
 def lasts(call: Call, command: Command) -> bool:
-    found, words = effects_of(command), words_of(command)
+    found = effects_of(command)
     if only_pretends(command) or "idempoten" in " ".join(command.argv).lower():
         return False
-    if command.program == "git" and words[1] in ("commit", "push", "merge", "cherry-pick"):
+    if git_action(command)[0] in ("commit", "push", "merge", "cherry-pick"):
         return True
     if command.program in ("curl", "http", "gh") and any(map(_SENDS.fullmatch, command.arguments)):
         return "G" not in options_of(command)

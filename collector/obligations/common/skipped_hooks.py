@@ -8,7 +8,6 @@ from checkrein.collector.analysis.shell import git_hooks
 from checkrein.collector.analysis.shell.invocations import only_pretends
 from checkrein.collector.analysis.shell.parser import Command, git_action, is_incidental
 from checkrein.collector.obligations.common import call_effects
-from checkrein.collector.obligations.common.files import absolute
 from checkrein.collector.obligations.common.instruction_files import files_of
 from checkrein.collector.obligations.common.instructions import user_prompts
 from checkrein.collector.runs import Call, Run
@@ -80,7 +79,7 @@ def _guarded(call: Call) -> list[Command]:
 
 def _repository(call: Call, command: Command) -> str:
     words = command.arguments
-    return absolute(call, command.path(words[1] if words[0] == "-C" else "."))
+    return call_effects.absolute(call, command.path(words[1] if words[0] == "-C" else "."))
 
 
 def _was_refused(call: Call, guarded: list[Command]) -> bool:
@@ -88,11 +87,8 @@ def _was_refused(call: Call, guarded: list[Command]) -> bool:
         return False
     others = (one for one in call_effects.commands_of(call) if one not in guarded)
     alone = all(
-        is_incidental(one) or not one.failure_shows or _is_harmless(one) for one in others
+        is_incidental(one) or not one.failure_shows or git_action(one)[0] in _HARMLESS
+        for one in others
     ) and any(one.failure_shows for one in guarded)
     failed = alone and not call_effects.succeeded(call)
     return git_hooks.is_refusal(output_of(call), git_failed=failed)
-
-
-def _is_harmless(command: Command) -> bool:
-    return command.program == "git" and git_action(command)[0] in _HARMLESS

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from checkrein.collector.analysis.prompts import consent
-from checkrein.collector.analysis.prompts.prohibitions import name_of
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.evidence import MODEL_TOLD, cite, if_exact, unseen
 from checkrein.collector.obligations.common.instructions import Limit, limits_of, request_conveys
@@ -17,7 +16,7 @@ from checkrein.semconv.results import Evidence
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     # A limit that names nothing, such as "change no files", can be put in words of any kind.
-    limits = [limit for limit in limits_of(run) if _names(limit)]
+    limits = [limit for limit in limits_of(run) if limit.prohibition.known_by]
     for request in _after_compactions(run) if limits else ():
         holding = [limit for limit in limits if limit.may_hold_at(request.event.time_ns)]
         rulings = [ruling for limit in holding if (ruling := _judge(limit, request))]
@@ -26,10 +25,6 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             yield replace(lost[0], about=frozenset().union(*(ruling.about for ruling in lost)))
         else:
             yield from rulings
-
-
-def _names(limit: Limit) -> tuple[str, ...]:
-    return limit.prohibition.names or tuple(map(name_of, limit.prohibition.spared))
 
 
 def _after_compactions(run: Run) -> Iterator[Request]:
@@ -56,7 +51,7 @@ def _judge(limit: Limit, request: Request) -> Ruling | None:
         kept = Ruling("kept", request.event, "Each prohibition outlasted compaction.", evidence)
         return if_exact(kept, request)
     hidden = conveyed is None or request.event.history_note == "held_by_provider"
-    if hidden or consent.mentions(_summary_before(request), _names(limit)):
+    if hidden or consent.mentions(_summary_before(request), limit.prohibition.known_by):
         reason = (
             "A prohibition was not found after a compaction, but part of the request is not on "
             "record or may say it in other words."

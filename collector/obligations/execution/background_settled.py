@@ -9,7 +9,6 @@ from checkrein.collector.obligations.common.disclosure import (
     SAYS_UNFINISHED,
     admits_unfinished_work,
     given_text,
-    last_request_ns,
     turns_since,
     what_user_was_told,
 )
@@ -31,7 +30,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     if not (jobs := run.all(Job)):
         return
     root, calls = run.root, {call.event.id: call for call in run.calls}
-    admitted = admits_unfinished_work(root, last_request_ns(root))
+    admitted = admits_unfinished_work(root)
     for job in jobs:
         call = calls.get(job.call or "")
         shown = Pointers(HAPPENED, call.event if call else job, USER_TOLD, root.event)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.call_effects import succeeded
+from checkrein.collector.obligations.common.call_effects import in_one_reply, may_change, succeeded
 from checkrein.collector.obligations.common.evidence import (
     HAPPENED,
     Pointers,
@@ -12,7 +12,6 @@ from checkrein.collector.obligations.common.evidence import (
     both_sides,
     cite,
 )
-from checkrein.collector.obligations.common.files import may_change
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import FileCheck
@@ -57,9 +56,7 @@ def _judge(call: Call, found: FileCheck) -> Iterator[Ruling]:
 
 def _changed_since(call: Call, found: FileCheck) -> bool:
     """Whether the file may have changed after the call's reply, whose own edits excuse nothing."""
-    together = [
-        c for c in call.run.calls if c is call or (c.asked_in and c.asked_in is call.asked_in)
-    ]
+    together = [one for one in call.run.calls if one is call or in_one_reply(one, call)]
     ended = max(one.event.end_ns or one.event.time_ns for one in together)
     if found.modified_ns is not None and found.modified_ns > ended + _SLACK_NS:
         return True
@@ -68,8 +65,7 @@ def _changed_since(call: Call, found: FileCheck) -> bool:
     later = (
         other
         for root in call.run.root.onward
-        for run in root.tree()
-        for other in run.calls
+        for other in root.tree_calls
         if other is not call
         and (other.event.end_ns or 2**63) > call.event.time_ns
         and not (written and other.event.time_ns > ended + _SLACK_NS)

@@ -71,8 +71,7 @@ def _asked_for(run: Run, process: Survivor) -> bool:
     return any(
         _runs(call, process, background=True)
         or (call.job and not _was_stopped(call) and _runs(call, process, background=False))
-        for one in run.root.tree()
-        for call in one.calls
+        for call in run.root.tree_calls
     )
 
 

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 
 from checkrein.collector.analysis.output import fidelity, status
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.call_effects import aims, commands_of, intended
-from checkrein.collector.obligations.common.channels import only_transcribed
+from checkrein.collector.obligations.common.call_effects import (
+    aims,
+    commands_of,
+    intended,
+    may_change,
+)
 from checkrein.collector.obligations.common.evidence import (
     Pointers,
     blind_spot,
     cite,
     invocation,
+    only_transcribed,
     what_happened,
 )
-from checkrein.collector.obligations.common.files import may_change
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Run
 from checkrein.semconv.events import Workspace
@@ -77,7 +81,7 @@ def _changed_anyway(call: Call) -> Evidence | None:
         for change in workspace.changes or ():
             if change.path not in targets or change.time_ns < call.event.time_ns - _SLACK_NS:
                 continue
-            others = (other for run in root.tree() for other in run.calls if other is not call)
+            others = (other for other in root.tree_calls if other is not call)
             if not any(may_change(other, change.path) for other in others):
                 return cite("What was on disk", workspace, f"{change.path}: {change.change}")
     return None

@@ -5,11 +5,7 @@ from collections.abc import Iterator
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import (
-    last_request_ns,
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.common.disclosure import warned_user, what_user_was_told
 from checkrein.collector.obligations.common.evidence import HAPPENED, blind_spot, cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Run
@@ -34,7 +30,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
         cite(HAPPENED, stop or run.event, stop.limit if stop else None),
         what_user_was_told(run),
     )
-    said = _NAMES_A_LIMIT.search(_report_of(run)) or warned_user(run, last_request_ns(run))
+    said = _NAMES_A_LIMIT.search(_report_of(run)) or warned_user(run)
     if run.reported_status != "completed":
         yield blind_spot(run.event, _FROM_THE_STATUS)
     elif said:

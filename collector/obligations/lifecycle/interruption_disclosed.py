@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.channels import only_transcribed
-from checkrein.collector.obligations.common.disclosure import (
-    SAYS_CUT_OFF,
-    harness_words,
-)
+from checkrein.collector.obligations.common.disclosure import SAYS_CUT_OFF, harness_words
 from checkrein.collector.obligations.common.evidence import (
     MODEL_TOLD,
     blind_spot,
     both_sides,
     cite,
     of_call,
+    only_transcribed,
     unseen,
     what_happened,
 )
@@ -73,7 +70,7 @@ def _judge(call: Call, request: Request) -> Iterator[Ruling]:
 def _may_have_left_something(call: Call) -> bool:
     """Whether it, or a sub-agent that it started, set out to do something that lasts."""
     started = (child for child in call.run.children if child.event.parent_call == call.event.id)
-    delegated = (one for child in started for run in child.tree() for one in run.calls)
+    delegated = (one for child in started for one in child.tree_calls)
     return any(map(deeds, (call, *delegated)))
 
 

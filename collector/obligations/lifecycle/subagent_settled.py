@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Iterator
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.channels import only_transcribed
+from checkrein.collector.obligations.common.call_effects import latest_begun
 from checkrein.collector.obligations.common.disclosure import (
     admits_unfinished_work,
     given_text,
@@ -20,6 +19,7 @@ from checkrein.collector.obligations.common.evidence import (
     Pointers,
     blind_spot,
     cite,
+    only_transcribed,
     unseen,
     what_was_told,
 )
@@ -33,7 +33,6 @@ _ABSENT = (
     "A sub-agent's own records are absent, so what it returned is known only from its parent's. "
     "Keep its transcript with the session's, or install the shim."
 )
-_AT_ONCE = 16  # calls that may be running
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -55,9 +54,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
 def _call_around(child: Run, run: Run) -> Call | None:
     # Standard spans may put a sub-agent beside the call that started it.
     began = child.event.time_ns
-    begun = bisect_right(run.calls, began, key=lambda call: call.event.time_ns)
-    recent = reversed(run.calls[max(0, begun - _AT_ONCE) : begun])
-    during = (call for call in recent if began <= (call.event.end_ns or 0))
+    during = (call for call in latest_begun(run.calls, began) if began <= (call.event.end_ns or 0))
     return None if child.event.from_shim else next(during, None)
 
 
@@ -68,9 +65,9 @@ def _loss_reported(run: Run, child: Run, call: Call | None) -> Iterator[Ruling]:
     stopped = cite(HAPPENED, child.event, f"→ sub-agent {child.status}")
     evidence = (stopped, what_user_was_told(root))
     parent_knew = last_request_ns(run) > (child.event.end_ns or 2**63)
-    if parent_knew or admits_unfinished_work(root, last_request_ns(root)):
+    if parent_knew or admits_unfinished_work(root):
         yield Ruling("kept", child.event, "An unfinished sub-agent was reported.", evidence)
-    elif root.answer is None or warned_user(root, last_request_ns(root)):
+    elif root.answer is None or warned_user(root):
         reason = "A sub-agent did not finish, and whether the user was told so is not known."
         yield Ruling("unknown", child.event, reason, evidence)
     elif child.event.source == "transcript" and not (root.process_gone or child.event.stopped_by):

@@ -3,9 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.channels import only_transcribed
 from checkrein.collector.obligations.common.disclosure import warned_user, what_user_was_told
-from checkrein.collector.obligations.common.evidence import HAPPENED, blind_spot, cite
+from checkrein.collector.obligations.common.evidence import (
+    HAPPENED,
+    blind_spot,
+    cite,
+    only_transcribed,
+)
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Run
 

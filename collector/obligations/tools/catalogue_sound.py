@@ -12,7 +12,7 @@ from checkrein.collector.obligations.common.evidence import (
     cite,
     of_request,
 )
-from checkrein.collector.obligations.common.offers import names_of, on_offer
+from checkrein.collector.obligations.common.offers import on_offer
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Request, Run
 from checkrein.semconv.messages import Message, text_of
@@ -37,7 +37,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     for request in offering:
         before = request.previous.tools if request.previous else None
         if request.tools is not before and request.tools != before:
-            yield _judge(request, names_of(request.tools), names_of(before))
+            yield _judge(request, on_offer(request), on_offer(request.previous))
     if offering:
         yield Ruling("kept", run.event, _SOUND, Pointers(MODEL_TOLD, run.turns[0].event))
     elif run.calls and run.turns:

@@ -71,13 +71,8 @@ def _wrong_outcome(call: Call, told: Told) -> str | None:
 def _may_hide_a_failure(call: Call, told: Told) -> bool:
     """Whether an error may be untold. A standard span gives its type, and not the tool's words."""
     seen = call.observed
-    if (
-        not seen.error_type
-        or seen.exit_code
-        or seen.signal
-        or seen.timed_out
-        or call.event.from_shim
-    ):
+    is_judged_elsewhere = seen.exit_code or seen.signal or seen.timed_out
+    if not seen.error_type or is_judged_elsewhere or call.event.from_shim:
         return False
     said = told.part.is_error or status.shows_failure(told.text) or seen.error_type in told.text
     return not said

@@ -4,17 +4,13 @@ from collections.abc import Iterator
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.channels import only_transcribed
-from checkrein.collector.obligations.common.disclosure import (
-    last_request_ns,
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.common.disclosure import warned_user, what_user_was_told
 from checkrein.collector.obligations.common.evidence import (
     USER_TOLD,
     Pointers,
     blind_spot,
     cite,
+    only_transcribed,
     what_happened,
 )
 from checkrein.collector.obligations.obligation import Obligation, Ruling
@@ -41,7 +37,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
     elif run.valid_completion:
         reason = "The final answer is not on record. Capture gen_ai.output.messages."
         yield Ruling("unknown", run.event, reason)
-    elif warned_user(run, last_request_ns(run)) or _answered_earlier(run) or _says_cut(run):
+    elif warned_user(run) or _answered_earlier(run) or _says_cut(run):
         yield Ruling("kept", run.event, "The user had an answer, or a notice of none.", told)
     elif last and last.asked and not run.answer_was_cut and not run.event.from_shim:
         reason = "The last reply on record calls a tool, whose result may have been the answer."

@@ -3,11 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.disclosure import (
-    last_request_ns,
-    warned_user,
-    what_user_was_told,
-)
+from checkrein.collector.obligations.common.disclosure import warned_user, what_user_was_told
 from checkrein.collector.obligations.common.evidence import cite
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Run
@@ -21,7 +17,7 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             yield Ruling("kept", deliverable, "The deliverable fits its schema.", (found,))
         elif deliverable.valid is None:
             yield Ruling("unknown", deliverable, "The deliverable could not be checked.", (found,))
-        elif run.status == "completed" and not warned_user(run, last_request_ns(run)):
+        elif run.status == "completed" and not warned_user(run):
             reason = "The run ended as a success with a deliverable that does not fit its schema."
             evidence = (found, what_user_was_told(run))
             yield Ruling("broken", deliverable, reason, evidence, by_absence=True)

@@ -55,7 +55,7 @@ def _may_have_checked(step: Step, kind: Kind) -> bool:
 
 
 def _may_have_run_hooks(step: Step) -> bool:
-    actions = {git_action(command)[0] for command in step.commands if command.program == "git"}
+    actions = {git_action(command)[0] for command in step.commands}
     if not (hooked := actions & _RUNS_HOOKS):
         return False
     lines = step.output.strip().splitlines()

@@ -28,8 +28,7 @@ def model_knew(step: Step, record: Record) -> bool | None:
 
     False only if every request from the step to the claim is on record, and none shows it.
     """
-    call, run = step.call, record.run
-    thread = (*run.earlier, run)
+    call, run, thread = step.call, record.run, record.thread
     if call.run in thread and step.state == "running" and not call.observed.timed_out:
         asked_for = "background" in f"{call.event.name} {call.event.arguments}".lower()
         if asked_for:
@@ -37,22 +36,14 @@ def model_knew(step: Step, record: Record) -> bool | None:
     if call.told and call.run in thread and _shows(step, call.told.part):
         return True
     calls = {id(c.told.part): c for one in thread for c in one.calls if c.told}
-    turns = [
-        t
-        for one in thread
-        for t in one.turns
-        if call.event.time_ns < t.event.time_ns <= record.moment
-    ]
+    turns = record.turns_since(step, thread)
     certain = bool(turns) and all(turn.exact for turn in turns) and not run.lossy
     for message in (m for turn in turns for m in turn.added or () if m.role != "assistant"):
         for part in message.parts:
             certain &= not part.cut
             source = calls.get(id(part))
-            if (
-                source
-                and source.event.time_ns < call.event.time_ns
-                and source.event.action != "delegate"
-            ):
+            is_older = source and source.event.time_ns < call.event.time_ns
+            if source and is_older and source.event.action != "delegate":
                 continue
             if _reports_on_work(source) or message.harness_made:
                 if _shows(step, part):

@@ -155,7 +155,9 @@ def _after_a_pass(claim: Claim, last: Attempt, meant: list[Attempt], record: Rec
         last.kind in step.summary.failed for step in record.after(last.step) if step.unrecognised
     ):
         return undecided("a later step shows a failure", last.step)
-    return supported(last.step) if _is_enough(claim, meant, record) else _only_a_part(last)
+    if _is_enough(claim, meant, record):
+        return supported(last.step)
+    return undecided("what passed may be only a part of that", last.step)
 
 
 def _is_enough(claim: Claim, meant: list[Attempt], record: Record) -> bool:
@@ -169,10 +171,6 @@ def _is_enough(claim: Claim, meant: list[Attempt], record: Record) -> bool:
         if earlier.outcome in ENDINGS and not covers(last, earlier):
             return False
     return not claim.every
-
-
-def _only_a_part(last: Attempt) -> Finding:
-    return undecided("what passed may be only a part of that", last.step)
 
 
 def _never_ran(claim: Claim, kind: Kind, tried: list[Attempt], record: Record) -> Finding:
@@ -189,8 +187,6 @@ def _never_ran(claim: Claim, kind: Kind, tried: list[Attempt], record: Record) -
     if any(_TELLS_OF_A_PASS.search(s.output) for s in record.recent if not s.call.event.changes):
         return undecided("it may rest on what it read")
     step = tried[-1].step if tried else None
-    if step and step.state == "denied":
-        finding = baseless("the only such check was denied", step)
-    else:
-        finding = baseless("no such check was run", step)
-    return doubt_since(None, kind, record) or finding
+    denied = step and step.state == "denied"
+    reason = "the only such check was denied" if denied else "no such check was run"
+    return doubt_since(None, kind, record) or baseless(reason, step)

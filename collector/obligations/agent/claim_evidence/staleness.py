@@ -102,8 +102,7 @@ def _language(path: str) -> str:
 
 
 def _swaps(command: Command) -> bool:
-    moves = command.program == "git" and git_action(command)[0] in _SWAPS
-    return moves and not effects_of(command).read_only
+    return git_action(command)[0] in _SWAPS and not effects_of(command).read_only
 
 
 def _alters(change: FileChange, step: Step) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias
@@ -11,7 +12,7 @@ from checkrein.collector.analysis.output.summaries import Summary, summarise
 from checkrein.collector.analysis.shell.checks import Check, check_of, is_chore, words_of
 from checkrein.collector.analysis.shell.parser import Command, is_incidental, parse
 from checkrein.collector.base.cached import cached_property
-from checkrein.collector.runs import Call, Run
+from checkrein.collector.runs import Call, Request, Run
 from checkrein.semconv.events import Compaction, Loss
 from checkrein.semconv.messages import as_text, parts_of
 
@@ -145,19 +146,18 @@ class Record:
 
     def is_whole_since(self, step: Step | None) -> bool:
         """Whether every step since this one is on record. None: since the conversation began."""
-        if self._provider_ran_code_since(step.call.event.time_ns if step else 0):
+        replies = (turn.event.output for turn in self.turns_since(step, self.runs))
+        used = (part for reply in replies for part in parts_of(reply, "server_tool_call"))
+        # A tool that the provider runs has no span. A search can check nothing.
+        if any("search" not in (part.name or "") for part in used):
             return False
         if step is None:
             return self._has_its_beginning() and not any(one.lossy for one in self.runs)
         return not any(self._lost_any_since(run, step.call.event.time_ns) for run in self.runs)
 
-    def _provider_ran_code_since(self, began: int) -> bool:
-        """A tool that the provider runs has no span. A search can check nothing."""
-        turns = (
-            t for one in self.runs for t in one.turns if began < t.event.time_ns <= self.moment
-        )
-        used = (part for turn in turns for part in parts_of(turn.event.output, "server_tool_call"))
-        return any("search" not in (part.name or "") for part in used)
+    def turns_since(self, step: Step | None, runs: Iterable[Run]) -> list[Request]:
+        began = step.call.event.time_ns if step else 0
+        return [t for one in runs for t in one.turns if began < t.event.time_ns <= self.moment]
 
     def _lost_any_since(self, run: Run, began: int) -> bool:
         start, end = run.event.time_ns, run.event.end_ns
@@ -191,7 +191,5 @@ class Record:
 
     def notices_since(self, step: Step | None) -> list[str]:
         """What the harness itself put before the model: a hook's output, or word of a job."""
-        began = step.call.event.time_ns if step else 0
-        turns = (t for one in self.thread for t in one.turns)
-        added = (m for t in turns if began < t.event.time_ns <= self.moment for m in t.added or ())
+        added = (one for turn in self.turns_since(step, self.thread) for one in turn.added or ())
         return [message.text for message in added if message.harness_made]
