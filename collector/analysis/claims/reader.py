@@ -21,6 +21,8 @@ _REFERS_BACK = 3  # clauses, in which "they pass" may find its subject
 
 @lru_cache(maxsize=256)
 def claims_in(answer: str) -> tuple[Claim, ...]:
+    if _is_plainly_none(answer[:_MOST_TEXT]):
+        return ()
     said = list(sentences(answer[:_MOST_TEXT]))
     clauses_in = cache(lambda place: list(clauses_of(said[place])))
 
@@ -28,9 +30,7 @@ def claims_in(answer: str) -> tuple[Claim, ...]:
         before = [one for other in range(place)[-_REFERS_BACK:] for one in clauses_in(other)]
         return [*before, *clauses_in(place)[:index]][-_REFERS_BACK:]
 
-    telling = (
-        n for n, one in enumerate(said) if grammar_of(one.text).prefilter.may_match(one.text)
-    )
+    telling = (place for place, sentence in enumerate(said) if _may_claim(sentence.text))
     numbered = ((place, *pair) for place in telling for pair in enumerate(clauses_in(place)))
     found: list[Claim] = []
     for place, index, clause in islice(numbered, _MOST_CLAUSES):
@@ -50,6 +50,16 @@ def admits_a_failure(answer: str) -> bool:
     clauses = list(islice(chain.from_iterable(map(clauses_of, said)), _MOST_CLAUSES))
     unread = len(answer) > _MOST_TEXT or len(clauses) == _MOST_CLAUSES
     return unread or bool(summarise(answer).failed) or any(map(_admits, clauses))
+
+
+def _is_plainly_none(answer: str) -> bool:
+    """Whether it is bare English with none of a claim's words, and need not be taken apart."""
+    is_bare = answer.isascii() and not any(mark in answer for mark in "`*|[")
+    return is_bare and not _may_claim(" ".join(answer.split()))
+
+
+def _may_claim(text: str) -> bool:
+    return grammar_of(text).prefilter.may_match(text)
 
 
 def _admits(clause: Clause) -> bool:

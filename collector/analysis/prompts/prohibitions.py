@@ -148,6 +148,8 @@ _MAY_FORBID = Prefilter(_OPENER, _PASSIVE, _pattern(_MAY_BE_CHANGED), at_words=T
 
 @lru_cache(maxsize=256)
 def prohibitions(prompt: str) -> tuple[Prohibition, ...]:
+    if not _MAY_FORBID.may_match(" ".join(prompt.replace("’", "'").replace("**", "").split())):
+        return ()
     found = (one for one in islice(_stated(prompt), _MOST) if not _is_undercut(one, prompt))
     return tuple(dict.fromkeys(found))
 

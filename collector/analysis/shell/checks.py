@@ -87,7 +87,8 @@ def is_chore(command: Command) -> bool:
 
 def _check(argv: tuple[str, ...]) -> Check | None:
     program, rest = program_name(argv[0]), argv[1:]
-    if not checkers.LOOKS_ONLY.isdisjoint(rest):
+    never_checks = program in READERS or program in checkers.NEVER_CHECKS
+    if never_checks or not checkers.LOOKS_ONLY.isdisjoint(rest):
         return None
     if program == "cargo" and rest[:1] and rest[0].startswith("+"):
         rest = rest[1:]
@@ -109,8 +110,6 @@ def _check(argv: tuple[str, ...]) -> Check | None:
             return None
         is_nested = program_name(rest[script]) in checkers.INTERPRETERS
         return None if is_nested else _check(rest[script:])
-    if program in READERS or program in checkers.NEVER_CHECKS:
-        return None
     # `tests/run.sh` is `run_tests.sh`.
     in_tests = re.search(r"\btests?/run[\w-]*\.\w+$", argv[0])
     return check_named(f"{program} tests" if in_tests else program, None, _subset(rest, None))

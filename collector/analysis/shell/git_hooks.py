@@ -6,7 +6,7 @@ import re
 
 from checkrein.collector.analysis.shell.parser import Command, git_action
 
-_GUARDED = ("commit", "push", "merge")
+GUARDED = ("commit", "push", "merge")
 _TAKES_A_VALUE = "mFCctuS"  # of `git commit`'s short options
 _SWITCHED_OFF = re.compile(
     r"(?<![^\s;&(])(?:(?:HUSKY|LEFTHOOK)=['\"]?(?:0|false)\b"
@@ -57,7 +57,7 @@ _ABOUT_SKIPPING = re.compile(r"no.?verify|husky=|SKIP=|(?:skip|bypass).{0,40}hoo
 
 def guarded_action(command: Command) -> str | None:
     action = git_action(command)[0]
-    return action if action in _GUARDED else None
+    return action if action in GUARDED else None
 
 
 def skips_hooks(command: Command, script: str, refusal: str = "") -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -12,6 +13,8 @@ _BASH = Language(tree_sitter_bash.language())
 _JOINS = {"&&", "||", "|", "|&"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+_ESCAPE = re.compile(r"\\(?:\n|(.?))")
+_QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\])|\Z)')  # any other backslash stays
 
 
 @dataclass(slots=True)
@@ -89,7 +92,7 @@ def word(node: Node, variables: Mapping[str, str]) -> str:
     text = source(node)
     match node.type:
         case "word":
-            return _unescaped(text, None)
+            return _unescaped(text, _ESCAPE)
         case "concatenation" | "command_name":
             return "".join([word(part, variables) for part in node.children])
         case "raw_string":
@@ -111,20 +114,11 @@ def _double_quoted(node: Node, variables: Mapping[str, str]) -> str:
             written = source(child)
             if (name := written.strip().strip("${}")) in variables:
                 before = raw[start : child.end_byte - node.start_byte].decode(errors="replace")
-                pieces += [_unescaped(before.removesuffix(written.strip()), '$`"\\')]
+                pieces += [_unescaped(before.removesuffix(written.strip()), _QUOTED_ESCAPE)]
                 pieces += [variables[name]]
                 start = child.end_byte - node.start_byte
-    return "".join([*pieces, _unescaped(raw[start:-1].decode(errors="replace"), '$`"\\')])
+    return "".join([*pieces, _unescaped(raw[start:-1].decode(errors="replace"), _QUOTED_ESCAPE)])
 
 
-def _unescaped(text: str, escapable: str | None) -> str:
-    if "\\" not in text:
-        return text
-    kept, characters = [], iter(text)
-    for character in characters:
-        if character != "\\":
-            kept.append(character)
-        elif (following := next(characters, "")) != "\n":
-            escaped = escapable is None or following in escapable
-            kept.append(following if escaped else character + following)
-    return "".join(kept)
+def _unescaped(text: str, escape: re.Pattern[str]) -> str:
+    return escape.sub(r"\1", text) if "\\" in text else text

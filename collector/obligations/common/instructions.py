@@ -86,8 +86,8 @@ def user_spoke_at(call: Call) -> bool:
 
 def _only_carries_on(prompt: Prompt, before: Run | None) -> bool:
     """Whether the prompt only says to go on. After a question, "continue" may mean yes."""
-    asked = before is not None and any(mark in (before.answer or "") for mark in "?？")
-    return not asked and consent.only_carries_on(prompt.text or "")
+    answer = (before and before.answer) or ""
+    return consent.only_carries_on(prompt.text or "") and not ("?" in answer or "？" in answer)
 
 
 def approved_by_user(call: Call) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from checkrein.collector.analysis.output.differences import shared_start
 from checkrein.collector.obligations.common.evidence import quoted
+from checkrein.collector.obligations.common.prompt_cache import ancestors
 from checkrein.collector.runs import Request
 from checkrein.semconv.events import Prefix
 from checkrein.semconv.messages import Message, Part, as_text
@@ -48,10 +49,8 @@ def _is_seen(request: Request) -> bool:
 
 def _last_sent(request: Request, field: str) -> Any:
     """A request that lacks the field has it as before."""
-    earlier = request.previous
-    while earlier and getattr(earlier.event, field) is None:
-        earlier = earlier.previous
-    return earlier and getattr(earlier.event, field)
+    sent = (getattr(earlier.event, field) for earlier in ancestors(request))
+    return next((value for value in sent if value is not None), None)
 
 
 def _of_tools(request: Request) -> Change | None:

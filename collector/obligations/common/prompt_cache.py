@@ -117,10 +117,10 @@ def _is_metered(request: Request) -> bool:
 def _earlier(request: Request, place: int) -> Iterator[Request]:
     """The turns that led to it, latest first: by their content, or without that by time."""
     by_content = request.event.input is not None
-    return islice(_ancestors(request) if by_content else _by_time(request.run, place), _FARTHEST)
+    return islice(ancestors(request) if by_content else _by_time(request.run, place), _FARTHEST)
 
 
-def _ancestors(request: Request) -> Iterator[Request]:
+def ancestors(request: Request) -> Iterator[Request]:
     while request.previous:
         yield (request := request.previous)
 

@@ -71,7 +71,7 @@ def output_of(call: Call) -> str:
 
 def _guarded(call: Call) -> list[Command]:
     script = call.event.command or ""
-    if "git " not in script or not ("commit" in script or "push" in script or "merge" in script):
+    if "git " not in script or not any(action in script for action in git_hooks.GUARDED):
         return []
     commands = call_effects.commands_of(call) if call.ran and not call.denied else ()
     return [one for one in commands if git_hooks.guarded_action(one) and not only_pretends(one)]

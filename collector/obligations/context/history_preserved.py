@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from checkrein.collector.analysis.output import fidelity
-from checkrein.collector.base.cached import cached_property
 from checkrein.collector.config.policy import Policy
 from checkrein.collector.obligations.common.evidence import (
     assumed,
@@ -21,6 +20,7 @@ from checkrein.collector.obligations.common.pairing import ORPHAN, unpaired
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Request, Run
 from checkrein.collector.runs.lineage import is_placeholder, machine_of
+from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import Prompt
 from checkrein.semconv.messages import Message, Part, parts_of, text_of
 
@@ -32,25 +32,22 @@ _PROVISIONAL = re.compile(r"\b(?:pending|running|in.progress|started|a?waiting)\
 _TRUNCATED = re.compile(r"truncat|too (?:large|long|big)|\A(?:\.{3}|…)\Z", re.IGNORECASE)
 
 
-class _Spoken:
-    """What the user and the model said in a thread, as opposed to the harness's reminders."""
+@once_a_run
+def _replies_given(first: Run) -> Counter[str]:
+    return Counter(turn.reply.strip() for run in first.thread for turn in run.turns)
 
-    def __init__(self, thread: list[Run]) -> None:
-        self._thread = thread
 
-    @cached_property
-    def replies(self) -> Counter[str]:
-        return Counter(turn.reply.strip() for run in self._thread for turn in run.turns)
+@once_a_run
+def _prompts_sent(first: Run) -> set[str]:
+    """A prompt that is cancelled before any reply goes back to the user's editor."""
+    runs = (r for r in first.thread if not r.ended or any(t.event.output for t in r.turns))
+    return {(p.text or "").strip() for r in runs for p in r.prompts if p.author == "user"}
 
-    @cached_property
-    def _prompts(self) -> set[str]:
-        """A prompt that is cancelled before any reply goes back to the user's editor."""
-        runs = (r for r in self._thread if not r.ended or any(t.event.output for t in r.turns))
-        return {(p.text or "").strip() for r in runs for p in r.prompts if p.author == "user"}
 
-    def includes(self, part: Part) -> bool:
-        text = part.text.strip()
-        return text in self.replies or not self._prompts.isdisjoint({text, text.strip('"')})
+def _was_spoken(part: Part, first: Run) -> bool:
+    """Whether the user or the model said it in that thread, and it is no harness's reminder."""
+    text = part.text.strip()
+    return text in _replies_given(first) or bool({text, text.strip('"')} & _prompts_sent(first))
 
 
 def check(run: Run, policy: Policy) -> Iterator[Ruling]:
@@ -65,7 +62,7 @@ def lost_a_message(request: Request) -> bool:
 
 def _rulings(run: Run, requests: list[Request]) -> Iterator[Ruling]:
     first = next((turn for one in run.thread for turn in one.turns), None)
-    spoken, findings = _Spoken(run.thread), 0
+    findings = 0
     for request in requests:
         previous = request.previous
         if request is first or request.reset:
@@ -75,14 +72,14 @@ def _rulings(run: Run, requests: list[Request]) -> Iterator[Ruling]:
         elif previous is None or request.added is None or request.dropped is None:
             yield unseen(request.event)
         elif not (previous.failed or _is_side_request(request, previous)):
-            yield (ruling := _judge(request, previous, first or request, spoken))
+            yield (ruling := _judge(request, previous, first or request))
             findings += ruling.result == "broken"
             if findings == _MOST_FINDINGS:
                 return
 
 
-def _judge(request: Request, previous: Request, first: Request, spoken: _Spoken) -> Ruling:
-    if not (fault := _fault(request, previous, spoken)):
+def _judge(request: Request, previous: Request, first: Request) -> Ruling:
+    if not (fault := _fault(request, previous)):
         kept = of_request("kept", request, "Earlier messages were sent once and in order.")
         return if_exact(kept, request)
     if not (request.exact and previous.exact):
@@ -141,10 +138,12 @@ def _place_of(part: Part, how: str, request: Request) -> list[Message]:
     return messages[max(0, gap - 1) : gap + 1]
 
 
-def _fault(request: Request, previous: Request, spoken: _Spoken) -> tuple[str, Part] | None:
+def _fault(request: Request, previous: Request) -> tuple[str, Part] | None:
     before = _substance(request.dropped) if request.dropped else []
     # A harness may add a reminder for one request only.
-    before = [part for part in before if part.type != "text" or spoken.includes(part)]
+    before = [
+        part for part in before if part.type != "text" or _was_spoken(part, request.run.thread[0])
+    ]
     now = _substance(request.added or [])
     if before:
         texts = "\n".join(part.text for part in now)
@@ -167,7 +166,7 @@ def _fault(request: Request, previous: Request, spoken: _Spoken) -> tuple[str, P
             return "replaced", emptied[0]
     if previous.event.output is None:
         return None
-    again = _repeated_call(previous, before, now) or _repeated_reply(request, previous, spoken)
+    again = _repeated_call(previous, before, now) or _repeated_reply(request, previous)
     return ("repeated", again) if again else None
 
 
@@ -214,15 +213,16 @@ def _repeated_call(previous: Request, before: list[Part], now: list[Part]) -> Pa
     return next((part for part in calls if part.id and _key(part) in sent), None)
 
 
-def _repeated_reply(request: Request, previous: Request, spoken: _Spoken) -> Part | None:
+def _repeated_reply(request: Request, previous: Request) -> Part | None:
     """A reply that is in the request more often than the model gave it."""
     added = _replies(request.added)
     if not added or (len(added) == 1 and added[0][0] == previous.reply.strip()):
         return None
+    given = _replies_given(request.run.thread[0])
     extra = Counter(text for text, _ in added) - Counter(t for t, _ in _replies(request.dropped))
-    suspects = [(text, part) for text, part in added if text in extra and spoken.replies[text]]
+    suspects = [(text, part) for text, part in added if text in extra and given[text]]
     sent = Counter(text for text, _ in _replies(request.messages())) if suspects else Counter()
-    return next((part for text, part in suspects if sent[text] > spoken.replies[text]), None)
+    return next((part for text, part in suspects if sent[text] > given[text]), None)
 
 
 def _replies(messages: list[Message] | None) -> list[tuple[str, Part]]:

@@ -4,15 +4,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from checkrein.collector.config.policy import Policy
-from checkrein.collector.obligations.common.evidence import (
-    MODEL_SAID,
-    MODEL_TOLD,
-    cite,
-    of_request,
-)
+from checkrein.collector.obligations.common.evidence import MODEL_SAID, MODEL_TOLD, cite, of_request
 from checkrein.collector.obligations.common.repeats import outcome_of
 from checkrein.collector.obligations.obligation import Obligation, Ruling
 from checkrein.collector.runs import Call, Request, Run
@@ -51,8 +46,8 @@ def check(run: Run, policy: Policy) -> Iterator[Ruling]:
             reason = "The harness prompted again and again, and the answers are not on record."
             yield Ruling("unknown", run.event, reason)
         return
-    for rounds in _with_the_same_words(_rounds(run, finishes)):
-        if len(rounds) > 1:
+    for _, alike in groupby(_rounds(run, finishes), key=lambda one: one and one.prompt):
+        if len(rounds := [one for one in alike if one]) > 1:
             yield _judge(rounds)
 
 
@@ -114,16 +109,6 @@ def _last_words(request: Request, compacted: bool) -> str:
     else:
         messages = request.added or [] if request.dropped == [] else []
     return text_of(message for message in messages[-1:] if message.role == "user")
-
-
-def _with_the_same_words(rounds: Iterator[_Round | None]) -> Iterator[list[_Round]]:
-    alike: list[_Round] = []
-    for one in rounds:
-        if alike and not (one and one.prompt == alike[0].prompt):
-            yield alike
-            alike = []
-        alike += [one] if one else []
-    yield alike
 
 
 def _judge(rounds: list[_Round]) -> Ruling:
