@@ -150,4 +150,5 @@ def _documents(path: Path, problems: list[str]) -> Iterator[tuple[int, Any]]:
 def _drop_invalid(export: Export) -> list[str]:
     if isinstance(export, ExportLogsServiceRequest):
         clear_invalid_log_ids(export)
-    return drop_invalid_spans(export) if isinstance(export, ExportTraceServiceRequest) else []
+    spans = drop_invalid_spans(export) if isinstance(export, ExportTraceServiceRequest) else []
+    return [f"a span: {fault}" for _, fault in spans]  # its name may hold a secret

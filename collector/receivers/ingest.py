@@ -177,7 +177,8 @@ class Ingester:
     ) -> Receipt:
         warnings = []
         if isinstance(export, ExportTraceServiceRequest):
-            rejected = [*rejected, *drop_invalid_spans(export, self._redactor.text)]
+            redact, invalid = self._redactor.text, drop_invalid_spans(export)
+            rejected = [*rejected, *(f"span {redact(name)[:80]!r}: {why}" for name, why in invalid)]
         elif isinstance(export, ExportLogsServiceRequest):
             rejected = [*rejected, *drop_invalid_reports(export)]
             warnings = clear_invalid_log_ids(export)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -14,16 +12,14 @@ _NO_TRACE = bytes(16)
 _NO_SPAN = bytes(8)
 
 
-def drop_invalid_spans(
-    export: ExportTraceServiceRequest, redact: Callable[[str], str] = str
-) -> list[str]:
-    """Drops the spans with invalid ids, and returns which each was and why."""
+def drop_invalid_spans(export: ExportTraceServiceRequest) -> list[tuple[str, str]]:
+    """Drops the spans with invalid ids. Returns each one's name, not redacted, and its fault."""
     faults = []
     for spans in record_lists(export):
         valid = []
         for span in spans[:]:
             if fault := _fault(span):
-                faults.append(f"span {redact(span.name)[:80]!r}: {fault}")
+                faults.append((span.name, fault))
                 continue
             if span.parent_span_id == _NO_SPAN:
                 span.parent_span_id = b""

@@ -47,6 +47,13 @@ def test_a_bad_line_is_named_and_costs_only_itself(tmp_path, documents):
     assert warnings == [f"{tmp_path}/run.json:2: not valid JSON: Expecting value; left out"]
 
 
+def test_an_invalid_span_is_told_by_its_line_and_not_by_its_name(tmp_path, documents):
+    span = {"traceId": "ab" * 16, "spanId": "00" * 8, "name": "GET /?token=hunter2"}
+    invalid = {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
+    _, warnings = check(tmp_path / "run.json", "\n".join(map(json.dumps, [invalid, *documents])))
+    assert warnings == [f"{tmp_path}/run.json:1: a span: span_id is all zeros; left out"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
