@@ -23,9 +23,8 @@ from checkrein.shims.openclaw.history import History
 from checkrein.shims.openclaw.jobs import Jobs
 from checkrein.shims.openclaw.requests import Requests
 from checkrein.shims.pi.transcript import is_header
-from checkrein.shims.translation.builder import about, decision, from_source
+from checkrein.shims.translation.builder import about, cut_off, decision, from_source
 from checkrein.shims.translation.call_ids import names_of, unused_name
-from checkrein.shims.translation.conversation import Conversation
 from checkrein.shims.translation.plugin_translator import PluginTranslator
 from checkrein.shims.translation.transcripts import unknown_format
 from checkrein.shims.translation.translator import Events, Json, Row
@@ -33,12 +32,12 @@ from checkrein.shims.translation.translator import Events, Json, Row
 _PAST = {"launch": {"id": "past", "past": True}}
 
 
-class OpenClawTranslator(PluginTranslator, Conversation):
-    """Its `run` has `end_ns` once it is over."""
-
+class OpenClawTranslator(PluginTranslator):
+    run: AgentRun | None = None  # the latest, which has `end_ns` once it is over
     prompt: str | None = None  # the attempt's, until its first request
     history: History = History()
     requests: Requests = Requests()
+    calls: dict[str, ToolCall] = {}  # the open ones, by name
     printed: list[ToolCall] = []  # commands, until their results are stored
     jobs: Jobs = Jobs()
     hears_diagnostics: bool = False
@@ -160,15 +159,16 @@ class OpenClawTranslator(PluginTranslator, Conversation):
             at = about(self.run, f"{self.run.id}/{now}", now)
             yield Prompt(**at, text=prompt.text, author="harness")
         else:
-            yield self.open_run(
-                body["runId"],
-                now,
-                prompt.text,
+            self.run = AgentRun(
+                id=body["runId"],
+                time_ns=now,
                 agent_name=body.get("agentId"),
                 model=body.get("model"),
                 directory=body.get("workspaceDir"),
                 interactive=False if body["launch"].get("oneShot") else None,
+                input=[say("user", prompt.text)] if prompt.text else None,
             )
+            yield self.run
         summaries = [one for one in body["messages"] if one["role"] == "compactionSummary"]
         if summaries and self.history.compacted:  # no event of the compaction itself has its text
             text, record = map(summaries[-1].get, ("summary", "record"))
@@ -242,8 +242,8 @@ class OpenClawTranslator(PluginTranslator, Conversation):
 
     def _settle(self, now: int) -> Events:
         yield from self.requests.flush(now)
-        yield from self.end_calls(now)
-        self.printed = []
+        yield from cut_off(self.calls.values(), now)
+        self.calls, self.printed = {}, []
 
     def abandon(self, time_ns: int) -> Events:
         if self.run and self.run.end_ns is None:
