@@ -1,10 +1,9 @@
-"""Where Checkrein keeps its state."""
+"""Where Checkrein keeps its state. Even `--help` loads it, so it imports little."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import secrets
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +17,8 @@ UNMANAGED_VARIABLE = "CHECKREIN_UNMANAGED"
 
 
 @dataclass(frozen=True)
-class InHome:
-    """A path in a home."""
+class HomePath:
+    """An attribute of a `Home` that gives the path of this name under its root."""
 
     name: str | Path
 
@@ -31,21 +30,21 @@ class InHome:
 class Home:
     root: Path
 
-    spool = InHome("spool")
-    tap = InHome("tap.sh")
-    installs = InHome("installs")
-    relay = InHome("relay.db")
-    journal = InHome("journal.db")
-    store = InHome("store.db")
-    endpoint = InHome("endpoint.json")
+    spool = HomePath("spool")
+    tap = HomePath("tap.sh")
+    installs = HomePath("installs")
+    relay = HomePath("relay.db")
+    journal = HomePath("journal.db")
+    store = HomePath("store.db")
+    endpoint = HomePath("endpoint.json")
     # A folder that exists while the home follows an administrator's settings.
-    enrolment = InHome("managed")
+    enrolment = HomePath("managed")
     # The user's, kept aside while an administrator's is in force. Empty if they had none.
-    own_endpoint = InHome("managed/endpoint.json")
+    own_endpoint = HomePath("managed/endpoint.json")
     # The taps' file of what is left out of recording, a line each.
-    excluded = InHome("excluded")
+    excluded = HomePath("excluded")
     # A folder with a file for each harness process that hides a variable from the tap.
-    variables = InHome("variables")
+    variables = HomePath("variables")
 
     @classmethod
     def find(cls) -> Home:
@@ -64,10 +63,10 @@ class Home:
     @property
     def machine_id(self) -> str:
         """A random id, which tells nothing of the person or the hardware. Made when first asked."""
-        return self.secret("machine.id", secrets.token_hex(16).encode()).decode().strip()
+        return self.secret("machine.id", os.urandom(16).hex().encode()).decode().strip()
 
     def redaction_key(self) -> bytes:
-        return self.secret("redaction.key", secrets.token_bytes(32))
+        return self.secret("redaction.key", os.urandom(32))
 
     def secret(self, name: str, fresh: bytes) -> bytes:
         """The file of that name. Of several first callers, one makes it, from its `fresh`."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from checkrein.shims.home import MANAGED, MANAGED_SETTINGS, UNMANAGED_VARIABLE, Home, InHome
+from checkrein.shims.home import MANAGED, MANAGED_SETTINGS, UNMANAGED_VARIABLE, Home, HomePath
 from checkrein.shims.taps import plugin, spool
 from checkrein.shims.taps.command import Tap
 
@@ -81,7 +81,7 @@ def elsewhere_mark(home: Home, harness: str) -> Path:
 class _SendingHome(Home):
     """Its first relay gives a home the endpoint, so taps go by the administrator's settings."""
 
-    endpoint = InHome(MANAGED_SETTINGS)  # which is absolute
+    endpoint = HomePath(MANAGED_SETTINGS)  # which is absolute
 
 
 @dataclass(frozen=True)
