@@ -1,3 +1,6 @@
+import errno
+import os
+
 import pytest
 
 from checkrein.shims.home import Home
@@ -51,6 +54,19 @@ def test_a_symlink_into_the_users_dotfiles_stays_one(tmp_path):
     installer.install(adding_a_line_to(link), Home.find())
     assert link.is_symlink()
     assert OURS in real.read_text()
+
+
+def test_a_failed_write_leaves_the_old_file_whole_and_no_draft(tmp_path, monkeypatch):
+    def fill_the_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    settings = tmp_path / "harness/settings"
+    installer.write_file(settings, "a = 1\n")
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        installer.write_file(settings, OURS)
+    assert list(settings.parent.iterdir()) == [settings]
+    assert (settings.read_text(), settings.stat().st_mode & 0o777) == ("a = 1\n", 0o600)
 
 
 @pytest.mark.parametrize(

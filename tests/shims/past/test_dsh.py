@@ -124,3 +124,13 @@ def test_a_compressed_log_can_be_given_by_name(read, path):
     packed.write_bytes(zstandard.compress(path.read_bytes()))
     exports = transcript_files.translate([transcript_files.identify(packed)])
     assert "completed" in [e.ending for one in exports for e in events_of(one) if e.kind == "run"]
+
+
+@pytest.mark.parametrize("sound_rows", [0, 4])
+def test_a_damaged_compressed_log_is_named_as_unreadable(read, path, sound_rows):
+    read(turn(1, user("Go."), reply(text("Done."))))
+    lines = path.read_bytes().splitlines(keepends=True)[:sound_rows]
+    packed = path.rename(path.with_suffix(".jsonl.zstd"))
+    packed.write_bytes(b"".join(map(zstandard.compress, lines)) + b"no frame")
+    found = Read("dsh")
+    assert (found.coverage.unreadable, found.broken) == ([str(packed)], set())
