@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from sqlalchemy import select, text, update
 
-from checkrein.collector.cluster import offsets
+from checkrein.collector.cluster import offsets, partitions
 from checkrein.collector.cluster.attempts import SharedAttempts
 from checkrein.collector.cluster.optimistic import OptimisticProcessor
 from checkrein.collector.config import Config
@@ -33,7 +33,7 @@ class Interrupted(OptimisticProcessor):
 
     def take(self, *exports, now=0):
         entries = [Entry(0, signal_of(e), e.SerializeToString(), 1) for e in exports]
-        return self._persistently(lambda: self._process(entries, now, self._late, moved=True))
+        return self._persistently(lambda: self._process(entries[:], now, self._late, moved=True))
 
     @contextmanager
     def _late(self, written, changes):
@@ -115,6 +115,22 @@ def test_a_worker_whose_partition_has_moved_on_stores_nothing(cluster):
         offsets.move(writer, topic_id, before, after)
     with pytest.raises(offsets.Conflict), cluster.store.writing() as writer:
         offsets.move(writer, topic_id, before, after)
+
+
+def test_a_worker_with_a_backlog_goes_on_without_a_pause(cluster, monkeypatch):
+    monkeypatch.setattr(partitions, "STEP_BYTES", 1)
+    monkeypatch.setattr(partitions, "_AT_ONCE", 1)
+    cluster.settings["partitions"] = 1
+    for span in scattered_runs(1):
+        cluster.ingester.accept(export_of(span))
+    worker = cluster.node().processor
+
+    def has_begun():
+        worker.step()
+        return any(place.position for place in offsets.places(cluster.store)[1].values())
+
+    eventually(has_begun, PATIENCE)
+    assert worker.is_behind
 
 
 def test_nothing_is_final_by_time_while_another_worker_is_behind(cluster):
