@@ -94,11 +94,8 @@ class Server:
             stack.enter_context(_in_the_background(self.watchdog.watch()))
             stack.enter_context(_in_the_background(self.clock.watch()))
             stack.push_async_callback(asyncio.to_thread, _finish, threads)
-            host, size, enter = (
-                listen.host,
-                listen.max_request_mb * 2**20,
-                stack.enter_async_context,
-            )
+            enter = stack.enter_async_context
+            host, size = listen.host, listen.max_request_mb * 2**20
             grpc = http = 0
             if receives:
                 grpc = await enter(serve_grpc(self.ingester, host, listen.grpc_port, access, size))

@@ -57,6 +57,7 @@ class Poster:
     def post(
         self, body: bytes, timeout: float, path: str = "", headers: Mapping[str, str] | None = None
     ) -> Delivered | Dropped | Retry:
+        """Posts once, and says what came of it."""
         sent = {**self._headers, **(headers or {}), "Content-Type": "application/json"}
         url = self.url.rstrip("/") + path if path else self.url
         try:

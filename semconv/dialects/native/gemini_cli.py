@@ -146,10 +146,8 @@ def _part(block: Json) -> Json:
         name = call.get("name")
         return call_part(_call_id(name, call.get("id")), name, call.get("args", {}))
     if result := block.get("functionResponse"):
-        given, call_id = (
-            result.get("response") or {},
-            _call_id(result.get("name"), result.get("id")),
-        )
+        given = result.get("response") or {}
+        call_id = _call_id(result.get("name"), result.get("id"))
         told = as_text(given.get("error", given.get("output", given)))
         return response_part(call_id, told, is_error="error" in given)
     return {"type": "text", "content": block["text"]} if "text" in block else {"type": "blob"}
@@ -172,13 +170,12 @@ def _call(carried: Json) -> Json:
     fields = describe_tool(name, arguments, ran_a_process=name == gemini_cli_pieces.SHELL)
     failure = None if carried.get("success") else carried.get("error_type", "tool_error")
     ran = not (_who_refused(carried) or failure in _NEVER_RAN)
+    directory = parse_object(arguments).get("dir_path")
     return fields | {
         "name": name,
         "action": _ACTIONS.get(name, fields["action"]),
         "arguments": arguments,
-        "directory": parse_object(arguments).get("dir_path")
-        if fields["action"] == "shell"
-        else None,
+        "directory": directory if fields["action"] == "shell" else None,
         "job_id": metadata.get("agentId"),
         "observed": {"exit_code": metadata.get("exitCode"), "error_type": failure} if ran else None,
     }
