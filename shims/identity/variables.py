@@ -49,8 +49,6 @@ _SYSTEMS: dict[str, dict[str, str]] = {
         REPOSITORY: "{CI_PROJECT_URL}",
         BRANCH: "{CI_COMMIT_REF_NAME}",
     },
-    "JENKINS_URL": _JENKINS,
-    "JENKINS_HOME": _JENKINS,  # the URL is set only if an administrator has given one
     "BUILDKITE_BUILD_ID": {
         _PIPELINE: "{BUILDKITE_PIPELINE_SLUG}",
         _RUN: "{BUILDKITE_BUILD_ID}",
@@ -78,6 +76,9 @@ _SYSTEMS: dict[str, dict[str, str]] = {
         _WORKER: "{AGENT_NAME}",
         BRANCH: "{SYSTEM_PULLREQUEST_SOURCEBRANCH} {BUILD_SOURCEBRANCH}",
     },
+    # Last, since another system's job may set these to call Jenkins.
+    "JENKINS_URL": _JENKINS,
+    "JENKINS_HOME": _JENKINS,  # the URL is set only if an administrator has given one
 }
 
 

@@ -112,6 +112,7 @@ def test_a_job_in_ci_is_named_but_not_who_began_it():
 def test_jenkins_is_known_by_either_of_its_variables(sign):
     found = resource(**{sign: "x"}, JOB_NAME="pay/main", BUILD_NUMBER="7")
     assert found == {"cicd.pipeline.name": "pay/main", "cicd.pipeline.run.id": "7"}
+    assert resource(**{sign: "x"}, BUILDKITE_BUILD_ID="b") == {"cicd.pipeline.run.id": "b"}
 
 
 @pytest.mark.parametrize(
