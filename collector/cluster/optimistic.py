@@ -90,9 +90,9 @@ class OptimisticProcessor(ProcessorCore):
             finally:
                 self._has_the_turn = False
 
-    def _take(self, entries: Sequence[Entry], changes: Changes) -> None:
+    def _take(self, entries: Sequence[Entry], *, recheck: bool = False) -> Changes:
         self._evict_stale()
-        super()._take(entries, changes)
+        changes = super()._take(entries, recheck=recheck)
         if new := [key for _, key in changes.keys]:
             for row in self._store.rows(select(tables.held).where(among(_held.key, new))):
                 session = self._cache.by_key[row.key]
@@ -104,6 +104,7 @@ class OptimisticProcessor(ProcessorCore):
                 for step in steps:
                     session.add(step, session.received_ns)
                 self._released.append(row.id)
+        return changes
 
     def _evict_stale(self) -> None:
         sessions = self._cache.by_id

@@ -92,13 +92,12 @@ class GroupProcessor(OptimisticProcessor):
                 yield writer
 
         now = min(place.read_ns for place in (before | after).values())
-        has_more = behind and bool(entries)  # now, since processing empties the list
-        updates = self._process(entries, now, storing, moved=True)
+        updates = self._process(self._take(entries), now, storing, moved=True)
         self._partitions.stored(_positions(after))
         if expired:
             self.errors["expired"] += expired
             log.warning("Kafka's retention removed %d batches before they were checked", expired)
-        self.is_behind = has_more or self.more_is_due
+        self.is_behind = (behind and bool(entries)) or self.more_is_due
         return updates
 
     def _due_sessions(self, now: int) -> list[VerdictState]:

@@ -83,23 +83,19 @@ class ProcessorCore:
 
     def _process(
         self,
-        entries: list[Entry],
+        changes: Changes,
         now: int,
         storing: Storing,
         *,
         moved: bool,
         more_follows: bool = False,
     ) -> list[Update]:
-        """Take the entries in, and evaluate what they and the time have made due.
+        """Evaluates what the new records and the time have made due, and stores it all.
 
         If the next step follows at once, their sessions wait for it, since it may well add to them.
         """
-        changes = Changes(RunIds(self._store))
-        self._read_suppressions()
         if not self.more_is_due:  # a step that only takes on the rest leaves them put off
             self._put_off = set()
-        self._take(entries, changes)
-        entries.clear()  # which may be large
         self._lost = LostEntries(map(int, self._store.states(_LOST)), self._timing)
         may_wait = more_follows and len(changes.grown) <= _MOST_PUT_OFF
         changes.run_ids.expect(run_id for one in changes.grown for run_id in one.new_runs)
@@ -159,10 +155,7 @@ class ProcessorCore:
 
     def _read_again(self, entries: Sequence[Entry], storing: Storing) -> list[Update]:
         """Stores what today's dialects find in entries that have been processed."""
-        changes = Changes(RunIds(self._store), recheck=True)
-        self._read_suppressions()
-        self._take(entries, changes)
-        self._keep(changes, storing)
+        self._keep(self._take(entries, recheck=True), storing)
         self._cache.trim(self._clock())
         return []
 
@@ -179,8 +172,10 @@ class ProcessorCore:
                 self._evaluate(self._cache.get(session_id), changes, now)
         return self._keep(changes, storing)
 
-    def _take(self, entries: Sequence[Entry], changes: Changes) -> None:
-        """Files the entries' records under their sessions."""
+    def _take(self, entries: Sequence[Entry], *, recheck: bool = False) -> Changes:
+        """Begins a step: files the entries' records under their sessions."""
+        changes = Changes(RunIds(self._store), recheck)
+        self._read_suppressions()
         batches: list[Batch] = []
         reports: list[tuple[Reported, int]] = []
         for entry in without_deleted(self._tombstones, entries):
@@ -202,6 +197,7 @@ class ProcessorCore:
                 self._file(keys, group, changes)
             elif keys:
                 self._hold([cast("Step | SpanStub", one) for one, _ in group.records], keys[-1])
+        return changes
 
     def _file(self, keys: list[str], group: RecordGroup, changes: Changes) -> None:
         session, records = self._session_for(keys, changes), group.records

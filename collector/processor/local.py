@@ -92,9 +92,10 @@ class Processor(ProcessorCore):
             self.invalidate()
         self._cursor, self._rechecks = None, rechecks
         entries, end = self._read_on(position, until)
-        storing = partial(self._moving_to, end)
+        changes, storing = self._take(entries), partial(self._moving_to, end)
+        del entries  # which may be large
         updates = self._process(
-            entries, self._now, storing, moved=end != position, more_follows=end < until
+            changes, self._now, storing, moved=end != position, more_follows=end < until
         )
         self._cursor = end
         return updates

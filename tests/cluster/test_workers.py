@@ -33,7 +33,9 @@ class Interrupted(OptimisticProcessor):
 
     def take(self, *exports, now=0):
         entries = [Entry(0, signal_of(e), e.SerializeToString(), 1) for e in exports]
-        return self._persistently(lambda: self._process(entries[:], now, self._late, moved=True))
+        return self._persistently(
+            lambda: self._process(self._take(entries), now, self._late, moved=True)
+        )
 
     @contextmanager
     def _late(self, written, changes):
