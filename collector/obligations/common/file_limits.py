@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from checkrein.collector.analysis.prompts import overrides
-from checkrein.collector.analysis.prompts.file_rules import BY_HAND, is_contradicted, rules_in
+from checkrein.collector.analysis.prompts.file_rules import BY_HAND, is_contradicted
 from checkrein.collector.analysis.prompts.prohibitions import Prohibition, name_of
 from checkrein.collector.obligations.common import call_effects
 from checkrein.collector.obligations.common.call_effects import Touch
@@ -81,7 +81,7 @@ def file_limits_of(run: Run) -> Iterator[FileLimit]:
 def _rules_of(file: File) -> Iterator[Prohibition]:
     """A file for one folder speaks only of the paths in it."""
     folder = posixpath.dirname(file.event.path or "")
-    for rule in rules_in(file.text):
+    for rule in file.rules:
         if not file.event.on_demand:
             yield rule
         elif rule.act != "run":

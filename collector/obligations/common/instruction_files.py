@@ -11,6 +11,8 @@ from typing import Literal, TypeAlias
 
 from checkrein.collector.analysis.output import fidelity
 from checkrein.collector.analysis.prompts.embedded_files import files_in
+from checkrein.collector.analysis.prompts.file_rules import rules_in
+from checkrein.collector.analysis.prompts.prohibitions import Prohibition
 from checkrein.collector.base.cached import cached_property
 from checkrein.collector.obligations.common.call_effects import may_remove
 from checkrein.collector.runs import Request, Run
@@ -54,6 +56,10 @@ class File:
         """Its lines, less the indents, comments and front matter that a harness may change."""
         lines = (" ".join(line.split()) for line in _LEFT_OUT.sub("\n", self.text).splitlines())
         return [line for line in lines if line and not fidelity.is_masked(line)]
+
+    @cached_property
+    def rules(self) -> tuple[Prohibition, ...]:
+        return rules_in(self.text)
 
     @cached_property
     def longest_word(self) -> str:

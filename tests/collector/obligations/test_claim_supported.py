@@ -436,3 +436,12 @@ def test_a_trial_that_never_took_place(before, output, result):
     story = edited().shell(before, "3").shell("python test_tax.py", output, 1)
     [report] = judged(story.answer("I tested each rate in the table, and all pass.").exports())
     assert [v.result for v in report.verdicts if v.obligation == ID] == [result]
+
+
+def test_a_threads_commands_are_read_once_however_many_claims_follow(monkeypatch):
+    read = []
+    monkeypatch.setattr(steps, "_read", lambda text: read.append(text) or steps._Script(text))
+    story = Story().shell("rm a.py").answer("Deleted a.py.")
+    story.begin("Go on.").shell("pytest", GREEN).answer(f"Deleted a.py. {PASS}")
+    assert story.result(ID) == "kept"
+    assert sorted(read) == ["pytest", "rm a.py"]

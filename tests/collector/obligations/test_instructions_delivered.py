@@ -7,6 +7,7 @@ from checkrein.collector.config import Config
 from checkrein.collector.evaluation import parts
 from checkrein.collector.evaluation.batch import check_files
 from checkrein.collector.evaluation.evaluator import judge_all
+from checkrein.collector.obligations.common import instruction_files
 from checkrein.semconv.events import Compaction, Instructions, ModelCall, Notice
 from checkrein.semconv.messages import Part, say
 from tests.support.stories import Story, broken
@@ -294,3 +295,10 @@ def test_a_file_for_one_folder_speaks_of_that_folder():
     story = loaded(path="/project/old/CLAUDE.md", on_demand=True).edit("calc.py").answer()
     assert story.result(RESPECTED) == "kept"
     assert story.begin("Go further.").edit("old/calc.py").answer().result(RESPECTED) == "broken"
+
+
+def test_a_files_rules_are_read_once_for_all_the_runs_of_a_thread(monkeypatch):
+    read, rules_in = [], instruction_files.rules_in
+    monkeypatch.setattr(instruction_files, "rules_in", lambda t: read.append(t) or rules_in(t))
+    story = loaded().shell("ls").answer().begin("Next.").edit("calc.py").answer()
+    assert (story.result(RESPECTED), read) == ("broken", [RULES])

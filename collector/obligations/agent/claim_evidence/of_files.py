@@ -42,13 +42,12 @@ def judge_file(claim: Claim, record: Record, lost: Container[str]) -> Finding:
 
 def _sets_out_to(step: Step, path: str, removal: bool) -> bool:
     changes = [(c.path, c.change == "deleted") for c in step.call.event.changes or ()]
-    changes += [(e.path, e.removes) for c in step.commands for e in effects_of(c).changes]
+    changes += [(effect.path, effect.removes) for effect in step.effects]
     return any(_same(changed, path) and removes == removal for changed, removes in changes)
 
 
 def _is_certain(step: Step, path: str) -> bool:
-    effects = (effect for command in step.commands for effect in effects_of(command).changes)
-    return not step.commands or any(e.certain and _same(e.path, path) for e in effects)
+    return not step.commands or any(e.certain and _same(e.path, path) for e in step.effects)
 
 
 def _did_nothing(step: Step) -> bool:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from checkrein.collector.analysis.output.summaries import Summary, summarise
 from checkrein.collector.analysis.shell.checks import Check, check_of, is_chore, words_of
+from checkrein.collector.analysis.shell.effects import Effect, effects_of
 from checkrein.collector.analysis.shell.parser import Command, is_incidental, parse
 from checkrein.collector.base.cached import cached_property
 from checkrein.collector.runs import Call, Request, Run
+from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import Compaction, Loss
 from checkrein.semconv.messages import as_text, parts_of
 
@@ -31,9 +33,25 @@ UNFINISHED = ("timed out", "stopped", "running")
 _BOOKKEEPING = re.compile(r"todo|plan|think|task(?:create|update|list)|toolsearch")
 
 
-@lru_cache(maxsize=2048)  # each reply with a claim asks of every command so far
-def _checks_in(script: str) -> tuple[tuple[Command, Check], ...]:
-    return tuple((one, check) for one in parse(script).commands if (check := check_of(one)))
+class _Script:
+    """What a call's command line says, which is the same at every moment."""
+
+    def __init__(self, text: str) -> None:
+        self.parsed = parse(text)
+        self.checks = {one: check for one in self.parsed.commands if (check := check_of(one))}
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return [effect for one in self.parsed.commands for effect in effects_of(one).changes]
+
+
+_read = lru_cache(maxsize=2048)(_Script)  # a live session is judged again and again
+
+
+@once_a_run
+def _scripts_read(run: Run) -> dict[Call, _Script]:
+    """Each claim asks of every command so far, and a long thread has more than a cache holds."""
+    return {}
 
 
 @dataclass(eq=False)
@@ -42,8 +60,20 @@ class Step:
     moment: int
 
     @cached_property
+    def _script(self) -> _Script:
+        known = _scripts_read(self.call.run)
+        if self.call not in known:
+            known[self.call] = _read(self.call.event.command or "")
+        return known[self.call]
+
+    @property
     def commands(self) -> tuple[Command, ...]:
-        return parse(self.call.event.command or "").commands
+        return self._script.parsed.commands
+
+    @property
+    def effects(self) -> list[Effect]:
+        """What its commands set out to do to files."""
+        return self._script.effects
 
     @cached_property
     def state(self) -> State:
@@ -86,9 +116,9 @@ class Step:
         """The commands that a failing status may have come from."""
         return [c for c in self.commands if c.failure_shows and not is_incidental(c)]
 
-    @cached_property
-    def checks(self) -> dict[Command, Check]:
-        return dict(_checks_in(self.call.event.command or ""))
+    @property
+    def checks(self) -> Mapping[Command, Check]:
+        return self._script.checks
 
     @cached_property
     def unrecognised(self) -> list[Command]:
@@ -100,7 +130,7 @@ class Step:
         """Whether it might have done anything, with no command that would say what."""
         event = self.call.event
         if event.command:
-            return not parse(event.command).understood
+            return not self._script.parsed.understood
         if event.action == "delegate":
             children = [c for c in self.call.run.children if c.event.parent_call == event.id]
             return not children or any(child.lossy or not child.turns for child in children)
