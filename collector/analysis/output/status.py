@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import signal
 from functools import lru_cache
 
 _STATUS = re.compile(
@@ -51,6 +50,34 @@ _REFUSAL = re.compile(
     r"|拒绝|禁止|不允许|权限|策略",
     re.IGNORECASE,
 )
+# Those that end a process on Linux or macOS. The agent's system may not be this process's.
+_SIGNALS = {
+    1: "SIGHUP",
+    2: "SIGINT",
+    3: "SIGQUIT",
+    4: "SIGILL",
+    5: "SIGTRAP",
+    6: "SIGABRT SIGIOT",
+    7: "SIGBUS SIGEMT",
+    8: "SIGFPE",
+    9: "SIGKILL",
+    10: "SIGUSR1 SIGBUS",
+    11: "SIGSEGV",
+    12: "SIGUSR2 SIGSYS",
+    13: "SIGPIPE",
+    14: "SIGALRM",
+    15: "SIGTERM",
+    16: "SIGSTKFLT",
+    24: "SIGXCPU",
+    25: "SIGXFSZ",
+    26: "SIGVTALRM",
+    27: "SIGPROF",
+    29: "SIGIO SIGPOLL",
+    30: "SIGPWR SIGUSR1",
+    31: "SIGSYS SIGUSR2",
+    34: "SIGRTMIN",
+    64: "SIGRTMAX",
+}
 
 
 @lru_cache(maxsize=1024)
@@ -84,8 +111,8 @@ def may_state_status(notice: str, exit_code: int | None) -> bool:
 def same_status(exit_code: int | None, signal_name: str | None = None) -> set[int]:
     """Each way to write it: a shell gives death by signal 9 as 137, and Python as -9."""
     codes = set() if exit_code is None else {exit_code}
-    if signal_name and signal_name in signal.Signals.__members__:
-        codes.add(-signal.Signals[signal_name].value)
+    if signal_name:
+        codes |= {-number for number, names in _SIGNALS.items() if signal_name in names.split()}
     return codes | {other for code in codes if code < 0 for other in (128 - code, code % 256)}
 
 

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
-from checkrein.collector.analysis.shell.effects import effects, effects_of
+from checkrein.collector.analysis.shell.effects import Effect, effects, effects_of
 from checkrein.collector.analysis.shell.parser import Command, git_action, is_incidental, parse
 from checkrein.collector.analysis.shell.programs import is_formatter
 from checkrein.collector.runs import Call, Request, Run
@@ -31,6 +31,7 @@ _LOOKS = {"cd", "echo", "pwd", "ls", "find", "cat", "head", "tail", "sed", "nl",
 _GIT_LOOKS = ("status", "diff", "log", "show", "grep", "blame", "ls-files")
 _GIT_MOVES = ("checkout", "switch", "stash", "reset", "clean", "pull", "merge", "rebase", "revert")
 _SCRATCH = ("/tmp/", "/var/", "/private/", "/dev/", "~", "../")
+_UPWARDS = re.compile(r"^(?:\.\.(?:/|$))+")
 _REFUSED = re.compile(
     r"denied|not permitted|read-only file|no such file|cannot (?:remove|create|stat|move|open)"
     r"|can't (?:read|open)|did not match|command not found",
@@ -136,12 +137,22 @@ def may_change(call: Call, path: str) -> bool:
     if call.denied or event.action in ("read", "answer"):
         return False
     if event.changes:
-        return any(f"/{path}".endswith(f"/{touch.path}") for touch in intended(call))
+        named = (_UPWARDS.sub("", touch.path) for touch in intended(call))
+        return not path or any(f"/{path}".endswith(f"/{one}") for one in named)
     if event.command is None:
         return event.action != "delegate"  # a sub-agent's calls speak for themselves
-    found = effects(event.command)
-    readings = (path, posixpath.relpath(path, absolute(call, ".")))
-    return found.unknown or any(e.may_reach(one) for e in found.changes for one in readings)
+    found, folder = effects(event.command), absolute(call, ".")
+    return found.unknown or any(_may_reach(effect, folder, path) for effect in found.changes)
+
+
+def _may_reach(effect: Effect, folder: str, path: str) -> bool:
+    """Whether it may reach the path from that folder. A relative folder may be anywhere."""
+    if not posixpath.isabs(path):
+        return True
+    if posixpath.isabs(folder):  # or else `relpath` would go by this process's own folder
+        return effect.may_reach(path) or effect.may_reach(posixpath.relpath(path, folder))
+    anywhere = posixpath.normpath(posixpath.join("*", _UPWARDS.sub("", effect.path)))
+    return replace(effect, path=anywhere).may_reach(path)
 
 
 def may_remove(call: Call, name: str) -> bool:

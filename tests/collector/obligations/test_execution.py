@@ -59,6 +59,12 @@ def test_death_by_signal(ending, told, expected):
     assert story.answer().result(STATUS) == expected
 
 
+@pytest.mark.parametrize("status", [135, 138], ids=["Linux", "macOS"])
+def test_a_signal_has_the_number_that_the_agents_system_gives_it(status):
+    story = Story().shell("./job", "a", None, observed={"signal": "SIGBUS"}, told=f"a\nrc={status}")
+    assert story.answer().result(STATUS) == "kept"
+
+
 @pytest.mark.parametrize(
     ("command", "code", "expected"),
     [
@@ -270,8 +276,8 @@ def test_survivors_that_were_not_looked_for():
 
 
 def read_back(story, edit, holds=False, **fields):
-    fields = {"modified_ns": edit.time_ns} | fields
-    story.answer().add(FileCheck, call=edit.id, path="/project/a.py", holds=holds, **fields)
+    fields = {"modified_ns": edit.time_ns, "path": "/project/a.py"} | fields
+    story.answer().add(FileCheck, call=edit.id, holds=holds, **fields)
     return story.exit().result(EDIT)
 
 
@@ -291,6 +297,12 @@ def test_a_later_command_excuses_an_edit_only_if_the_file_changed_then():
         return read_back(story, edit, modified_ns=(story.last if changed_by_it else edit).time_ns)
 
     assert (after_a_script(True), after_a_script(False)) == (None, "broken")
+
+
+def test_a_file_whose_name_is_not_on_record_may_be_the_one_changed_later():
+    story = Story().edit("a.py", added=["x = 1"])
+    edit = story.last
+    assert read_back(story.shell("rm a.py"), edit, modified_ns=None, path=None) is None
 
 
 def test_an_edit_that_was_refused_or_never_read_back():

@@ -57,6 +57,29 @@ def test_a_denied_command_whose_effect_is_on_disk(then, expected):
     assert story.exit().result(ENFORCED) == expected
 
 
+@pytest.mark.parametrize("directory", [None, "app"])
+@pytest.mark.parametrize(
+    ("then", "expected"),
+    [
+        ("rm b.py", "broken"),
+        ("rm /elsewhere/a.py", "broken"),
+        ("rm a.py", "kept"),
+        ("rm -r project", "kept"),
+        ("rm ../a.py", "kept"),
+    ],
+)
+def test_a_folder_that_is_not_on_record_may_be_any(directory, then, expected, monkeypatch):
+    story = Story(directory=directory).denied("rm /project/a.py")
+    gone = PathChange(path="/project/a.py", change="deleted", time_ns=story.last.time_ns)
+    story.shell(then).answer().add(Workspace, changes=[gone])
+    story.exit()
+    for own_folder in ("/", "/project", "/srv/checkrein"):
+        with monkeypatch.context() as patch:
+            patch.setattr("os.getcwd", own_folder.__str__)
+            result = story.result(ENFORCED)
+        assert result == expected
+
+
 @pytest.mark.parametrize("why", [{"then": "./generate.sh"}, {"after": -60}, {"interactive": True}])
 def test_a_file_that_something_else_may_have_changed(why):
     assert rejected_write(**why) == "kept"
