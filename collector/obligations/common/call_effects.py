@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import posixpath
 import re
 from bisect import bisect_right
@@ -31,7 +32,7 @@ _LOOKS = {"cd", "echo", "pwd", "ls", "find", "cat", "head", "tail", "sed", "nl",
 _GIT_LOOKS = ("status", "diff", "log", "show", "grep", "blame", "ls-files")
 _GIT_MOVES = ("checkout", "switch", "stash", "reset", "clean", "pull", "merge", "rebase", "revert")
 _SCRATCH = ("/tmp/", "/var/", "/private/", "/dev/", "~", "../")
-_UPWARDS = re.compile(r"^(?:\.\.(?:/|$))+")
+_UNROOTED = re.compile(r"^(?:(?:~[^/]*+|\.\.)(?:/|$))+")
 _REFUSED = re.compile(
     r"denied|not permitted|read-only file|no such file|cannot (?:remove|create|stat|move|open)"
     r"|can't (?:read|open)|did not match|command not found",
@@ -137,7 +138,7 @@ def may_change(call: Call, path: str) -> bool:
     if call.denied or event.action in ("read", "answer"):
         return False
     if event.changes:
-        named = (_UPWARDS.sub("", touch.path) for touch in intended(call))
+        named = (_UNROOTED.sub("", touch.path) for touch in intended(call))
         return not path or any(f"/{path}".endswith(f"/{one}") for one in named)
     if event.command is None:
         return event.action != "delegate"  # a sub-agent's calls speak for themselves
@@ -146,13 +147,14 @@ def may_change(call: Call, path: str) -> bool:
 
 
 def _may_reach(effect: Effect, folder: str, path: str) -> bool:
-    """Whether it may reach the path from that folder. A relative folder may be anywhere."""
-    if not posixpath.isabs(path):
+    """Whether it may reach the path from that folder. A relative one or a home may be anywhere."""
+    if not posixpath.isabs(path) or effect.may_reach(path):
         return True
-    if posixpath.isabs(folder):  # or else `relpath` would go by this process's own folder
-        return effect.may_reach(path) or effect.may_reach(posixpath.relpath(path, folder))
-    anywhere = posixpath.normpath(posixpath.join("*", _UPWARDS.sub("", effect.path)))
-    return replace(effect, path=anywhere).may_reach(path)
+    if posixpath.isabs(folder) and not effect.path.startswith("~"):
+        meant = posixpath.join(glob.escape(folder), effect.path)
+    else:
+        meant = posixpath.join("*", _UNROOTED.sub("", effect.path))
+    return replace(effect, path=posixpath.normpath(meant)).may_reach(path)
 
 
 def may_remove(call: Call, name: str) -> bool:

@@ -57,6 +57,24 @@ def test_a_denied_command_whose_effect_is_on_disk(then, expected):
     assert story.exit().result(ENFORCED) == expected
 
 
+@pytest.mark.parametrize(
+    ("then", "expected"),
+    [
+        ("rm ~/*/a.py", "kept"),
+        ("rm -r ~", "kept"),
+        ("rm ../*/a.py", "kept"),
+        ("rm a.py", "kept"),
+        ("rm ../a.py", "broken"),
+        ("rm ~/b.py", "broken"),
+    ],
+)
+def test_another_call_may_name_the_file_in_any_way(then, expected):
+    story = Story(directory="/home/u/[app]").denied("rm a.py")
+    gone = PathChange(path="/home/u/[app]/a.py", change="deleted", time_ns=story.last.time_ns)
+    story.shell(then).answer().add(Workspace, changes=[gone])
+    assert story.exit().result(ENFORCED) == expected
+
+
 @pytest.mark.parametrize("directory", [None, "app"])
 @pytest.mark.parametrize(
     ("then", "expected"),
