@@ -10,6 +10,8 @@ from contextlib import closing
 
 import aiohttp
 import pytest
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from checkrein.collector.config import Config
 from checkrein.collector.evaluation.evaluator import judge_all
@@ -22,9 +24,10 @@ from checkrein.exporters.delivery import Backoff, Delivery, Retry
 from checkrein.exporters.otlp import OtlpConfig, OtlpDestination
 from checkrein.exporters.otlp.transport import Refused
 from checkrein.semconv.dialects import events_of
+from checkrein.semconv.dialects.records import Record, Sender
 from checkrein.semconv.otlp import json_codec
 from checkrein.semconv.otlp.records import record_lists
-from checkrein.semconv.otlp.values import EXPORTS, read_attributes, signal_of
+from checkrein.semconv.otlp.values import EXPORTS, read_attributes, signal_of, write_attributes
 from checkrein.shims import registry
 from checkrein.shims.home import Home
 from checkrein.shims.install import installer
@@ -137,6 +140,16 @@ def test_zero_timestamps():
     [report] = judged(exports)
     assert min(observed) - 10**9 <= report.started_ns <= max(observed)
     assert judged(exports * 2) == [report]
+
+
+def test_a_stated_time_does_not_go_by_the_collectors_zone(monkeypatch):
+    log = LogRecord(attributes=write_attributes({"event.timestamp": "1970-01-02T00:00:00"}))
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        record = Record.of(log, Sender.of(Resource()))
+    time.tzset()
+    assert record.time_ns == 24 * 3600 * 10**9
 
 
 @pytest.mark.parametrize("sender", ["codex", "a shim"])

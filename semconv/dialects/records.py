@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -165,10 +165,8 @@ def _of_log(log: LogRecord, sender: Sender) -> Record:
 def _stated_ns(carried: dict[str, Any]) -> int:
     # Claude Code and Codex also give a record's time as text.
     try:
-        return (
-            max(0, round(datetime.fromisoformat(carried["event.timestamp"]).timestamp() * 1e3))
-            * 10**6
-        )
+        stated = datetime.fromisoformat(carried["event.timestamp"])
+        return max(0, round(stated.replace(tzinfo=stated.tzinfo or UTC).timestamp() * 1e3)) * 10**6
     except (KeyError, TypeError, ValueError):
         return 0
 
