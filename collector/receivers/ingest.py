@@ -35,7 +35,7 @@ _CAUSES_NAMED = 5
 _TOKEN_NAME = TOKEN_NAME.encode()
 _REQUEST_OVERHEAD = 4096  # what a waiting request holds besides its body
 # A commit costs as much as several small requests. While they crowd, the next one waits for more.
-_LINGER_SECONDS, _SMALL_BYTES = 0.01, 2**16
+_LINGER_SECONDS, _SMALL_BYTES = 0.025, 2**16
 
 
 class BadRequest(ValueError):
