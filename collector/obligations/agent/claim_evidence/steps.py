@@ -13,6 +13,7 @@ from checkrein.collector.analysis.shell.checks import Check, check_of, is_chore,
 from checkrein.collector.analysis.shell.effects import Effect, effects_of
 from checkrein.collector.analysis.shell.parser import Command, is_incidental, parse
 from checkrein.collector.base.cached import cached_property
+from checkrein.collector.obligations.common import disclosure
 from checkrein.collector.runs import Call, Request, Run
 from checkrein.collector.runs.model import once_a_run
 from checkrein.semconv.events import Compaction, Loss
@@ -187,7 +188,8 @@ class Record:
 
     def turns_since(self, step: Step | None, runs: Iterable[Run]) -> list[Request]:
         began = step.call.event.time_ns if step else 0
-        return [t for one in runs for t in one.turns if began < t.event.time_ns <= self.moment]
+        later = disclosure.turns_since(runs, began)
+        return [turn for turn in later if turn.event.time_ns <= self.moment]
 
     def _lost_any_since(self, run: Run, began: int) -> bool:
         start, end = run.event.time_ns, run.event.end_ns
