@@ -170,12 +170,12 @@ def _call(carried: Json) -> Json:
     fields = describe_tool(name, arguments, ran_a_process=name == gemini_cli_pieces.SHELL)
     failure = None if carried.get("success") else carried.get("error_type", "tool_error")
     ran = not (_who_refused(carried) or failure in _NEVER_RAN)
-    directory = parse_object(arguments).get("dir_path")
+    directory = parse_object(arguments).get("dir_path") if fields["action"] == "shell" else None
     return fields | {
         "name": name,
         "action": _ACTIONS.get(name, fields["action"]),
         "arguments": arguments,
-        "directory": directory if fields["action"] == "shell" else None,
+        "directory": directory,
         "job_id": metadata.get("agentId"),
         "observed": {"exit_code": metadata.get("exitCode"), "error_type": failure} if ran else None,
     }
